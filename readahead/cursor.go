@@ -32,11 +32,13 @@ type Cursor struct {
 	lent    *window
 	wake    chan struct{} // made when Next first has to wait
 
-	started   bool
-	hungry    bool // in the pool's list of that name
-	alone     bool // a shared read failed, so its own are not shared
-	evictions uint8
-	err       error // why it has ended
+	started       bool // Next has been called
+	waitsForDepth bool // it is in the pool's waitingForDepth
+	unshared      bool // a read shared with its neighbours failed, so it reads alone
+	cannotReopen  bool // a read in order failed, so it uses the file's first descriptor
+	sequential    sequential
+	evictions     uint8
+	err           error // why it has ended
 }
 
 // Queue appends extents to the order of expected use, starts reading ahead,
@@ -52,12 +54,13 @@ func (p *Pool) Queue(extents ...Extent) []*Cursor {
 		if c.err != nil {
 			continue
 		}
-		if c.prev = p.last; c.prev != nil {
+		c.prev = p.last
+		if c.prev != nil {
 			c.prev.next = c
 		}
 		p.last = c
-		if p.frontier == nil {
-			p.frontier = c
+		if p.nextToPrefetch == nil {
+			p.nextToPrefetch = c
 		}
 	}
 	p.schedule()
@@ -70,7 +73,7 @@ func (p *Pool) newCursor(e Extent) *Cursor {
 	case e.File == nil || e.File.pool != p:
 		c.err = errors.New("extent is not in one of this pool's files")
 	case e.Offset < 0 || e.Length < 0:
-		c.err = fmt.Errorf("read %s: extent has a negative offset or length", e.File.path)
+		c.err = fmt.Errorf("read %s: extent has a negative offset or length", e.File.name)
 	default:
 		length := min(e.Length, max(e.File.Size()-e.Offset, 0))
 		c.end, c.cutShort = e.Offset+length, length < e.Length
@@ -89,7 +92,7 @@ func (c *Cursor) endError() error {
 }
 
 func (c *Cursor) truncated() error {
-	return fmt.Errorf("read %s at byte %d: %w", c.file.path, c.position, io.ErrUnexpectedEOF)
+	return fmt.Errorf("read %s at byte %d: %w", c.file.name, c.position, io.ErrUnexpectedEOF)
 }
 
 // Next returns the next piece of the extent, never an empty one, or io.EOF
@@ -142,7 +145,7 @@ func (c *Cursor) Close() {
 
 func (c *Cursor) begin() {
 	c.started = true
-	c.pool.started++
+	c.pool.activeCursors++
 	for _, w := range c.windows {
 		w.addReaders(1)
 	}
@@ -155,7 +158,7 @@ func (c *Cursor) wait(ctx context.Context) {
 		c.wake = make(chan struct{}, 1)
 	}
 	w := c.windows[0]
-	w.pins++ // not to be evicted between its arrival and our waking
+	w.pins++ // so that it is not evicted before this goroutine wakes
 	started := p.now()
 	p.mu.Unlock()
 	select {
@@ -163,7 +166,9 @@ func (c *Cursor) wait(ctx context.Context) {
 	case <-ctx.Done():
 	}
 	p.mu.Lock()
-	p.stats.Wait += p.now() - started
+	waited := p.now() - started
+	p.stats.Wait += waited
+	c.sequential.waited += waited
 	w.pins--
 }
 
@@ -185,8 +190,11 @@ func (c *Cursor) borrow() []byte {
 		case w.err == nil:
 		case errors.Is(w.err, io.EOF):
 			c.finish(c.truncated())
+		case w.file.inOrder:
+			c.endSequential()
+			c.cannotReopen = true // the file may have lost its name
 		case len(w.members) > 1:
-			c.alone = true // the bad spot may be a neighbour's, or in a gap
+			c.unshared = true // the bad spot may be a neighbour's, or in a gap
 		default:
 			c.finish(w.err)
 		}
@@ -208,7 +216,7 @@ func (c *Cursor) giveBack() {
 	}
 	c.lent = nil
 	w.pins--
-	// After a short read the window stays, to say what stopped it.
+	// After a short read the window stays, because borrow needs its error.
 	if c.position >= min(c.end, w.end) {
 		c.windows = slices.Delete(c.windows, 0, 1)
 		w.leave(c)
@@ -237,17 +245,18 @@ func (c *Cursor) finish(err error) {
 	p := c.pool
 	c.err = err
 	if c.position == c.end {
-		p.earned = min(p.earned+c.end-c.start, math.MaxInt32)
-		p.pardons += pardonsPerExtent
+		p.finishedBytes = min(p.finishedBytes+c.end-c.start, math.MaxInt32)
+		p.rejoins += rejoinsPerExtent
 	} else if c.planned > c.start {
-		p.earned = 0
+		p.finishedBytes = 0
 	}
 	c.dropWindows(0)
+	c.endSequential()
 	if c.started {
-		p.started--
+		p.activeCursors--
 	}
-	if p.frontier == c {
-		p.frontier = c.next
+	if p.nextToPrefetch == c {
+		p.nextToPrefetch = c.next
 	}
 	if p.last == c {
 		p.last = c.prev

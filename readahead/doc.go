@@ -20,7 +20,12 @@
 // prefetched; if stalled consumers have borrowed everything, it reads into 64
 // KiB of its own. That is the only way in which the budget is exceeded.
 //
-// Through the page cache, the kernel's own guesswork is turned off, the next
-// windows are announced ahead of the reads, and for large inputs the pages
-// brought in are released again. In direct mode the cache is not involved.
+// Through the page cache, the advice suits the extent. A long one is read in
+// order on a descriptor of its own, and the kernel reads ahead of it. For what
+// the kernel cannot guess, its readahead is off and the next windows are
+// announced. For large inputs the pages brought in are released again. In direct
+// mode the cache is not involved.
+//
+// A [File] comes from a path, from an open file or from a [Source]. For a
+// source, each window is one call of its ReadRange, on a goroutine of its own.
 package readahead

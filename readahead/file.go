@@ -2,9 +2,7 @@ package readahead
 
 import (
 	"container/list"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"sync"
 
@@ -20,21 +18,24 @@ type thresholds struct {
 
 var defaultThresholds = thresholds{inspect: 4 << 20, direct: 64 << 20, release: 256 << 20}
 
-const (
-	// maxIdleFiles bounds the descriptors that are kept open between reads.
-	maxIdleFiles = 32
-	// cachedShare is how much of a file must be in the cache for it to count as cached.
-	cachedShare = 0.75
-)
+// cachedShare is how much of a file must be in the cache for it to count as cached.
+const cachedShare = 0.75
 
-// A File is a file that a Pool reads. It holds a descriptor only while it is
-// in use, so a pool may have any number of them.
+// A File is a file or a [Source] that a Pool reads. It holds a descriptor only
+// while it is in use, so a pool may have any number of them.
 type File struct {
-	pool   *Pool
-	path   string
+	pool *Pool
+	name string // the path, unless there is a source
+	size int64
+
+	// source, if set, does the reading, and the fields below serve only to count users.
+	source Source
+
 	info   os.FileInfo
 	direct bool
 	cached bool
+	// inOrder marks a second opening of a file, for one cursor, on which the kernel reads ahead.
+	inOrder bool
 
 	opening sync.Mutex // held while the descriptor is being opened
 
@@ -42,7 +43,7 @@ type File struct {
 	descriptor *uring.File
 	users      int
 	idle       *list.Element // in the pool's idleFiles
-	broughtIn  spanSet       // cached because of this pool, and not yet released
+	pages      *pages
 	closed     bool
 }
 
@@ -55,13 +56,13 @@ func (p *Pool) Open(path string) (*File, error) {
 	if !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a regular file", path)
 	}
-	f := &File{pool: p, path: path, info: info, direct: p.cfg.Direct == DirectOn}
+	f := &File{pool: p, name: path, size: info.Size(), info: info, pages: newPages(info.Size()), direct: p.cfg.Direct == DirectOn}
 
 	p.mu.Lock()
-	p.inputSize += f.Size()
-	inspect := f.Size() >= p.sizes.inspect
+	p.inputSize += f.size
+	inspect := f.size >= p.sizes.inspect
 	if f.direct {
-		inspect = !p.proven // so that a refusal comes now
+		inspect = !p.directWorks // so that a refusal comes now
 	}
 	err = f.acquire()
 	p.mu.Unlock()
@@ -69,224 +70,79 @@ func (p *Pool) Open(path string) (*File, error) {
 		return nil, err
 	}
 
-	var descriptor *uring.File
 	if inspect {
-		descriptor, err = f.chooseMode()
+		_, err = f.ensureOpen(f.openAndChooseMode)
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	defer f.release()
+	f.release()
 	if err != nil {
 		return nil, err
-	}
-	if descriptor != nil {
-		f.adopt(descriptor)
 	}
 	return f, nil
 }
 
-// chooseMode opens the file, and settles how it will be read.
-func (f *File) chooseMode() (*uring.File, error) {
-	descriptor, err := f.open()
-	if err != nil || f.direct {
-		return descriptor, err
-	}
-	share, err := descriptor.CachedShare()
-	f.cached = err == nil && share >= cachedShare
-	if err == nil && !f.cached && f.pool.cfg.Direct == DirectAuto && f.Size() >= f.pool.sizes.direct {
-		if direct, err := uring.OpenDirect(f.path); err == nil {
-			_ = descriptor.Close()
-			descriptor, f.direct = direct, true
-		}
-	}
-	return descriptor, nil
-}
-
-func (f *File) open() (*uring.File, error) {
-	open := uring.Open
-	if f.direct {
-		open = uring.OpenDirect
-	}
-	descriptor, err := open(f.path)
-	if errors.Is(err, uring.ErrNoDirect) {
-		return nil, fmt.Errorf("%w; set direct mode to auto or off", err)
-	}
+// OpenFile prepares a regular file that is already open, such as redirected
+// standard input. The caller keeps file open, and under the name that it has
+// now, until the pool is closed. Its position does not move.
+//
+// Direct I/O and advice would affect every process that shares file's
+// descriptor, so the pool opens its own by file's name. A file that has lost
+// its name, or may not be opened again, is read as a [Source], through the cache.
+func (p *Pool) OpenFile(file *os.File) (*File, error) {
+	info, err := file.Stat()
 	if err != nil {
 		return nil, err
 	}
-	// The path may have been given to another file since it was last open.
-	if info, err := os.Stat(f.path); err == nil && !os.SameFile(info, f.info) {
-		_ = descriptor.Close()
-		return nil, fmt.Errorf("%s was replaced while it was being read", f.path)
+	if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file", file.Name())
 	}
-	if !f.direct {
-		_ = descriptor.Advise(uring.Random, 0, 0) // a hint that fails costs only speed
+	if canOpenAgain(file.Name(), info) {
+		return p.Open(file.Name())
 	}
-	return descriptor, nil
+	return p.OpenSource(file.Name(), fileSource{file, info.Size()})
 }
 
-func (f *File) adopt(descriptor *uring.File) {
-	f.descriptor = descriptor
-	if f.direct {
-		f.pool.proven = true
-	} else {
-		f.pool.stats.Hints++
+func canOpenAgain(path string, info os.FileInfo) bool {
+	// Stat comes first, since opening would block if the path were now a named pipe.
+	if named, err := os.Stat(path); err != nil || !os.SameFile(info, named) {
+		return false
 	}
-}
-
-// ensureOpen gives an acquired file a descriptor. The caller does not hold
-// the pool's mutex.
-func (f *File) ensureOpen() (*uring.File, error) {
-	f.opening.Lock()
-	defer f.opening.Unlock()
-	f.pool.mu.Lock()
-	descriptor := f.descriptor
-	f.pool.mu.Unlock()
-	if descriptor != nil {
-		return descriptor, nil
-	}
-	descriptor, err := f.open()
-	if err != nil {
-		return nil, err
-	}
-	f.pool.mu.Lock()
-	defer f.pool.mu.Unlock()
-	f.adopt(descriptor)
-	return descriptor, nil
-}
-
-// acquire keeps the file's descriptor, if it has or gets one, open until release.
-func (f *File) acquire() error {
-	if f.closed || f.pool.closed {
-		return ErrClosed
-	}
-	if f.idle != nil {
-		f.pool.idleFiles.Remove(f.idle)
-		f.idle = nil
-	}
-	f.users++
-	f.pool.busyFiles.Add(1)
-	return nil
-}
-
-func (f *File) release() {
-	p := f.pool
-	defer p.busyFiles.Done()
-	if f.users--; f.users > 0 || f.descriptor == nil {
-		return
-	}
-	if f.closed {
-		f.closeDescriptor()
-		return
-	}
-	f.idle = p.idleFiles.PushBack(f)
-	if p.idleFiles.Len() > maxIdleFiles {
-		p.idleFiles.Front().Value.(*File).closeDescriptor()
-	}
-}
-
-func (f *File) closeDescriptor() {
-	if f.idle != nil {
-		f.pool.idleFiles.Remove(f.idle)
-		f.idle = nil
-	}
-	f.releaseAllPages()
-	_ = f.descriptor.Close() // nothing was written
-	f.descriptor = nil
+	again, err := os.Open(path)
+	return err == nil && again.Close() == nil
 }
 
 // Size returns the file's length when it was opened.
-func (f *File) Size() int64 { return f.info.Size() }
+func (f *File) Size() int64 { return f.size }
+
+// Gap is [Pool.Gap] for this file. The two differ for a [SlowSource].
+func (f *File) Gap() int64 {
+	f.pool.mu.Lock()
+	defer f.pool.mu.Unlock()
+	return f.gap()
+}
+
+func (f *File) gap() int64 {
+	if cost := f.readCost(); cost > 0 && f.pool.cfg.Gap == 0 {
+		return cost
+	}
+	return f.pool.gap()
+}
+
+// usesPageCache reports whether the pool can advise the kernel on the file's pages.
+func (f *File) usesPageCache() bool { return f.source == nil && !f.direct }
 
 // Close gives up the file's descriptor. Its cursors fail when they next need a read.
 func (f *File) Close() error {
 	f.pool.mu.Lock()
 	defer f.pool.mu.Unlock()
+	f.close()
+	return nil
+}
+
+func (f *File) close() {
 	f.closed = true
 	if f.idle != nil {
 		f.closeDescriptor()
 	}
-	return nil
-}
-
-// ReadAt implements io.ReaderAt, for small probes: it reads only the pages
-// that p covers, and nothing ahead. Any number of goroutines may call it.
-func (f *File) ReadAt(p []byte, offset int64) (n int, err error) {
-	switch {
-	case offset < 0:
-		return 0, fmt.Errorf("read %s: negative offset", f.path)
-	case len(p) == 0:
-		return 0, nil
-	case offset >= f.Size():
-		return 0, io.EOF
-	}
-	want := p[:min(int64(len(p)), f.Size()-offset)]
-	for n < len(want) && err == nil {
-		var count int
-		count, err = f.probe(want[n:], offset+int64(n))
-		n += count
-	}
-	if n == len(p) {
-		return n, nil
-	}
-	if err == nil {
-		err = io.EOF
-	}
-	return n, err
-}
-
-// A direct probe lands in one of these, because the caller's buffer is not aligned.
-type bounce struct{ bytes []byte }
-
-const smallBounce, largeBounce = 16 << 10, 256 << 10
-
-var (
-	smallBounces = sync.Pool{New: func() any { return &bounce{uring.AlignedBuffer(smallBounce)} }}
-	largeBounces = sync.Pool{New: func() any { return &bounce{uring.AlignedBuffer(largeBounce)} }}
-)
-
-// probe makes one read, which may fill only part of p.
-func (f *File) probe(p []byte, offset int64) (int, error) {
-	pool := f.pool
-	pool.mu.Lock()
-	err := f.acquire()
-	descriptor := f.descriptor
-	pool.mu.Unlock()
-	if err != nil {
-		return 0, err
-	}
-	if descriptor == nil {
-		descriptor, err = f.ensureOpen()
-	}
-
-	buffer, skip := p, int64(0)
-	if f.direct {
-		skip = offset % uring.Alignment
-		size, bounces := roundUp(skip+int64(len(p)), uring.Alignment), &smallBounces
-		if size > smallBounce {
-			bounces = &largeBounces
-		}
-		b := bounces.Get().(*bounce)
-		defer bounces.Put(b)
-		buffer = b.bytes[:min(size, largeBounce)]
-	}
-	started, read := pool.now(), 0
-	if err == nil {
-		read, err = pool.device.ReadAt(descriptor, buffer, offset-skip)
-	}
-	n := read
-	if f.direct {
-		n = copy(p, buffer[min(int(skip), read):read])
-	}
-
-	pool.mu.Lock()
-	defer pool.mu.Unlock()
-	f.release()
-	if pool.closed {
-		return 0, ErrClosed
-	}
-	pool.countRead(read, started)
-	pool.stats.BytesUsed += int64(n)
-	pool.stats.Wait += pool.now() - started
-	return n, err
 }

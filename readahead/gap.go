@@ -19,9 +19,9 @@ const (
 	// Small reads are cheap, and one slow one must not decide.
 	minSmallSamples, minLargeSamples = 16, 3
 
-	// patience is how long small reads go on before large ones are tried.
-	// Trying small ones costs far less, and is done sooner.
-	patience = 20 * time.Millisecond
+	// trialDelay is how long the device may do only small reads before the gap
+	// is raised to measure large ones. The reverse is cheap, and waits a tenth of it.
+	trialDelay = 20 * time.Millisecond
 )
 
 // gapModel finds the gap at which skipping and reading through cost the same.
@@ -30,13 +30,13 @@ const (
 // overlap included, by sharing out the time for which the device was busy.
 type gapModel struct {
 	threshold     int64 // the size from which a read is large
-	small, large  readCost
+	small, large  readSums
 	lastDone      time.Duration
 	largeInFlight int
 }
 
-// readCost holds decaying sums over one kind of read.
-type readCost struct {
+// readSums holds decaying sums over one kind of read.
+type readSums struct {
 	reads, bytes, seconds float64
 	samples               int64
 	total                 time.Duration
@@ -72,23 +72,24 @@ func (m *gapModel) observe(bytes int64, started, done time.Duration) {
 }
 
 // limit returns the longest gap worth reading through. A limit that is far
-// off produces only one kind of read, and so would never be corrected: it
-// leans towards whichever kind has been missing for long.
+// too high causes only large reads, and one far too low only small ones, so the
+// other kind would never be measured. When one kind has been missing for long,
+// the limit therefore moves to cause it.
 func (m *gapModel) limit() int64 {
 	small, large := m.small, m.large
 	knowsSmall, knowsLarge := small.samples >= minSmallSamples, large.samples >= minLargeSamples
 	switch {
-	case !knowsSmall && knowsLarge && large.total > patience/10:
+	case !knowsSmall && knowsLarge && large.total > trialDelay/10:
 		return minAutoGap
-	case knowsSmall && small.total > patience && large.samples+int64(m.largeInFlight) < minLargeSamples:
+	case knowsSmall && small.total > trialDelay && large.samples+int64(m.largeInFlight) < minLargeSamples:
 		return clampGap(small.each().Seconds() * fastestDevice)
 	case !knowsSmall || !knowsLarge || large.seconds == 0:
 		return defaultGap
 	}
 	gap := (small.seconds*large.bytes/large.seconds - small.bytes) / small.reads
-	if small.unseen > 10*patience+200*small.each() {
+	if small.unseen > 10*trialDelay+200*small.each() {
 		gap /= 4
-	} else if large.unseen > 10*patience+200*large.each() && m.largeInFlight == 0 {
+	} else if large.unseen > 10*trialDelay+200*large.each() && m.largeInFlight == 0 {
 		gap *= 4
 	}
 	return clampGap(gap)
@@ -96,6 +97,6 @@ func (m *gapModel) limit() int64 {
 
 func clampGap(gap float64) int64 { return int64(min(max(gap, minAutoGap), maxAutoGap)) }
 
-func (c readCost) each() time.Duration {
+func (c readSums) each() time.Duration {
 	return time.Duration(c.seconds / c.reads * float64(time.Second))
 }

@@ -44,9 +44,9 @@ func (d disk) fetch(piece, gap, total int64, depth int, fixed int64) time.Durati
 		position, head int64
 		stride         = piece + gap
 	)
-	wants := func(yield func(want) bool) {
+	wants := func(yield func(unread) bool) {
 		for start := roundDown(position, stride); start < total; start += stride {
-			if start+piece > position && !yield(want{span{max(start, position), start + piece}, piece}) {
+			if start+piece > position && !yield(unread{span{max(start, position), start + piece}, piece}) {
 				return
 			}
 		}

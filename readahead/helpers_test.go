@@ -100,10 +100,10 @@ func checkAllReturned(t *testing.T, p *Pool) {
 	settle(p)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !slices.Equal(p.free, spanSet{{0, p.budget}}) || p.windows.Len() != 0 || p.idle != (load{}) ||
-		p.inFlight != (load{}) || p.lent != 0 || p.started != 0 || p.last != nil || p.frontier != nil {
+	if !slices.Equal(p.free, spanSet{{0, p.budget}}) || p.windows.Len() != 0 || p.prefetched != (tally{}) ||
+		p.inFlight != (tally{}) || p.lent != 0 || p.activeCursors != 0 || p.last != nil || p.nextToPrefetch != nil {
 		t.Errorf("left over: free %v of %d, idle %v, in flight %v, lent %d, started %d",
-			p.free, p.budget, p.idle, p.inFlight, p.lent, p.started)
+			p.free, p.budget, p.prefetched, p.inFlight, p.lent, p.activeCursors)
 	}
 }
 

@@ -1,10 +1,6 @@
 package readahead
 
-import (
-	"os"
-
-	"github.com/pgrush/pgrush/uring"
-)
+import "github.com/pgrush/pgrush/uring"
 
 const (
 	// hintPiece is within the size to which Linux cuts one WillNeed on common devices.
@@ -13,10 +9,14 @@ const (
 	hintWindows = 2
 )
 
-// hintAfter announces the windows that will follow w.
+// hintAfter announces the windows that will follow w, where the kernel cannot guess them.
 func (p *Pool) hintAfter(w *window) {
 	f := w.file
-	if f.direct || f.cached && p.cfg.Direct == DirectAuto {
+	if !f.usesPageCache() || f.cached && p.cfg.Direct == DirectAuto {
+		return
+	}
+	if f.inOrder {
+		p.hintIfSlow(w)
 		return
 	}
 	c := w.members[len(w.members)-1]
@@ -26,10 +26,14 @@ func (p *Pool) hintAfter(w *window) {
 			return
 		}
 		if from >= c.end {
-			if c = c.next; c == nil || !c.follows(w.members[0]) {
+			c = c.next
+			if c == nil || !c.follows(w.members[0]) {
 				return
 			}
 			from = c.planned
+		}
+		if p.suitsKernel(c, from) {
+			return
 		}
 		l := p.layOut(c, from, p.windowFor(f))
 		fresh := l.span
@@ -41,71 +45,35 @@ func (p *Pool) hintAfter(w *window) {
 			c.hinted = max(c.hinted, l.end)
 		}
 		from = l.end
-		f.noteUncached(fresh)
-		for at := fresh.start; at < fresh.end; at += hintPiece {
-			f.advise(uring.WillNeed, span{at, min(at+hintPiece, fresh.end)})
-		}
+		f.announce(fresh)
 	}
 }
 
-// advise queues a hint, and reports whether it could. The file is acquired and open.
-func (f *File) advise(advice uring.Advice, s span) bool {
+// announce asks the kernel to bring s into its cache.
+func (f *File) announce(s span) {
+	f.examine(s)
+	for at := s.start; at < s.end; at += hintPiece {
+		f.advise(uring.WillNeed, span{at, min(at+hintPiece, s.end)})
+	}
+}
+
+// advise queues a hint, unless the file or the pool is closing. The file is acquired and open.
+func (f *File) advise(advice uring.Advice, s span) {
 	p := f.pool
 	if f.acquire() != nil {
-		return false
+		return
 	}
 	err := p.device.Submit(&uring.Request{
 		File: f.descriptor, Advice: advice, Offset: s.start, Length: s.length(),
-		Done: func(_ int, err error) {
+		Done: func(int, error) { // a hint that fails costs only speed
 			p.mu.Lock()
 			defer p.mu.Unlock()
-			if err != nil && advice == uring.DontNeed {
-				f.broughtIn.add(s) // canceled: closing the descriptor will do it
-			}
 			f.release()
 		},
 	})
 	if err != nil {
 		f.release()
-		return false
-	}
-	p.stats.Hints++
-	return true
-}
-
-// noteUncached remembers which pages of s are about to be cached only because
-// of this pool. Where the system does not tell, none is ever released.
-func (f *File) noteUncached(s span) {
-	if f.direct || f.cached || f.pool.inputSize < f.pool.sizes.release {
 		return
 	}
-	pages, _ := f.descriptor.Cached(s.start, s.length())
-	size := int64(os.Getpagesize())
-	at := roundDown(s.start, size)
-	for _, cached := range pages {
-		if !cached {
-			f.broughtIn.add(span{at, at + size})
-		}
-		at += size
-	}
-}
-
-// releasePages drops from the cache what was brought in for s, which has been
-// copied out. A last, partial page is left for the window that follows.
-func (f *File) releasePages(s span) {
-	size := int64(os.Getpagesize())
-	for _, part := range f.broughtIn.cut(span{roundDown(s.start, size), roundDown(s.end, size)}) {
-		if !f.advise(uring.DontNeed, part) {
-			f.broughtIn.add(part)
-		}
-	}
-}
-
-// releaseAllPages drops the rest, such as what was announced and never read.
-func (f *File) releaseAllPages() {
-	for _, s := range f.broughtIn {
-		_ = f.descriptor.Advise(uring.DontNeed, s.start, s.length())
-		f.pool.stats.Hints++
-	}
-	f.broughtIn = nil
+	p.stats.Hints++
 }

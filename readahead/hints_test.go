@@ -71,6 +71,9 @@ func countCached(t *testing.T, s sample) (n int) {
 	t.Helper()
 	withFile(t, s, func(f *uring.File) error {
 		pages, err := f.Cached(0, f.Size())
+		if errors.Is(err, errors.ErrUnsupported) {
+			t.Skip("the cache cannot be inspected under a seccomp filter")
+		}
 		n = len(slices.DeleteFunc(pages, func(cached bool) bool { return !cached }))
 		return err
 	})
@@ -106,7 +109,7 @@ func TestOnlyWhatWasBroughtInIsReleased(t *testing.T) {
 			var want spanSet
 			if large {
 				p.sizes.release = size
-				want.add(span{warm, roundDown(size, int64(os.Getpagesize()))})
+				want.add(span{warm, roundUp(size, int64(os.Getpagesize()))})
 			}
 			requests := record(p)
 			mustRead(t, p.Queue(Extent{mustOpen(t, p, s.path), 7, size - 7})[0], s.data[7:])

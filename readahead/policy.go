@@ -9,8 +9,8 @@ type limits struct {
 	align int64
 }
 
-// want is the part of an extent that has no window yet.
-type want struct {
+// unread is the part of an extent that has no window yet.
+type unread struct {
 	span
 	reach int64 // how much of it is worth reading now; more than zero
 }
@@ -18,15 +18,15 @@ type want struct {
 // layout is one read, and what it is for.
 type layout struct {
 	span
-	extents int // how many of the wants it serves; only the last may be left unfinished
+	extents int // how many of the parts it serves; only the last may be left unfinished
 	gaps    int
 }
 
 // layOut decides the next read, given the extents of one file in their order
 // of use. It is the whole window policy, and does no I/O.
-func layOut(wants iter.Seq[want], l limits) layout {
+func layOut(parts iter.Seq[unread], l limits) layout {
 	var w layout
-	for next := range wants {
+	for next := range parts {
 		if w.extents == 0 {
 			w.start, w.end = roundDown(next.start, l.align), next.start
 		}
@@ -49,11 +49,11 @@ func layOut(wants iter.Seq[want], l limits) layout {
 	return w
 }
 
-// firstCredit is how far an extent is read ahead on no evidence at all.
+// firstCredit is how far an extent is read ahead before any of it has been used.
 const firstCredit = 128 << 10
 
 // credit returns how far to read ahead in an extent of which used bytes have
-// been consumed. Earned counts the bytes of the extents that were read to
-// their end since one was last abandoned, so that the ramp carries on from one
-// table to the next. It bounds what is wasted if this one is abandoned.
-func credit(used, earned int64) int64 { return firstCredit + 2*used + earned }
+// been consumed, which bounds what is wasted if the extent is abandoned. The
+// bytes of earlier extents that were finished count too, so that reads stay
+// large from one table to the next.
+func credit(used, finished int64) int64 { return firstCredit + 2*used + finished }

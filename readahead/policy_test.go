@@ -21,9 +21,9 @@ func TestWindowScripts(t *testing.T) {
 			if _, err := fmt.Sscanf(lines[1], "window=%d gap=%d align=%d", &l.size, &l.gap, &l.align); err != nil {
 				t.Fatal(err)
 			}
-			var wants []want
+			var wants []unread
 			for field := range strings.FieldsSeq(lines[2]) {
-				var w want
+				var w unread
 				if n, err := fmt.Sscanf(field+"/1000000", "%d+%d/%d", &w.start, &w.end, &w.reach); n != 3 {
 					t.Fatal(err)
 				}

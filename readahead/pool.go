@@ -3,6 +3,7 @@ package readahead
 import (
 	"cmp"
 	"container/list"
+	"context"
 	"errors"
 	"sync"
 	"time"
@@ -41,6 +42,10 @@ type Pool struct {
 	device device
 	epoch  time.Time
 
+	life        context.Context // ends with Close, and interrupts the reads of sources
+	endLife     context.CancelFunc
+	sourceSlots chan struct{} // holds a token for each read of a source in flight
+
 	// mu guards the rest, and the state of every File, Cursor and window.
 	// Nothing that waits for a disk is done under it.
 	mu     sync.Mutex
@@ -48,34 +53,36 @@ type Pool struct {
 	stats  Stats
 	gaps   gapModel
 
-	arena    *uring.Arena
-	free     spanSet   // of the arena
-	windows  list.List // of the *window in the arena, oldest first
-	idle     load      // windows that no started cursor needs
-	inFlight load
-	lent     int
+	arena      *uring.Arena
+	free       spanSet   // of the arena
+	windows    list.List // of the *window in the arena, oldest first
+	prefetched tally     // windows that no started cursor needs
+	inFlight   tally
+	lent       int
 
-	last     *Cursor   // the end of the queue
-	frontier *Cursor   // the first that prefetching has yet to deal with
-	hungry   []*Cursor // started, and waiting for queue depth to read ahead
-	started  int64     // how many cursors are being read
-	earned   int64     // see credit
-	pardons  int64     // see maxEvictions
+	last            *Cursor   // the end of the queue
+	nextToPrefetch  *Cursor   // the first cursor that prefetching has yet to deal with
+	waitingForDepth []*Cursor // started cursors that would read ahead if the queue had room
+	activeCursors   int64     // started, and not yet ended
+	finishedBytes   int64     // of the extents read to their end since one was last abandoned
+	rejoins         int64     // see maxEvictions
 
-	inputSize int64     // of all files ever opened
-	idleFiles list.List // of the *File that have a descriptor and no use for it, oldest first
-	busyFiles sync.WaitGroup
-	proven    bool // DirectOn has been seen to work
+	inputSize        int64     // of all files ever opened
+	idleFiles        list.List // of the *File that have a descriptor and no use for it, oldest first
+	busyFiles        sync.WaitGroup
+	spareDescriptors int       // how many more files may be opened
+	descriptorFreed  sync.Cond // a descriptor has become spare or idle
+	directWorks      bool      // a file has been opened for direct reads
 }
 
-// load measures a set of windows.
-type load struct {
+// tally measures a set of windows.
+type tally struct {
 	count int
 	bytes int64
 }
 
-func (l *load) add(w *window)    { l.count++; l.bytes += w.footprint() }
-func (l *load) remove(w *window) { l.count--; l.bytes -= w.footprint() }
+func (t *tally) add(w *window)    { t.count++; t.bytes += w.footprint() }
+func (t *tally) remove(w *window) { t.count--; t.bytes -= w.footprint() }
 
 // New returns a pool. Its memory is only reserved, and costs nothing until used.
 func New(cfg Config) (*Pool, error) {
@@ -92,13 +99,18 @@ func New(cfg Config) (*Pool, error) {
 	p.window = min(roundUp(int64(cmp.Or(cfg.Window, DefaultWindow)), uring.Alignment), roundDown(p.budget/4, uring.Alignment))
 	p.gaps = newGapModel(p.window)
 	p.free = spanSet{{0, p.budget}}
-	var err error
-	if p.arena, err = uring.NewArena(p.budget); err != nil {
+	p.sourceSlots = make(chan struct{}, p.depth)
+	p.spareDescriptors, p.descriptorFreed.L = descriptorBudget(p.depth), &p.mu
+	arena, err := uring.NewArena(p.budget)
+	if err != nil {
 		return nil, err
 	}
-	if p.device, err = uring.New(cfg.Backend, p.depth); err != nil {
-		return nil, errors.Join(err, p.arena.Close())
+	queue, err := uring.New(cfg.Backend, p.depth)
+	if err != nil {
+		return nil, errors.Join(err, arena.Close())
 	}
+	p.arena, p.device = arena, queue
+	p.life, p.endLife = context.WithCancel(context.Background())
 	return p, nil
 }
 
@@ -139,7 +151,7 @@ func (p *Pool) countRead(n int, started time.Duration) {
 	}
 }
 
-// Close waits for the reads in flight and closes every file. Cursors then
+// Close ends the reads in flight and closes every file. Cursors then
 // return ErrClosed. Bytes that are still lent stay valid, and keep the pool's
 // memory alive, until their cursor's next call.
 func (p *Pool) Close() error {
@@ -152,13 +164,14 @@ func (p *Pool) Close() error {
 	p.lent++ // keeps the arena while the kernel may write to it
 	p.mu.Unlock()
 
+	p.endLife()
 	err := p.device.Close()
 	p.busyFiles.Wait()
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for p.idleFiles.Len() > 0 {
-		p.idleFiles.Front().Value.(*File).closeDescriptor()
+		p.closeOldestIdleFile()
 	}
 	p.lent--
 	return errors.Join(err, p.freeArena())

@@ -193,7 +193,7 @@ func TestDescriptorsAreBounded(t *testing.T) {
 		extents = append(extents, Extent{mustOpen(t, p, path), 0, int64(len(path))})
 	}
 	for i, c := range p.Queue(extents...) {
-		mustRead(t, c, []byte(extents[i].File.path))
+		mustRead(t, c, []byte(extents[i].File.name))
 		p.mu.Lock()
 		open := len(slices.DeleteFunc(slices.Clone(extents), func(e Extent) bool { return e.File.descriptor == nil }))
 		p.mu.Unlock()

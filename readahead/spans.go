@@ -26,6 +26,20 @@ func (set *spanSet) add(s span) {
 	*set = slices.Replace(spans, first, last, s)
 }
 
+// within returns the parts of the set that lie in s.
+func (set *spanSet) within(s span) (parts []span) {
+	spans := *set
+	first := sort.Search(len(spans), func(i int) bool { return spans[i].end > s.start })
+	for _, next := range spans[first:] {
+		part := span{max(next.start, s.start), min(next.end, s.end)}
+		if part.length() <= 0 {
+			break
+		}
+		parts = append(parts, part)
+	}
+	return parts
+}
+
 // cut removes s from the set, and returns the parts of it that were there.
 func (set *spanSet) cut(s span) []span {
 	if s.length() <= 0 {
@@ -54,7 +68,8 @@ func (set *spanSet) cut(s span) []span {
 func (set *spanSet) take(n int64) span {
 	i := slices.IndexFunc(*set, func(s span) bool { return s.length() >= n })
 	taken := span{(*set)[i].start, (*set)[i].start + n}
-	if (*set)[i].start = taken.end; (*set)[i].length() == 0 {
+	(*set)[i].start = taken.end
+	if (*set)[i].length() == 0 {
 		*set = slices.Delete(*set, i, i+1)
 	}
 	return taken
@@ -64,7 +79,8 @@ func (set *spanSet) take(n int64) span {
 func (set *spanSet) room(limit int64) int64 {
 	var longest int64
 	for _, s := range *set {
-		if longest = max(longest, s.length()); longest >= limit {
+		longest = max(longest, s.length())
+		if longest >= limit {
 			return limit
 		}
 	}

@@ -2,6 +2,7 @@ package readahead
 
 import (
 	"container/list"
+	"context"
 	"errors"
 	"slices"
 	"time"
@@ -15,9 +16,10 @@ type window struct {
 	span
 	file    *File
 	buffer  []byte
-	memory  span          // its place in the arena; empty for a last resort
+	memory  span          // its place in the arena; empty if it is outside
 	element *list.Element // in the pool's windows, if it is in the arena
 	request uring.Request
+	cancel  func() // asks the read to end early; nil until it has been submitted
 
 	members []*Cursor // all that it was read for
 	holders int       // members that have not left
@@ -32,9 +34,9 @@ type window struct {
 
 func (w *window) footprint() int64 { return roundUp(w.length(), uring.Alignment) }
 
-// open starts the read that l lays out for c and the cursors after it.
-func (p *Pool) open(c *Cursor, l layout, inArena bool) {
-	w := &window{span: l.span, file: c.file, holders: l.extents, members: make([]*Cursor, l.extents)}
+// startRead starts the read that l lays out for c and the cursors after it.
+func (p *Pool) startRead(c *Cursor, l layout, inArena bool) {
+	w := &window{span: l.span, file: p.fileFor(c), holders: l.extents, members: make([]*Cursor, l.extents)}
 	if inArena {
 		w.memory = p.free.take(w.footprint())
 		w.buffer = p.arena.Bytes()[w.memory.start:][:w.length()]
@@ -42,11 +44,11 @@ func (p *Pool) open(c *Cursor, l layout, inArena bool) {
 	} else {
 		w.buffer = uring.AlignedBuffer(int(w.length()))
 	}
-	p.idle.add(w)
+	p.prefetched.add(w)
 	for i := range w.members {
 		w.members[i] = c
 		if i > 0 && c.evictions == maxEvictions {
-			p.pardons--
+			p.rejoins--
 		}
 		c.windows = append(c.windows, w)
 		c.planned = min(c.end, w.end)
@@ -59,17 +61,29 @@ func (p *Pool) open(c *Cursor, l layout, inArena bool) {
 	p.inFlight.add(w)
 	p.gaps.track(w.length(), 1)
 
-	if err := w.file.acquire(); err != nil {
+	switch err := w.file.acquire(); {
+	case err != nil:
 		w.settle(0, err)
-	} else if w.file.descriptor != nil {
+	case w.file.source != nil:
+		w.submitToSource()
+	case w.file.descriptor != nil:
 		w.submit()
-	} else {
+	default:
 		go w.openAndSubmit()
 	}
 }
 
+func (w *window) submitToSource() {
+	ctx, cancel := context.WithCancel(context.Background())
+	w.cancel, w.submitted = cancel, w.file.pool.now()
+	go func() {
+		defer cancel()
+		w.arrive(w.file.readSource(ctx, w.buffer, w.start))
+	}()
+}
+
 func (w *window) openAndSubmit() {
-	_, err := w.file.ensureOpen()
+	_, err := w.file.ensureOpen(w.file.open)
 	p := w.file.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -84,9 +98,9 @@ func (w *window) openAndSubmit() {
 
 func (w *window) submit() {
 	f, p := w.file, w.file.pool
-	f.noteUncached(w.span)
+	f.examine(w.span)
 	w.request = uring.Request{File: f.descriptor, Offset: w.start, Buffer: w.buffer, Done: w.arrive}
-	w.submitted = p.now()
+	w.cancel, w.submitted = w.request.Cancel, p.now()
 	if err := p.device.Submit(&w.request); err != nil {
 		f.release()
 		w.settle(0, err)
@@ -95,20 +109,24 @@ func (w *window) submit() {
 	p.hintAfter(w)
 }
 
-// arrive is called by the device when the read is done.
+// arrive is called when the read is done.
 func (w *window) arrive(n int, err error) {
 	p := w.file.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if n > 0 || !errors.Is(err, uring.ErrCanceled) {
+	if n > 0 || !errors.Is(err, uring.ErrCanceled) && !errors.Is(err, context.Canceled) {
 		p.countRead(n, w.submitted)
 	}
-	w.file.releasePages(w.span)
+	w.releasePages()
 	w.file.release()
 	w.settle(n, err)
+	if w.file.inOrder && err == nil {
+		p.readAhead(w.members[0])
+	}
 	p.schedule()
 }
 
+// settle records the outcome of the read, and wakes the cursors that wait for it.
 func (w *window) settle(n int, err error) {
 	w.done, w.filled, w.err = true, int64(n), err
 	w.file.pool.inFlight.remove(w)
@@ -124,12 +142,13 @@ func (w *window) settle(n int, err error) {
 }
 
 func (w *window) addReaders(n int) {
-	idle := &w.file.pool.idle
+	prefetched := &w.file.pool.prefetched
 	if w.readers == 0 {
-		idle.remove(w)
+		prefetched.remove(w)
 	}
-	if w.readers += n; w.readers == 0 {
-		idle.add(w)
+	w.readers += n
+	if w.readers == 0 {
+		prefetched.add(w)
 	}
 }
 
@@ -138,14 +157,15 @@ func (w *window) leave(c *Cursor) {
 	if c.started {
 		w.addReaders(-1)
 	}
-	if w.holders--; w.holders > 0 {
+	w.holders--
+	if w.holders > 0 {
 		return
 	}
-	w.file.pool.idle.remove(w)
+	w.file.pool.prefetched.remove(w)
 	if w.done {
 		w.free()
-	} else {
-		w.request.Cancel() // the buffer is the kernel's until the read is done
+	} else if w.cancel != nil {
+		w.cancel() // the buffer stays in use until the read is done
 	}
 }
 

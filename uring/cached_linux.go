@@ -14,15 +14,21 @@ import (
 const cacheSamples = 16
 
 func (f *File) cached(offset, length int64) ([]bool, error) {
-	if !f.mincoreIsHonest() {
+	if !f.mincoreWorks() {
 		return nil, errors.ErrUnsupported
 	}
 	return f.mincore(offset, length)
 }
 
-// mincoreIsHonest detects the answer that Linux gives to a user who may not
-// write to the file: that every page is cached, even one far past the end.
-func (f *File) mincoreIsHonest() bool {
+// mincoreWorks reports whether mincore is safe to call and tells the truth.
+func (f *File) mincoreWorks() bool {
+	// A seccomp filter may kill the process for the call, as systemd's
+	// @system-service does, and there is no way to ask what a filter allows.
+	if mode, err := unix.PrctlRetInt(unix.PR_GET_SECCOMP, 0, 0, 0, 0); err == nil && mode != 0 {
+		return false
+	}
+	// Linux tells a user who may not write to the file that every page is
+	// cached, even one far past the end.
 	pages, err := f.mincore(f.size+1<<30, 1)
 	return err == nil && !pages[0]
 }
@@ -59,7 +65,7 @@ func (f *File) cachedShare() (float64, error) {
 	if f.size == 0 {
 		return 1, nil
 	}
-	if f.mincoreIsHonest() {
+	if f.mincoreWorks() {
 		return f.sample(func(offset int64) (bool, error) {
 			pages, err := f.mincore(offset, 1)
 			return err == nil && pages[0], err

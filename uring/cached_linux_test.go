@@ -16,6 +16,9 @@ import (
 func countCached(t *testing.T, f *File) int {
 	t.Helper()
 	pages, err := f.Cached(0, f.Size())
+	if errors.Is(err, errors.ErrUnsupported) {
+		t.Skip("the cache cannot be inspected under a seccomp filter")
+	}
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -26,6 +29,7 @@ func coldSample(t *testing.T) *File {
 	t.Helper()
 	path, _ := newSample(t)
 	f := mustOpen(t, Open, path)
+	countCached(t, f) // skips where the cache cannot be inspected
 	if share, err := f.CachedShare(); err != nil || share != 1 {
 		t.Fatalf("share of a file just written = %v, %v", share, err)
 	}

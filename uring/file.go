@@ -26,7 +26,12 @@ const (
 	WillNeed
 	// DontNeed drops a range's whole pages from the cache, whoever read them.
 	DontNeed
+	// Sequential lengthens the kernel's own readahead for the whole File.
+	Sequential
 )
+
+// isPattern reports whether the advice is about the whole file, and not a range.
+func (a Advice) isPattern() bool { return a == Random || a == Sequential }
 
 // A File is an open file that a [Queue] can read. Requests keep it alive, but
 // it must not be closed while any is in flight.
@@ -50,7 +55,8 @@ func OpenDirect(path string) (*File, error) {
 		if f.size > Alignment {
 			offset = Alignment
 		}
-		if _, err = f.pread(AlignedBuffer(Alignment), offset); err == nil {
+		_, err = f.pread(AlignedBuffer(Alignment), offset)
+		if err == nil {
 			return f, nil
 		}
 		_ = f.Close()
@@ -83,10 +89,10 @@ func open(path string, direct bool) (*File, error) {
 // Size returns the file's length when it was opened.
 func (f *File) Size() int64 { return f.size }
 
-// Advise gives a hint about a range at once, without a queue. Random ignores
-// the range; for the others an empty range does nothing.
+// Advise gives a hint about a range at once, without a queue. Random and Sequential
+// ignore the range; for the others an empty range does nothing.
 func (f *File) Advise(advice Advice, offset, length int64) error {
-	if length == 0 && advice != Random {
+	if length == 0 && !advice.isPattern() {
 		return nil // the system would take it to mean the rest of the file
 	}
 	return os.NewSyscallError("advise", f.advise(advice, offset, length))
@@ -94,8 +100,8 @@ func (f *File) Advise(advice Advice, offset, length int64) error {
 
 // Cached reports, for each page of os.Getpagesize bytes that the range
 // touches, whether it is in the page cache. It reads nothing. Only Linux
-// tells, and only to a user who owns the file or may write to it; otherwise
-// the error is errors.ErrUnsupported.
+// tells, and only to a user who owns the file or may write to it. It is not
+// asked under a seccomp filter. In those cases the error is errors.ErrUnsupported.
 func (f *File) Cached(offset, length int64) ([]bool, error) { return f.cached(offset, length) }
 
 // CachedShare estimates how much of the file is in the page cache, from 0 to

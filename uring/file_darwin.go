@@ -28,6 +28,8 @@ func (f *File) advise(advice Advice, offset, length int64) error {
 	switch advice {
 	case Random:
 		_, err = unix.FcntlInt(uintptr(f.fd), unix.F_RDAHEAD, 0)
+	case Sequential:
+		_, err = unix.FcntlInt(uintptr(f.fd), unix.F_RDAHEAD, 1)
 	case WillNeed:
 		if offset >= f.size {
 			return nil

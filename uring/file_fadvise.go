@@ -20,6 +20,8 @@ func (a Advice) posix() int {
 	switch a {
 	case Random:
 		return unix.FADV_RANDOM
+	case Sequential:
+		return unix.FADV_SEQUENTIAL
 	case WillNeed:
 		return unix.FADV_WILLNEED
 	case DontNeed:
@@ -30,7 +32,7 @@ func (a Advice) posix() int {
 
 func (f *File) advise(advice Advice, offset, length int64) error {
 	defer runtime.KeepAlive(f)
-	if advice == Random {
+	if advice.isPattern() {
 		offset, length = 0, 0 // FreeBSD honours the range
 	}
 	return unix.Fadvise(f.fd, offset, length, advice.posix())

@@ -99,7 +99,7 @@ func (r *Request) validate() error {
 	case r.Offset < 0 || r.Length < 0:
 		// The ring would take an offset of -1 to mean the file position.
 		return errors.New("I/O request has a negative offset or length")
-	case r.Advice < 0 || r.Advice > DontNeed:
+	case r.Advice < 0 || r.Advice > Sequential:
 		return errors.New("I/O request has unknown advice")
 	}
 	return nil

@@ -82,7 +82,8 @@ func (r *ring) run(open func(uint32) (driver, error), started chan<- error) {
 	defer pinner.Unpin()
 
 	var err error
-	if r.driver, err = open(uint32(len(r.slots) + 1)); err != nil {
+	r.driver, err = open(uint32(len(r.slots) + 1))
+	if err != nil {
 		started <- err
 		return
 	}
@@ -144,7 +145,7 @@ func (r *ring) admit() bool {
 			if busy && !r.armed {
 				r.arm()
 			} else if !busy && r.armed {
-				r.wake() // the doorbell's read belongs to this thread too
+				r.ringDoorbell() // ends the doorbell's read, which also ties the loop to its thread
 			}
 			return busy || r.armed
 		}
@@ -182,6 +183,7 @@ func (r *ring) prepare(index uint32) {
 	r.push(entry)
 }
 
+// arm queues a read of the doorbell, which completes when another goroutine rings it.
 func (r *ring) arm() {
 	r.armed = true
 	r.push(sqe{
@@ -282,7 +284,7 @@ func (r *ring) abort(err error) {
 	for _, request := range parked {
 		request.finish(err)
 	}
-	for deadline := time.Now().Add(abortPatience); len(r.free) < len(r.slots) && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(abortTimeout); len(r.free) < len(r.slots) && time.Now().Before(deadline); {
 		time.Sleep(time.Millisecond)
 		for _, event := range r.driver.reap(nil) {
 			if event.userData != doorbellID {
@@ -297,22 +299,22 @@ func (r *ring) abort(err error) {
 	}
 }
 
-// abortPatience is the time that Linux gives a disk to answer.
-const abortPatience = 30 * time.Second
+// abortTimeout is the time that Linux gives a disk to answer.
+const abortTimeout = 30 * time.Second
 
-func (r *ring) wake() {
+func (r *ring) ringDoorbell() {
 	var one [8]byte
 	binary.NativeEndian.PutUint64(one[:], 1)
 	_, _ = unix.Write(r.doorbell, one[:]) // cannot block or fail below 2^64 writes
 }
 
-// rouse wakes the loop if it needs it. The caller holds mu, which keeps the
+// notifyLoop wakes the loop if it needs it. The caller holds mu, which keeps the
 // doorbell open.
-func (r *ring) rouse() {
+func (r *ring) notifyLoop() {
 	r.work.Signal()
 	if r.asleep {
 		r.asleep = false
-		r.wake()
+		r.ringDoorbell()
 	}
 }
 
@@ -323,7 +325,7 @@ func (r *ring) submit(request *Request) error {
 		return ErrClosed
 	}
 	r.parked = append(r.parked, request)
-	r.rouse()
+	r.notifyLoop()
 	return nil
 }
 
@@ -346,7 +348,7 @@ func (r *ring) close() {
 	if !r.closed {
 		r.closed = true
 		r.parked.cancel()
-		r.rouse()
+		r.notifyLoop()
 	}
 	r.mu.Unlock()
 	<-r.stopped

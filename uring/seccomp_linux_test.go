@@ -107,3 +107,18 @@ func TestPreadMakesNoRingCall(t *testing.T) {
 		}
 	})
 }
+
+func TestMincoreIsNotCalledUnderAFilter(t *testing.T) {
+	inChild(t, func() {
+		path, _ := newSample(t)
+		f := mustOpen(t, Open, path)
+		forbid(t, unix.SYS_MINCORE, unix.SYS_MINCORE, unix.SECCOMP_RET_KILL_PROCESS)
+		if _, err := f.Cached(0, 1); !errors.Is(err, errors.ErrUnsupported) {
+			t.Errorf("Cached gave %v", err)
+		}
+		// Some file systems refuse the trial reads that stand in for mincore.
+		if share, err := f.CachedShare(); err == nil && share == 0 {
+			t.Error("a file that was just written is not cached")
+		}
+	})
+}
