@@ -1,0 +1,177 @@
+package sqltext
+
+import (
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/japanese"
+	"golang.org/x/text/encoding/korean"
+	"golang.org/x/text/encoding/simplifiedchinese"
+	"golang.org/x/text/encoding/traditionalchinese"
+)
+
+// layout is how an encoding builds characters from bytes above 0x7f.
+type layout uint8
+
+const (
+	singleByte layout = iota
+	utf8Layout
+	euc
+	eucTW
+	mule
+	// In the layouts from here on, a character's later bytes may look like ASCII.
+	shiftJIS
+	doubleByte
+	gb18030
+)
+
+// Encoding is a PostgreSQL client encoding. The zero value is SQL_ASCII.
+type Encoding struct {
+	name    string
+	layout  layout
+	charset encoding.Encoding // nil if Go has no table for it
+}
+
+var encodings = []Encoding{
+	{},
+	{"UTF8", utf8Layout, nil},
+	{"EUC_JP", euc, japanese.EUCJP},
+	{"EUC_JIS_2004", euc, japanese.EUCJP},
+	{"EUC_CN", euc, simplifiedchinese.GBK},
+	{"EUC_KR", euc, korean.EUCKR},
+	{"EUC_TW", eucTW, nil},
+	{"JOHAB", doubleByte, nil},
+	{"MULE_INTERNAL", mule, nil},
+	{"SJIS", shiftJIS, japanese.ShiftJIS},
+	{"SHIFT_JIS_2004", shiftJIS, japanese.ShiftJIS},
+	{"BIG5", doubleByte, traditionalchinese.Big5},
+	{"GBK", doubleByte, simplifiedchinese.GBK},
+	{"UHC", doubleByte, korean.EUCKR},
+	{"GB18030", gb18030, simplifiedchinese.GB18030},
+	{"LATIN1", singleByte, charmap.ISO8859_1},
+	{"LATIN2", singleByte, charmap.ISO8859_2},
+	{"LATIN3", singleByte, charmap.ISO8859_3},
+	{"LATIN4", singleByte, charmap.ISO8859_4},
+	{"LATIN5", singleByte, charmap.ISO8859_9},
+	{"LATIN6", singleByte, charmap.ISO8859_10},
+	{"LATIN7", singleByte, charmap.ISO8859_13},
+	{"LATIN8", singleByte, charmap.ISO8859_14},
+	{"LATIN9", singleByte, charmap.ISO8859_15},
+	{"LATIN10", singleByte, charmap.ISO8859_16},
+	{"ISO_8859_5", singleByte, charmap.ISO8859_5},
+	{"ISO_8859_6", singleByte, charmap.ISO8859_6},
+	{"ISO_8859_7", singleByte, charmap.ISO8859_7},
+	{"ISO_8859_8", singleByte, charmap.ISO8859_8},
+	{"KOI8R", singleByte, charmap.KOI8R},
+	{"KOI8U", singleByte, charmap.KOI8U},
+	{"WIN866", singleByte, charmap.CodePage866},
+	{"WIN874", singleByte, charmap.Windows874},
+	{"WIN1250", singleByte, charmap.Windows1250},
+	{"WIN1251", singleByte, charmap.Windows1251},
+	{"WIN1252", singleByte, charmap.Windows1252},
+	{"WIN1253", singleByte, charmap.Windows1253},
+	{"WIN1254", singleByte, charmap.Windows1254},
+	{"WIN1255", singleByte, charmap.Windows1255},
+	{"WIN1256", singleByte, charmap.Windows1256},
+	{"WIN1257", singleByte, charmap.Windows1257},
+	{"WIN1258", singleByte, charmap.Windows1258},
+}
+
+// formerNames are the spellings that old releases of pg_dump wrote.
+var formerNames = map[string]string{"UNICODE": "UTF8", "KOI8": "KOI8R", "WIN": "WIN1251", "ALT": "WIN866", "TCVN": "WIN1258"}
+
+// LookupEncoding finds an encoding by the name that pg_dump writes.
+func LookupEncoding(name string) (Encoding, bool) {
+	if current, renamed := formerNames[name]; renamed {
+		name = current
+	}
+	for _, e := range encodings {
+		if strings.EqualFold(e.Name(), name) {
+			return e, true
+		}
+	}
+	return Encoding{}, false
+}
+
+// Name returns the server's name for the encoding.
+func (e Encoding) Name() string {
+	if e.name == "" {
+		return "SQL_ASCII"
+	}
+	return e.name
+}
+
+// embedsASCII reports whether a byte inside a character can equal a backslash.
+func (e Encoding) embedsASCII() bool { return e.layout >= shiftJIS }
+
+// CharLen returns the number of bytes in the first character of s, at most len(s).
+func (e Encoding) CharLen(s string) int {
+	if s == "" {
+		return 0
+	}
+	n := e.leadLen(s[0])
+	if e.layout == gb18030 && n == 2 && len(s) > 1 && s[1] >= '0' && s[1] <= '9' {
+		n = 4
+	}
+	return min(n, len(s))
+}
+
+// leadLen returns the length that a first byte announces. A four-byte GB18030
+// character counts as two pairs.
+func (e Encoding) leadLen(c byte) int {
+	if c < utf8.RuneSelf || e.layout == singleByte {
+		return 1
+	}
+	switch l := e.layout; {
+	case l == utf8Layout && (c < 0xc0 || c >= 0xf8),
+		l == shiftJIS && c >= 0xa1 && c <= 0xdf,
+		l == mule && (c == 0x80 || c == 0x8e || c == 0x8f || c > 0x9d):
+		return 1
+	case l == utf8Layout && c >= 0xf0, l == eucTW && c == 0x8e, l == mule && c >= 0x9c:
+		return 4
+	case l == utf8Layout && c >= 0xe0, (l == euc || l == eucTW) && c == 0x8f, l == mule && c >= 0x90:
+		return 3
+	}
+	return 2
+}
+
+// firstChar is CharLen with a check. A broken character has length 1.
+func (e Encoding) firstChar(s string) (n int, valid bool) {
+	if e.layout == utf8Layout {
+		r, n := utf8.DecodeRuneInString(s)
+		return n, r != utf8.RuneError || n > 1
+	}
+	n = e.CharLen(s)
+	if n < e.leadLen(s[0]) || e.layout == gb18030 && n == 3 {
+		return 1, false
+	}
+	lowest := byte(utf8.RuneSelf)
+	if e.embedsASCII() {
+		lowest = '0'
+	}
+	for i := 1; i < n; i++ {
+		if s[i] < lowest {
+			return 1, false
+		}
+	}
+	return n, true
+}
+
+func (e Encoding) invalidChar() string {
+	if e.layout == utf8Layout {
+		return "\xc0 "
+	}
+	return "\x8d "
+}
+
+// ToUTF8 converts text for messages and reports. Whatever cannot be converted becomes U+FFFD.
+func (e Encoding) ToUTF8(s string) string {
+	if e.charset != nil && strings.ContainsFunc(s, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		if converted, err := e.charset.NewDecoder().String(s); err == nil {
+			return converted
+		}
+	}
+	return strings.ToValidUTF8(s, "\uFFFD")
+}

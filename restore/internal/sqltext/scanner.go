@@ -1,0 +1,206 @@
+package sqltext
+
+import (
+	"iter"
+	"strings"
+	"unicode/utf8"
+)
+
+// Tokens returns the tokens of a whole text, comments included.
+func (d Dialect) Tokens(sql string) iter.Seq[Token] {
+	return func(yield func(Token) bool) {
+		lexer := Lexer{Dialect: d}
+		lexer.Feed([]byte(sql))
+		for token := lexer.nextOfLast(); token.Kind != End && yield(token); {
+			token = lexer.nextOfLast()
+		}
+	}
+}
+
+// nextOfLast is Next for the last piece of a text.
+func (l *Lexer) nextOfLast() Token {
+	if token := l.Next(); token.Kind != End {
+		return token
+	}
+	return l.Finish()
+}
+
+// Scanner stands on one token of a text, and passes over comments. Its
+// methods consume what they recognise.
+type Scanner struct {
+	sql      string
+	lexer    Lexer
+	token    Token
+	consumed int
+}
+
+// Scan returns a Scanner on the first token of sql.
+func (d Dialect) Scan(sql string) *Scanner {
+	s := &Scanner{sql: sql, lexer: Lexer{Dialect: d}}
+	s.lexer.Feed([]byte(sql))
+	s.Advance()
+	return s
+}
+
+// Token returns the current token.
+func (s *Scanner) Token() Token { return s.token }
+
+// Text returns the current token as it is written.
+func (s *Scanner) Text() string { return s.sql[s.token.Start:s.token.End] }
+
+// Consumed returns where the previous token ended.
+func (s *Scanner) Consumed() int { return s.consumed }
+
+// Done reports whether no token is left.
+func (s *Scanner) Done() bool { return s.token.Kind == End }
+
+// Advance consumes the current token.
+func (s *Scanner) Advance() {
+	s.consumed = int(s.token.End)
+	s.token = s.lexer.nextOfLast()
+	for s.token.IsComment() {
+		s.token = s.lexer.nextOfLast()
+	}
+}
+
+// At reports whether the current token is a symbol, or a keyword in any case.
+func (s *Scanner) At(text string) bool {
+	own := s.Text()
+	return len(own) == len(text) && strings.EqualFold(own, text)
+}
+
+// Accept consumes the given keywords and symbols if they all come next.
+func (s *Scanner) Accept(texts ...string) bool {
+	if !s.At(texts[0]) {
+		return false
+	}
+	saved := *s
+	for _, text := range texts {
+		if !s.At(text) {
+			*s = saved
+			return false
+		}
+		s.Advance()
+	}
+	return true
+}
+
+// Seek consumes the current statement up to and including the given tokens,
+// outside parentheses. If it lacks them, Seek stops on its semicolon.
+func (s *Scanner) Seek(texts ...string) bool {
+	for !s.Done() {
+		if s.Accept(texts...) {
+			return true
+		}
+		if s.At(";") {
+			return false
+		}
+		if _, isGroup := s.Group(); !isGroup {
+			s.Advance()
+		}
+	}
+	return false
+}
+
+// Group consumes a parenthesis and returns it whole.
+func (s *Scanner) Group() (string, bool) {
+	if !s.At("(") {
+		return "", false
+	}
+	start := s.token.Start
+	for depth := 0; !s.Done(); {
+		if s.token.Is('(') {
+			depth++
+		} else if s.token.Is(')') {
+			depth--
+		}
+		s.Advance()
+		if depth == 0 {
+			return s.sql[start:s.consumed], true
+		}
+	}
+	return "", false
+}
+
+// Identifier consumes a name, and returns it as the server stores it: without
+// its quotes, or else in lower case.
+func (s *Scanner) Identifier() (string, bool) {
+	token, text := s.token, s.Text()
+	switch {
+	case token.Kind == Word:
+		s.Advance()
+		return s.lexer.Dialect.lower(text), true
+	case token.Kind == QuotedName && !token.Unclosed:
+		s.Advance()
+		return strings.ReplaceAll(text[1:len(text)-1], `""`, `"`), true
+	}
+	return "", false
+}
+
+// lower folds the ASCII letters of a bare name.
+func (d Dialect) lower(word string) string {
+	folded := []byte(word)
+	for i := 0; i < len(folded); i++ {
+		if c := folded[i]; 'A' <= c && c <= 'Z' {
+			folded[i] += 'a' - 'A'
+		} else if c >= utf8.RuneSelf && d.hidesNextByte(c) {
+			i++
+		}
+	}
+	return string(folded)
+}
+
+// Literal consumes a string constant and returns its value. It knows the
+// escapes that Dialect.Literal writes, and refuses a string with any other.
+func (s *Scanner) Literal() (string, bool) {
+	if s.token.Kind != String || s.token.Unclosed {
+		return "", false
+	}
+	d := s.lexer.Dialect
+	prefix, text, _ := strings.Cut(s.Text(), "'")
+	backslashes := prefix != "" || !d.StandardStrings
+	var value []byte
+	for i := 0; i < len(text)-1; i++ {
+		c := text[i]
+		value = append(value, c)
+		switch {
+		case c == '\'' || c == '\\' && backslashes:
+			if text[i+1] != c {
+				return "", false
+			}
+			i++
+		case c >= utf8.RuneSelf && d.hidesNextByte(c) && text[i+1] >= '0':
+			i++
+			value = append(value, text[i])
+		}
+	}
+	s.Advance()
+	return string(value), true
+}
+
+// Name is a relation's name, without quotes.
+type Name struct{ Schema, Name string }
+
+// Name consumes a name that may have a schema. Without one it is in the schema
+// given, since old dumps leave out an entry's own.
+func (s *Scanner) Name(schema string) (Name, bool) {
+	first, ok := s.Identifier()
+	if !ok || !s.Accept(".") {
+		return Name{schema, first}, ok
+	}
+	second, ok := s.Identifier()
+	return Name{first, second}, ok
+}
+
+// Columns reads a parenthesis of plain column names; ok is false if it holds anything else.
+func (d Dialect) Columns(group string) (names []string, ok bool) {
+	s := d.Scan(group)
+	for more := s.Accept("("); more; more = s.Accept(",") {
+		name, ok := s.Identifier()
+		if !ok {
+			return nil, false
+		}
+		names = append(names, name)
+	}
+	return names, s.Accept(")")
+}

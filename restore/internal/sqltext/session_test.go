@@ -1,0 +1,36 @@
+package sqltext
+
+import "testing"
+
+func TestParseSetting(t *testing.T) {
+	for sql, want := range map[string]Setting{
+		"SET default_tablespace = '';\n":                             {"default_tablespace", "SET LOCAL default_tablespace = ''"},
+		`SET SESSION search_path = "a;b", pg_catalog -- note`:        {"search_path", `SET LOCAL search_path = "a;b", pg_catalog`},
+		"SET SESSION AUTHORIZATION 'it''s';":                         {"session_authorization", "SET LOCAL SESSION AUTHORIZATION 'it''s'"},
+		"set role x":                                                 {"role", "SET LOCAL role x"},
+		"RESET ROLE":                                                 {"role", "SET LOCAL role TO DEFAULT"},
+		"SELECT pg_catalog.set_config('search_path', ',', false);\n": {"search_path", "SELECT pg_catalog.set_config('search_path', ',', true)"},
+		"SELECT set_config('a', 'b', true)":                          {},
+		"SET LOCAL jit = off":                                        {},
+		"SET CONSTRAINTS ALL IMMEDIATE":                              {},
+		"SET SESSION AUTHORIZATION x; GRANT a TO b":                  {},
+		"SELECT 1": {},
+		"SET":      {},
+	} {
+		got, ok := Dialect{StandardStrings: true}.ParseSetting(sql)
+		if ok != (want.Name != "") || ok && got != want {
+			t.Errorf("%s: got %q, %v", sql, got, ok)
+		}
+	}
+}
+
+func TestTransactionControl(t *testing.T) {
+	for sql, want := range map[string]TransactionControl{
+		"BEGIN ISOLATION LEVEL READ COMMITTED": BeginsTransaction, "/* last */ commit;": Commits, "ROLLBACK": RollsBack,
+		"ROLLBACK TO step; RELEASE step": NoControl, "SELECT 'COMMIT'": NoControl,
+	} {
+		if got := (Dialect{}).TransactionControl(sql); got != want {
+			t.Errorf("%s: got %d, want %d", sql, got, want)
+		}
+	}
+}
