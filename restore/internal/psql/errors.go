@@ -1,0 +1,34 @@
+package psql
+
+import (
+	"fmt"
+
+	"github.com/pgrush/pgrush/restore/internal/errkind"
+)
+
+// LineError is a fault at a line of a script.
+type LineError struct {
+	Line int64
+	Text string
+	// CutAt says where a script that is cut short ends.
+	CutAt string
+}
+
+func (e *LineError) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Text) }
+
+// Cut returns the error for a script that ends too soon. Its text is never
+// quoted, since it may hold a password.
+func Cut(line int64, where string) error {
+	text := "the dump is cut short: it ends " + where + "; check that pg_dump succeeded and that the file was copied whole"
+	return errkind.Damaged(&LineError{Line: line, Text: text, CutAt: where})
+}
+
+// Damagef returns the error for a fault in the script itself.
+func Damagef(line int64, format string, args ...any) error {
+	return errkind.Damaged(&LineError{Line: line, Text: fmt.Sprintf(format, args...)})
+}
+
+// Refusef returns the error for something that psql would run and pgrush does not.
+func Refusef(line int64, format string, args ...any) error {
+	return errkind.Refused(&LineError{Line: line, Text: fmt.Sprintf(format, args...)})
+}
