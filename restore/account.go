@@ -17,6 +17,10 @@ func (o *Options) info(message string) {
 	o.emit(Event{Level: LevelInfo, Message: message})
 }
 
+func (o *Options) echo(text string) {
+	o.emit(Event{Level: LevelInfo, Message: text, Echo: true})
+}
+
 func (o *Options) warn(message, hint string) {
 	o.emit(Event{Level: LevelWarning, Message: message, Hint: hint})
 }

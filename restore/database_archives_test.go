@@ -17,7 +17,7 @@ func forEachCase(t *testing.T, test func(*testing.T, database)) {
 	t.Helper()
 	for _, script := range hardCases(t, "") {
 		parallel(t, strings.TrimSuffix(filepath.Base(script), ".sql"), func(t *testing.T) {
-			test(t, sourceDatabase(t, sharedServer(t, reference), script))
+			test(t, sourceDatabase(t, sharedServer(t, installed), script))
 		})
 	}
 }
@@ -46,15 +46,14 @@ func TestDatabaseCases(t *testing.T) {
 	forEachCase(t, inEveryFormat)
 }
 
-// Unlike the cases, this runs with whichever PostgreSQL is installed.
 func TestDatabaseOnInstalledVersion(t *testing.T) {
 	t.Parallel()
-	inEveryFormat(t, sourceDatabase(t, sharedServer(t, ""), storeScript))
+	inEveryFormat(t, sourceDatabase(t, sharedServer(t, installed), storeScript))
 }
 
 func TestDatabaseDumpOptions(t *testing.T) {
 	t.Parallel()
-	s := sharedServer(t, reference)
+	s := sharedServer(t, installed)
 	for _, c := range []struct{ script, flags string }{
 		{storeScript, "-Z0"},
 		{storeScript, "-Zlz4"},
@@ -135,7 +134,7 @@ func TestDatabaseOnOldServers(t *testing.T) {
 
 func TestDatabaseEncodings(t *testing.T) {
 	t.Parallel()
-	s := sharedServer(t, reference)
+	s := sharedServer(t, installed)
 	for _, c := range []struct{ name, stored, client, dumped, text string }{
 		{"LATIN1", "LATIN1", "UTF8", "LATIN1", "é×ÿ"},
 		// In SJIS, the second byte of each of these is a backslash.
@@ -203,7 +202,7 @@ func TestDatabaseRepeatedly(t *testing.T) {
 		tr.expect(t, tr.judge(t).clean(t), ways...)
 	})
 	parallel(t, "mutual keys alone", func(t *testing.T) {
-		source := sourceDatabase(t, sharedServer(t, reference), hardCase(t, "02"))
+		source := sourceDatabase(t, sharedServer(t, installed), hardCase(t, "02"))
 		loaded := startingState(t, source, "--section=pre-data --section=data", "")
 		tr := trial{server: source.server, archive: source.dump(t, "--section=post-data"), create: loaded}
 		tr.expect(t, tr.judge(t).clean(t), ways...)
@@ -213,7 +212,7 @@ func TestDatabaseRepeatedly(t *testing.T) {
 		if _, err := os.Stat(path); err != nil {
 			t.Skip(err)
 		}
-		tr := trial{server: sharedServer(t, reference), archive: path}
+		tr := trial{server: sharedServer(t, installed), archive: path}
 		tr.expect(t, tr.judge(t), ways...)
 	})
 }

@@ -91,6 +91,7 @@ func (tr trial) pgRestoreInto(t *testing.T, db database) outcome {
 	restoretest.Require(t, err)
 	var o outcome
 	for _, flags := range tr.runs() {
+		needsFlags(t, strings.Fields(flags))
 		cmd := db.server.Command(filepath.Join(bin, "pg_restore"), append(strings.Fields(flags), "-d", db.name, tr.archive)...)
 		cmd.Env = append(cmd.Env, "LC_ALL=C")
 		log, err := cmd.CombinedOutput()
@@ -181,7 +182,8 @@ func (o outcome) mustEqual(t *testing.T, got outcome) {
 	}
 }
 
-// clean guards against a trial that compares two failures when it means to compare two successes.
+// clean fails the test unless pg_restore succeeded. It guards against
+// a trial that compares two failures when it means to compare two successes.
 func (o outcome) clean(t *testing.T) outcome {
 	t.Helper()
 	for _, end := range o.exits {

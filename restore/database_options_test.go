@@ -42,7 +42,7 @@ func waysFor(flags string) []way {
 
 func TestDatabaseOptions(t *testing.T) {
 	t.Parallel()
-	source := sourceDatabase(t, sharedServer(t, reference), storeScript)
+	source := sourceDatabase(t, sharedServer(t, installed), storeScript)
 	const (
 		inTheWay = "CREATE SCHEMA store; CREATE TABLE store.scratch (v text); INSERT INTO store.scratch VALUES ('was here')"
 		// One row in the middle of a large table cannot load.
@@ -56,7 +56,7 @@ func TestDatabaseOptions(t *testing.T) {
 	}{
 		{flags: "-c", start: empty, fails: true},
 		{flags: "-c", start: everything, sql: "DELETE FROM store.basket WHERE id < 9; CREATE TABLE bystander AS SELECT 1"},
-		{name: "undroppable", flags: "-c", start: everything, sql: "CREATE VIEW holder AS TABLE store.scratch", fails: true},
+		{name: "undroppable", flags: "-c", start: everything, sql: "CREATE TABLE store.holder AS SELECT 1", fails: true},
 		{flags: "-c --if-exists", start: empty},
 		{flags: "-c --if-exists -1", start: everything},
 		{flags: "-c --transaction-size=3", start: everything},
@@ -66,7 +66,9 @@ func TestDatabaseOptions(t *testing.T) {
 		{flags: "--transaction-size=1", start: empty},
 		{flags: "--transaction-size=1000", start: empty},
 		{name: "late error", flags: "--transaction-size=2 --section=data", start: preData, sql: badRow, fails: true},
-		{name: "keys and triggers in force", flags: "-a", start: schemaOnly, fails: true},
+		// With all tables selected, pgrush follows the key where pg_restore breaks it.
+		{name: "keys and triggers in force", flags: "-a --table=basket", start: schemaOnly, fails: true},
+		{name: "triggers in force", flags: "-a", start: schemaOnly, sql: "ALTER TABLE store.basket DROP CONSTRAINT basket_customer_fkey"},
 		{flags: "-a --disable-triggers", start: schemaOnly},
 		{flags: "-a --disable-triggers --superuser=postgres", start: schemaOnly},
 		{name: "no tables", flags: "-a", start: empty, fails: true},
@@ -126,6 +128,9 @@ func TestDatabaseOptionsOnCases(t *testing.T) {
 		} {
 			tr := trial{server: source.server, archive: source.dump(t), flags: c.flags}
 			parallel(t, cmp.Or(c.flags, "twice"), func(t *testing.T) {
+				if c.flags == "" && source.exec(t, "SELECT count(*) FROM pg_event_trigger") != "0" {
+					needsVersion(t, 16) // An older pg_restore sets a view's owner with ALTER TABLE, which the triggers log.
+				}
 				if c.start != empty {
 					tr.create = startingState(t, source, c.start, "")
 				}
@@ -142,7 +147,7 @@ func TestDatabaseOptionsOnCases(t *testing.T) {
 // Both programs create the database that the archive names, so they take turns.
 func TestDatabaseCreate(t *testing.T) {
 	t.Parallel()
-	s := sharedServer(t, reference)
+	s := sharedServer(t, installed)
 	store := sourceDatabase(t, s, storeScript)
 	for _, c := range []struct {
 		flags  string
@@ -186,7 +191,7 @@ func TestDatabaseCreate(t *testing.T) {
 
 func TestDatabaseReorderedList(t *testing.T) {
 	t.Parallel()
-	source := sourceDatabase(t, sharedServer(t, reference), storeScript)
+	source := sourceDatabase(t, sharedServer(t, installed), storeScript)
 	for _, format := range []string{"-Fc", toPipe, "-Ft"} {
 		parallel(t, format, func(t *testing.T) {
 			path := source.dump(t, format)
@@ -212,7 +217,7 @@ func TestDatabaseReorderedList(t *testing.T) {
 
 func TestDatabaseStatistics(t *testing.T) {
 	t.Parallel()
-	source := sourceDatabase(t, sharedServer(t, reference), storeScript)
+	source := sourceDatabase(t, sharedServer(t, installed), storeScript)
 	const probe = `
 		SELECT * FROM pg_stats WHERE schemaname = 'store' ORDER BY tablename, attname, inherited;
 		SELECT relname, reltuples FROM pg_class WHERE relnamespace = 'store'::regnamespace ORDER BY 1`

@@ -20,6 +20,7 @@ type Event struct {
 	Message string
 	Hint    string   // the way out, if there is one
 	Failure *Failure // set when an entry failed
+	Echo    bool     // the message is that of a script's \echo
 }
 
 // Phase is the stage that a run is in.
@@ -41,6 +42,7 @@ type Limit string
 
 // The stages that data passes through.
 const (
+	LimitNetwork       Limit = "network"
 	LimitDisk          Limit = "disk"
 	LimitDecompression Limit = "decompression"
 	LimitServer        Limit = "server"

@@ -16,9 +16,6 @@ import (
 	"github.com/pgrush/pgrush/restore/restoretest"
 )
 
-// reference is the PostgreSQL version whose pg_restore is the judge.
-const reference = "18"
-
 var (
 	scratchDir string
 	serial     atomic.Int64
@@ -30,13 +27,17 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	if job := os.Getenv(resumableVariable); job != "" {
+		os.Exit(resumableProcess(job))
+	}
 	for _, v := range os.Environ() {
 		if name, _, _ := strings.Cut(v, "="); strings.HasPrefix(name, "PG") && !strings.HasPrefix(name, "PGRUSH_") {
 			_ = os.Unsetenv(name)
 		}
 	}
 	var err error
-	if scratchDir, err = os.MkdirTemp("", "pgrush-dumps-"); err != nil {
+	scratchDir, err = os.MkdirTemp("", "pgrush-dumps-")
+	if err != nil {
 		panic(err)
 	}
 	defer func() {
@@ -133,6 +134,7 @@ const toPipe = "|"
 // default format is custom. Equal calls share one archive, so do not change it.
 func (db database) dump(t testing.TB, flags ...string) string {
 	t.Helper()
+	needsFlags(t, flags)
 	return dumps.get(t, fmt.Sprintf("%p %s %q", db.server, db.name, flags), func() (string, error) {
 		path := filepath.Join(scratchDir, uniqueName("archive"))
 		cmd := db.server.Command("pg_dump", "-Fc", "-d", db.name)
@@ -150,6 +152,9 @@ func (db database) dump(t testing.TB, flags ...string) string {
 		var stderr strings.Builder
 		cmd.Stderr = &stderr
 		out, err := cmd.Output()
+		if strings.Contains(stderr.String(), "this build does not support") {
+			return "", fmt.Errorf("pg_dump was built without a codec: a fuller %w: %s", restoretest.ErrNotInstalled, &stderr)
+		}
 		if err != nil {
 			return "", fmt.Errorf("%v: %w: %s", cmd, err, &stderr)
 		}

@@ -1,21 +1,34 @@
 package restore
 
+import "github.com/pgrush/pgrush/restore/internal/engine"
+
 // Options says what to restore and how. The zero value of every field is
 // pg_restore's default.
 type Options struct {
 	Source     Source
 	Select     Selection
+	Rename     Rename
 	Statements Statements
 	Target     Target
 	Load       Load
+	Hooks      Hooks
+	// FailOn holds the classes of error that keep a restore from succeeding; empty
+	// means all. It decides Report.Succeeded and whether Load.Swap swaps.
+	FailOn []Class
 
 	// OnEvent receives messages as they happen, one call at a time.
 	OnEvent func(Event)
 	// OnProgress receives a snapshot a few times a second, one call at a time.
 	OnProgress func(Progress)
 
-	shuffle     uint64 // set by tests
-	decodeBound bool   // set by Script
+	plain          bool             // set once the input is known to be plain SQL
+	ledgerDatabase string           // set by Run, for plain SQL
+	swapping       *swapping        // set by Run and DryRun
+	amendment      engine.Amendment // set by Run
+	shuffle        uint64           // set by tests
+	decodeBound    bool             // set by Script
+	readsOnly      bool             // set by List, Script and Verify
+	listOnly       bool             // no data will be read
 }
 
 // Load tunes how Run uses the server.
@@ -27,14 +40,27 @@ type Load struct {
 	// several connections. 0 splits when connections would otherwise idle.
 	Split int64
 
+	// Where is a condition in SQL that the rows of every loaded table must meet.
+	Where string
+	// OnConflictDoNothing skips the rows that a unique index of the target refuses.
+	OnConflictDoNothing bool
+
 	ExitOnError           bool
 	NoDataForFailedTables bool
 	// Analyze analyzes each table once it is loaded, unless the archive brings statistics.
 	Analyze bool
 	// Resume keeps a ledger in the target database, and continues from one.
 	Resume bool
-	// NoPrecheck skips verifying the archive before Statements.Clean drops anything.
+	// ValidateLater is the path of a file. If it is set, foreign keys are left
+	// NOT VALID, and the file gets the SQL that validates them; see Report.Unvalidated.
+	// Only an empty file, or one that was written this way, is replaced.
+	ValidateLater string
+	// NoPrecheck lets Statements.Clean drop objects without verifying the archive
+	// first, and even if they are known not to be creatable again.
 	NoPrecheck bool
+	// Swap restores into a new database, and on success renames that to the
+	// target's name. The old database stays; see Report.Previous.
+	Swap bool
 }
 
 const (

@@ -3,8 +3,8 @@ package restore
 import (
 	"time"
 
-	"github.com/pgrush/pgrush/restore/internal/engine"
 	"github.com/pgrush/pgrush/restore/internal/input"
+	"github.com/pgrush/pgrush/restore/internal/progress"
 )
 
 const (
@@ -13,8 +13,15 @@ const (
 	limitWindow = 8
 )
 
+// watched is a restore that is under way.
+type watched interface {
+	Snapshot() progress.Snapshot
+	Finished() int
+	Selected() int
+}
+
 // watch calls OnProgress until the function that it returns is called.
-func (o *Options) watch(e *engine.Engine, a *input.Archive, start time.Time, toUTF8 func(string) string) (stop func()) {
+func (o *Options) watch(e watched, a *input.Archive, start time.Time, toUTF8 func(string) string) (stop func()) {
 	quit, done := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(done)
@@ -30,14 +37,14 @@ func (o *Options) watch(e *engine.Engine, a *input.Archive, start time.Time, toU
 			snap, stats := e.Snapshot(), a.Stats()
 			p := Progress{
 				Phase: Phase(snap.Phase), Elapsed: time.Since(start), Remaining: snap.Remaining,
-				Bytes: snap.Bytes, TotalBytes: snap.TotalBytes, Rows: snap.Rows, Entries: snap.Entries, TotalEntries: e.Selected(),
+				Bytes: snap.Bytes, TotalBytes: snap.TotalBytes, Rows: snap.Rows, Entries: e.Finished(), TotalEntries: e.Selected(),
 				Limit: limitOf(history[0], stats, progressInterval*time.Duration(len(history)*snap.Loading)),
 			}
 			if p.TotalBytes > 0 {
 				p.Bytes = min(p.Bytes, p.TotalBytes)
 			}
 			for _, w := range snap.Workers {
-				worker := WorkerProgress{Entry: entryRef(w.Entry, toUTF8), Step: w.Step, Fraction: w.Fraction}
+				worker := WorkerProgress{Entry: entryRef(w.Entry, toUTF8), Step: w.Doing, Fraction: w.Fraction}
 				if w.Entry != nil {
 					worker.Elapsed = time.Since(w.Since)
 				}
@@ -59,6 +66,8 @@ func limitOf(before, now input.Stats, loading time.Duration) Limit {
 	switch {
 	case loading == 0 || disk+decode < loading/3:
 		return LimitServer
+	case disk > decode && now.Remote:
+		return LimitNetwork
 	case disk > decode:
 		return LimitDisk
 	}

@@ -47,28 +47,38 @@ func resumable(url, archive, flags string) restore.Options {
 	}
 }
 
-// TestResumableProcess is the process that TestInterruptions interrupts. It prints a line for each event.
-func TestResumableProcess(t *testing.T) {
-	job := strings.Split(os.Getenv("PGRUSH_RESUMABLE"), "\n")
-	if len(job) != 3 {
-		t.Skip("runs only as a child")
-	}
-	o := resumable(job[0], job[1], job[2])
+// resumableVariable holds a URL, an archive and flags, on three lines. It makes
+// the test binary run resumableProcess in place of the tests.
+const resumableVariable = "PGRUSH_RESUMABLE"
+
+// resumableProcess is the process that TestInterruptions interrupts. It prints a line for each event.
+func resumableProcess(job string) (exitStatus int) {
+	fields := strings.Split(job, "\n")
+	o := resumable(fields[0], fields[1], fields[2])
 	o.OnEvent = func(e restore.Event) { fmt.Printf("%.200q\n", e.Message) }
-	mustSucceed(t, o)
+	// The limit only turns a deadlock into a failure.
+	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
+	defer cancel()
+	report, err := restore.Run(ctx, o)
+	if ctx.Err() != nil || err != nil || len(report.Errors) > 0 {
+		fmt.Printf("failed: %v %+v\n", err, report.Errors)
+		return 1
+	}
+	return 0
 }
 
 // runUntil starts a restore in a process of its own, interrupts it after some
 // events, and returns its output and whether it succeeded all the same.
 func runUntil(t *testing.T, url, archive, flags string, events int, interrupt func(*os.Process)) (log []string, succeeded bool) {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestResumableProcess$", "-test.timeout=3m")
-	cmd.Env = append(os.Environ(), "PGRUSH_RESUMABLE="+url+"\n"+archive+"\n"+flags, "TMPDIR="+t.TempDir())
+	cmd := exec.CommandContext(t.Context(), os.Args[0])
+	cmd.Env = append(os.Environ(), resumableVariable+"="+url+"\n"+archive+"\n"+flags, "TMPDIR="+t.TempDir())
 	out, err := cmd.StdoutPipe()
 	restoretest.Require(t, err)
 	restoretest.Require(t, cmd.Start())
 	for lines := bufio.NewScanner(out); lines.Scan(); {
-		if log = append(log, lines.Text()); len(log) == events {
+		log = append(log, lines.Text())
+		if len(log) == events {
 			interrupt(cmd.Process)
 		}
 	}
@@ -113,7 +123,8 @@ func TestInterruptions(t *testing.T) {
 		}
 		url, after, pause := reset(flags), 1+random.IntN(events[flags]), time.Duration(random.IntN(30))*time.Millisecond
 		log, finished := runUntil(t, url, archive, flags, after, func(p *os.Process) {
-			switch time.Sleep(pause); seed % 3 {
+			time.Sleep(pause)
+			switch seed % 3 {
 			case 0:
 				_ = p.Kill()
 			case 1:
@@ -129,7 +140,8 @@ func TestInterruptions(t *testing.T) {
 		if !finished {
 			// A run that was stopped after its last commit has nothing to resume.
 			report, err := restore.Run(t.Context(), resumable(url, archive, flags))
-			if tooLate = err != nil && strings.Contains(err.Error(), "no ledger"); len(report.Errors) > 0 || err != nil && !tooLate {
+			tooLate = err != nil && strings.Contains(err.Error(), "no ledger")
+			if len(report.Errors) > 0 || err != nil && !tooLate {
 				t.Fatalf("seed %d: resuming after %s: %v %+v", seed, log[after-1], err, report.Errors)
 			}
 		}
@@ -313,7 +325,7 @@ func TestResumeNeedsThePrivilegeToCreateItsLedger(t *testing.T) {
 
 func TestResumeUnderOtherUsers(t *testing.T) {
 	t.Parallel()
-	source := sourceDatabase(t, sharedServer(t, reference), hardCase(t, "09"))
+	source := sourceDatabase(t, sharedServer(t, installed), hardCase(t, "09"))
 	peer, db := newDatabase(t, source.server), newDatabase(t, source.server)
 	db.exec(t, "GRANT CREATE ON DATABASE "+db.name+", "+peer.name+" TO case_owner")
 	want := trial{archive: source.dump(t), flags: "--use-set-session-authorization"}.pgRestoreInto(t, peer).clean(t)
@@ -331,7 +343,7 @@ func TestLedgerFormat1StillOpens(t *testing.T) {
 	t.Parallel()
 	left, err := os.ReadFile("testdata/ledger-format-1.sql")
 	restoretest.Require(t, err)
-	db := newDatabase(t, sharedServer(t, reference))
+	db := newDatabase(t, sharedServer(t, installed))
 	db.exec(t, string(left))
 	report := mustRun(t, resumable(db.url(), "testdata/ledger-format-1.dump", ""))
 	if len(report.Errors) != 1 || report.Errors[0].Entry.Name != "blocked" || report.Errors[0].SQLState != "42P07" {
@@ -339,4 +351,15 @@ func TestLedgerFormat1StillOpens(t *testing.T) {
 	}
 	db.want(t, `SELECT (SELECT count(*) FROM loaded), (SELECT count(*) FROM split), (SELECT count(*) FROM pending),
 		(SELECT contype FROM pg_constraint WHERE conname = 'loaded_pkey'), to_regnamespace('pgrush_ledger') IS NULL`, "3|3|3|p|t")
+}
+
+func TestLedgerFormat2StillOpens(t *testing.T) {
+	t.Parallel()
+	db := newDatabase(t, sharedServer(t, installed))
+	db.exec(t, readFile(t, "testdata/ledger-format-2.sql"))
+	report := mustRun(t, resumable(db.url(), "testdata/ledger-format-2.dump", ""))
+	if len(report.Errors) != 1 || report.Errors[0].Entry.Name != "inserted" || report.Errors[0].SQLState != "23514" {
+		t.Errorf("errors: %+v", report.Errors)
+	}
+	db.want(t, "SELECT ARRAY(TABLE inserted ORDER BY 1), ARRAY(TABLE split ORDER BY 1)", "{1,3,4,5}|{1,2,3,99}")
 }

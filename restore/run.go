@@ -2,7 +2,6 @@ package restore
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
@@ -11,8 +10,12 @@ import (
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/connect"
 	"github.com/pgrush/pgrush/restore/internal/engine"
+	"github.com/pgrush/pgrush/restore/internal/errkind"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
+	"github.com/pgrush/pgrush/restore/internal/notify"
+	"github.com/pgrush/pgrush/restore/internal/session"
+	"github.com/pgrush/pgrush/restore/internal/wire"
 )
 
 // Run restores the selected entries into the target database.
@@ -23,30 +26,50 @@ import (
 //
 // Cancelling ctx cancels the server's queries, and Run returns within a second.
 func Run(ctx context.Context, o Options) (*Report, error) {
-	o.serializeCallbacks()
-	return o.withArchive(ctx, func(a *input.Archive, report *Report, start time.Time) error {
-		e, toUTF8, err := o.newEngine(a)
-		if err != nil {
-			return err
-		}
-		if o.OnProgress != nil {
-			defer o.watch(e, a, start, toUTF8)()
-		}
-		err = e.Run(ctx)
-		report.addResults(e, start, toUTF8)
-		return err
+	report, err := o.withArchive(ctx, func(a *input.Archive, report *Report, start time.Time) error {
+		report.FailOn = o.FailOn
+		return o.withLater(report, func() error {
+			return o.withSwap(ctx, report, func() error { return o.restore(ctx, a, report, start) })
+		})
 	})
+	report.Advice = o.adviseNext(report, err)
+	return report, err
+}
+
+func (o *Options) restore(ctx context.Context, a *input.Archive, report *Report, start time.Time) error {
+	if isPlain(a) {
+		return o.runPlain(ctx, a, report, start)
+	}
+	e, toUTF8, err := o.newEngine(a)
+	if err != nil {
+		return err
+	}
+	if o.OnProgress != nil {
+		defer o.watch(e, a, start, toUTF8)()
+	}
+	err = e.Run(ctx)
+	report.Jobs, report.Selected = e.Jobs(), e.Selected()
+	o.addAccount(report, e.Account(), start)
+	return err
 }
 
 // DryRun says what Run would do, and changes nothing. With checkTarget it also
-// connects, and warns of missing roles, extensions and tablespaces.
+// connects, and makes the checks that Run begins with: it gives their warnings,
+// and their refusal if Run would not start.
 func DryRun(ctx context.Context, o Options, checkTarget bool) (*Plan, error) {
-	o.serializeCallbacks()
 	if !checkTarget {
 		o.Target = Target{}
 	}
+	if _, err := o.checkLater(); err != nil {
+		return nil, err
+	}
+	defer o.rehearseSwap(ctx)()
 	var plan *Plan
-	_, err := o.withArchive(ctx, func(a *input.Archive, _ *Report, _ time.Time) error {
+	_, err := o.withArchive(ctx, func(a *input.Archive, _ *Report, _ time.Time) (err error) {
+		if isPlain(a) {
+			plan, err = o.dryRunPlain(ctx, a, checkTarget)
+			return err
+		}
 		e, toUTF8, err := o.newEngine(a)
 		if err != nil {
 			return err
@@ -57,12 +80,17 @@ func DryRun(ctx context.Context, o Options, checkTarget bool) (*Plan, error) {
 			return err
 		}
 		plan = &Plan{Archive: a.Describe(), Locate: locate, Backend: a.Stats().Backend, Jobs: e.Jobs(), Entries: e.Selected(), Checked: checkTarget}
-		for _, load := range loads {
-			plan.Tables = append(plan.Tables, TablePlan{Entry: entryRef(load.Entry, toUTF8), Bytes: load.Bytes, Method: load.Method, Reason: load.Reason})
-		}
+		plan.addLoads(loads, toUTF8)
+		plan.addAccount(e.Account())
 		return nil
 	})
 	return plan, err
+}
+
+func (plan *Plan) addLoads(loads []engine.LoadPreview, toUTF8 func(string) string) {
+	for _, load := range loads {
+		plan.Tables = append(plan.Tables, TablePlan{Entry: entryRef(load.Entry, toUTF8), Bytes: load.Bytes, Method: string(load.Method), Reason: load.Reason})
+	}
 }
 
 // serializeCallbacks lets workers emit events without the caller having to lock.
@@ -83,9 +111,6 @@ func locked[T Event | Progress](mu *sync.Mutex, callback func(T)) func(T) {
 }
 
 func (o *Options) newEngine(a *input.Archive) (e *engine.Engine, toUTF8 func(string) string, err error) {
-	if o.Statements.RestrictKey != "" {
-		return nil, nil, errors.New("a restrict key applies only to scripts")
-	}
 	sel, gen, err := o.selectEntries(a)
 	if err != nil {
 		return nil, nil, err
@@ -94,6 +119,23 @@ func (o *Options) newEngine(a *input.Archive) (e *engine.Engine, toUTF8 func(str
 	for _, it := range sel.Ordered() {
 		o.warnOfEntry(it, sel)
 	}
+	cfg, err := o.engineConfig(a, toUTF8)
+	if err != nil {
+		return nil, nil, err
+	}
+	cfg.Selection, cfg.Generator = sel, gen
+	return engine.New(cfg), toUTF8, nil
+}
+
+// engineConfig is all that does not depend on the entries.
+func (o *Options) engineConfig(a *input.Archive, toUTF8 func(string) string) (engine.Config, error) {
+	if o.Statements.RestrictKey != "" {
+		return engine.Config{}, errkind.Refusef("a restrict key applies only to scripts")
+	}
+	hooks, err := o.readHooks()
+	if err != nil {
+		return engine.Config{}, err
+	}
 	dialer, err := connect.New(connect.Settings{
 		Database: o.Target.Database, Host: o.Target.Host, Port: o.Target.Port, User: o.Target.User,
 		Password: o.Target.Password, AskPassword: o.Target.AskPassword,
@@ -101,22 +143,34 @@ func (o *Options) newEngine(a *input.Archive) (e *engine.Engine, toUTF8 func(str
 		Warn:     func(message string) { o.warn(message, "") },
 	})
 	if err != nil {
-		return nil, nil, err
+		return engine.Config{}, err
 	}
-	return engine.New(engine.Config{
-		Archive: a, Selection: sel, Generator: gen, Statements: o.sqlOptions(), Dialer: dialer,
+	return engine.Config{
+		Archive: a,
+		Dial:    o.redirect(dialWith(dialer)), ServerIsLocal: dialer.Local,
 		Jobs: o.Load.Jobs, Split: o.Load.Split, Analyze: o.Load.Analyze, Resume: o.Load.Resume,
-		ExitOnError: o.Load.ExitOnError, NoDataForFailedTables: o.Load.NoDataForFailedTables,
+		ExitOnError: o.Load.ExitOnError, NoPrecheck: o.Load.NoPrecheck, NoDataForFailedTables: o.Load.NoDataForFailedTables,
 		SingleTransaction: o.Statements.SingleTransaction, TransactionSize: o.Statements.TransactionSize,
-		Shuffle: o.shuffle, WatchBuilds: o.OnProgress != nil,
+		NewDatabase: o.Load.Swap, KeepLedger: o.Load.Swap, Amendment: o.amendment,
+		Hooks: hooks, Echo: o.echo,
+		Shuffle: o.shuffle, WatchBuilds: o.OnProgress != nil, WatchLocks: o.OnProgress != nil || o.Statements.Verbose,
 		Precheck: func(ctx context.Context, entries []*archive.Entry) error { return o.precheck(ctx, a, entries, toUTF8) },
-		Info:     o.info,
-		Warn:     o.warn,
+		Notify:   notify.Sink{Info: o.info, Warn: o.warn},
 		Fail: func(entry *archive.Entry, f ledger.Failure) {
 			failure := failureOf(entryRef(entry, toUTF8), f)
 			o.emit(Event{Level: LevelError, Message: failure.Message, Failure: &failure})
 		},
-	}), toUTF8, nil
+	}, nil
+}
+
+func dialWith(dialer *connect.Dialer) session.Dial {
+	return func(ctx context.Context, database string) (session.Conn, error) {
+		pg, err := dialer.Dial(ctx, database)
+		if err != nil {
+			return nil, err
+		}
+		return wire.New(ctx, pg), nil
+	}
 }
 
 func noticeText(n *pgconn.Notice) string {
@@ -128,25 +182,4 @@ func noticeText(n *pgconn.Notice) string {
 		text += "\nHINT:  " + n.Hint
 	}
 	return text
-}
-
-func failureOf(entry EntryRef, f ledger.Failure) Failure {
-	return Failure{Entry: entry, SQLState: f.SQLState, Message: f.Message, Detail: f.Detail, Hint: f.Hint,
-		Context: f.Context, Command: f.Command, DataLost: f.DataLost, More: f.More}
-}
-
-func (r *Report) addResults(e *engine.Engine, start time.Time, toUTF8 func(string) string) {
-	r.Jobs, r.Selected = e.Jobs(), e.Selected()
-	outcomes, failures := e.Results()
-	for _, o := range outcomes {
-		entry := EntryReport{EntryRef: entryRef(o.Item.Entry, toUTF8), Method: o.Method, Rows: o.Rows, Failed: len(o.Failures) > 0}
-		if !o.Resumed() {
-			entry.Start, entry.Seconds = o.Start.Sub(start).Seconds(), o.Elapsed.Seconds()
-			r.Rows += o.Rows
-		}
-		r.Entries = append(r.Entries, entry)
-	}
-	for _, f := range failures {
-		r.Errors = append(r.Errors, failureOf(entryRef(f.Entry, toUTF8), f.Failure))
-	}
 }

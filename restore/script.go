@@ -6,16 +6,22 @@ import (
 	"time"
 
 	"github.com/pgrush/pgrush/restore/internal/input"
-	"github.com/pgrush/pgrush/restore/internal/plan"
 	"github.com/pgrush/pgrush/restore/internal/script"
+	"github.com/pgrush/pgrush/restore/internal/selection"
 )
 
 // Script writes the selected entries to w as a script for psql, as pg_restore -f
 // does. It buffers its own writes, and counts no rows. After an error the script
 // is incomplete. Cancelling ctx does not interrupt a Write that is blocked.
 func Script(ctx context.Context, w io.Writer, o Options) (*Report, error) {
-	o.decodeBound = true
+	o.decodeBound, o.readsOnly = true, true
 	return o.withArchive(ctx, func(a *input.Archive, report *Report, start time.Time) error {
+		if err := o.refuseRowFilter(); err != nil {
+			return err
+		}
+		if isPlain(a) {
+			return o.scriptPlain(ctx, w, a, report, start)
+		}
 		sel, gen, err := o.selectEntries(a)
 		if err != nil {
 			return err
@@ -24,26 +30,14 @@ func Script(ctx context.Context, w io.Writer, o Options) (*Report, error) {
 			o.info("implied no-schema restore")
 		}
 		report.Selected = len(sel.Ordered())
-		tried := make(map[*plan.Item]EntryReport, report.Selected)
-		err = script.Write(ctx, w, script.Config{
-			Archive: a, Selection: sel, Generator: gen,
-			RestrictKey:       o.Statements.RestrictKey,
-			Verbose:           o.Statements.Verbose,
-			SingleTransaction: o.Statements.SingleTransaction,
-			TransactionSize:   o.Statements.TransactionSize,
-			Info:              o.info,
-			Warn:              func(message string) { o.warn(message, "") },
-			Done: func(it *plan.Item, began time.Time, err error) {
-				o.warnOfEntry(it, sel)
-				tried[it] = EntryReport{
-					EntryRef: entryRef(it.Entry, gen.Encoding().ToUTF8),
-					Method:   "script",
-					Start:    began.Sub(start).Seconds(),
-					Seconds:  time.Since(began).Seconds(),
-					Failed:   err != nil,
-				}
-			},
-		})
+		tried := make(map[*selection.Item]EntryReport, report.Selected)
+		cfg := o.scriptConfig(a)
+		cfg.Selection, cfg.Generator = sel, gen
+		cfg.Done = func(it *selection.Item, began time.Time, err error) {
+			o.warnOfEntry(it, sel)
+			tried[it] = scriptedEntry(entryRef(it.Entry, gen.Encoding().ToUTF8), start, began, err)
+		}
+		err = script.Write(ctx, w, cfg)
 		for _, it := range sel.Items {
 			if entry, ok := tried[it]; ok {
 				report.Entries = append(report.Entries, entry)
@@ -51,4 +45,20 @@ func Script(ctx context.Context, w io.Writer, o Options) (*Report, error) {
 		}
 		return err
 	})
+}
+
+func (o *Options) scriptConfig(a *input.Archive) script.Config {
+	return script.Config{
+		Archive:           a,
+		RestrictKey:       o.Statements.RestrictKey,
+		Verbose:           o.Statements.Verbose,
+		SingleTransaction: o.Statements.SingleTransaction,
+		TransactionSize:   o.Statements.TransactionSize,
+		Info:              o.info,
+		Warn:              func(message string) { o.warn(message, "") },
+	}
+}
+
+func scriptedEntry(ref EntryRef, start, began time.Time, err error) EntryReport {
+	return EntryReport{EntryRef: ref, Method: "script", Start: began.Sub(start).Seconds(), Seconds: time.Since(began).Seconds(), Failed: err != nil}
 }

@@ -29,7 +29,8 @@ var errDiskFull = errors.New("no space left")
 
 func (d *fullDisk) Write(p []byte) (int, error) {
 	n := min(len(p), d.room)
-	if d.room -= n; n < len(p) {
+	d.room -= n
+	if n < len(p) {
 		return n, errDiskFull
 	}
 	return n, nil
@@ -83,6 +84,7 @@ func TestScriptOfACutArchiveFails(t *testing.T) {
 // Only a script spreads a long zstd stream over several cores.
 func TestScriptOfLongZstdStreams(t *testing.T) {
 	t.Parallel()
+	needsVersion(t, 18) // An older pg_restore writes another script.
 	source := sourceOf(t, bigTable+`CREATE TABLE small AS SELECT 1; CREATE TABLE twin AS TABLE big;
 		SELECT lo_from_bytea(0, string_agg(v, '')::bytea) FROM big GROUP BY id % 2`)
 	for _, flags := range [][]string{{"-Zzstd"}, {"-Zzstd:long", toPipe}, {"-Zzstd", "-Fd"}} {

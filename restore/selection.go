@@ -7,9 +7,11 @@ import (
 	"os"
 
 	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/errkind"
 	"github.com/pgrush/pgrush/restore/internal/input"
-	"github.com/pgrush/pgrush/restore/internal/plan"
+	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/selectfile"
+	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
 )
 
@@ -26,8 +28,17 @@ type Selection struct {
 	NoPrivileges, NoComments, NoSecurityLabels  bool
 	NoPolicies, NoPublications, NoSubscriptions bool
 
+	// WithDependents adds what belongs to the Tables, and what they need where the target lacks it.
+	WithDependents bool
+	// WarnOfDependents asks for a warning that sums up what Tables leaves out without WithDependents.
+	WarnOfDependents bool
+	// These hold patterns as pg_dump takes them, in UTF-8. A table's partitions go with it.
+	ExcludeTables, ExcludeTableData, ExcludeExtensions []string
+
 	// UseList is the path of an edited listing that picks and orders entries.
 	UseList string
+	// FromDatabase picks one database of plain SQL that connects to its own, as pg_dumpall's output does.
+	FromDatabase string
 }
 
 // AddFilter adds the names in a --filter file. Errors call the file name.
@@ -41,6 +52,9 @@ func (s *Selection) AddFilter(name string, r io.Reader) error {
 	s.Schemas = append(s.Schemas, f.Schemas...)
 	s.ExcludeSchemas = append(s.ExcludeSchemas, f.ExcludeSchemas...)
 	s.Tables = append(s.Tables, f.Tables...)
+	s.ExcludeTables = append(s.ExcludeTables, f.ExcludeTables...)
+	s.ExcludeTableData = append(s.ExcludeTableData, f.ExcludeTableData...)
+	s.ExcludeExtensions = append(s.ExcludeExtensions, f.ExcludeExtensions...)
 	s.Indexes = append(s.Indexes, f.Indexes...)
 	s.Functions = append(s.Functions, f.Functions...)
 	s.Triggers = append(s.Triggers, f.Triggers...)
@@ -64,7 +78,8 @@ type Statements struct {
 	SingleTransaction bool
 	TransactionSize   int
 
-	// RestrictKey and Verbose apply to scripts; Verbose also to listings.
+	// RestrictKey and Verbose apply to scripts; Verbose also to listings, and has
+	// Run name the sessions that block its drops, as OnProgress does.
 	RestrictKey string
 	Verbose     bool
 }
@@ -74,15 +89,18 @@ const maxNameWarnings = 20
 
 // selectEntries applies the selection options and warns of those that look
 // mistaken. If StrictNames fails, the selection comes with the error.
-func (o *Options) selectEntries(a *input.Archive) (*plan.Selection, *sqlgen.Generator, error) {
-	opts := o.planOptions()
+func (o *Options) selectEntries(a *input.Archive) (*selection.Selection, *sqlgen.Generator, error) {
+	if o.Select.FromDatabase != "" {
+		return nil, nil, errkind.Refusef("an archive holds one database, so --from-database applies only to plain SQL; leave it out")
+	}
+	opts := o.selectOptions()
 	if opts.UseList {
 		var err error
-		if opts.List, err = o.readUseList(a.TOC); err != nil {
+		if opts.List, err = o.readUseList(highestID(a.TOC)); err != nil {
 			return nil, nil, err
 		}
 	}
-	sel, notFound := plan.Select(a.TOC, opts)
+	sel, notFound := selection.Select(a.TOC, opts)
 	if sel == nil {
 		return nil, nil, notFound
 	}
@@ -94,6 +112,14 @@ func (o *Options) selectEntries(a *input.Archive) (*plan.Selection, *sqlgen.Gene
 	if notFound != nil {
 		return sel, gen, fmt.Errorf("%w; %s", notFound, sel.Suggest(sel.Unmatched[0], toUTF8))
 	}
+	o.warnOfUnmatched(sel, toUTF8)
+	if err := o.refineArchive(a.TOC, sel, gen, opts); err != nil {
+		return nil, nil, err
+	}
+	return sel, gen, nil
+}
+
+func (o *Options) warnOfUnmatched(sel *selection.Selection, toUTF8 func(string) string) {
 	for i, name := range sel.Unmatched {
 		if i == maxNameWarnings {
 			o.warn(fmt.Sprintf("%d more names match nothing", len(sel.Unmatched)-i), "")
@@ -101,20 +127,22 @@ func (o *Options) selectEntries(a *input.Archive) (*plan.Selection, *sqlgen.Gene
 		}
 		o.warn(fmt.Sprintf(`%s "%s" matches nothing`, name.Kind, name.Text), sel.Suggest(name, toUTF8))
 	}
-	return sel, gen, nil
 }
 
-func (o *Options) readUseList(toc *archive.TOC) ([]int, error) {
+func highestID(toc *archive.TOC) (id int) {
+	for _, e := range toc.Entries {
+		id = max(id, e.DumpID)
+	}
+	return id
+}
+
+func (o *Options) readUseList(maxID int) ([]int, error) {
 	path := o.Select.UseList
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("could not open TOC file: %w", err)
 	}
 	defer func() { _ = f.Close() }()
-	maxID := 0
-	for _, e := range toc.Entries {
-		maxID = max(maxID, e.DumpID)
-	}
 	ids, err := selectfile.ReadList(f, maxID, func(line string) { o.warn(fmt.Sprintf("line ignored: %.200s", line), "") })
 	if err != nil {
 		return nil, fmt.Errorf(`could not read TOC file "%s": %w`, path, err)
@@ -126,8 +154,8 @@ func (o *Options) readUseList(toc *archive.TOC) ([]int, error) {
 }
 
 // warnOfEntry passes on the warnings that old releases of pg_dump stored as entries.
-func (o *Options) warnOfEntry(it *plan.Item, sel *plan.Selection) {
-	if it.Desc != "WARNING" {
+func (o *Options) warnOfEntry(it *selection.Item, sel *selection.Selection) {
+	if it.Kind != kind.Warning {
 		return
 	}
 	text := it.Defn
@@ -139,9 +167,9 @@ func (o *Options) warnOfEntry(it *plan.Item, sel *plan.Selection) {
 	}
 }
 
-func (o *Options) planOptions() plan.Options {
+func (o *Options) selectOptions() selection.Options {
 	s := &o.Select
-	return plan.Options{
+	return selection.Options{
 		NoSchema: s.NoSchema, NoData: s.NoData, NoStatistics: s.NoStatistics, Sections: s.Sections,
 		Schemas: s.Schemas, ExcludeSchemas: s.ExcludeSchemas,
 		Tables: s.Tables, Indexes: s.Indexes, Functions: s.Functions, Triggers: s.Triggers,

@@ -19,7 +19,7 @@ import (
 
 func ownServer(t *testing.T, settings map[string]string) *restoretest.Server {
 	t.Helper()
-	s, err := restoretest.Start(restoretest.Config{Version: reference, Settings: settings})
+	s, err := restoretest.Start(restoretest.Config{Settings: settings})
 	restoretest.Require(t, err)
 	t.Cleanup(func() { _ = s.Close() })
 	return s
@@ -97,7 +97,8 @@ func TestBatchesFitASmallLockTableAndFewConnections(t *testing.T) {
 	warnings := warningsOf(&o)
 	collect := o.OnEvent
 	o.OnEvent = func(e restore.Event) {
-		if collect(e); len(*warnings) > 0 {
+		collect(e)
+		if len(*warnings) > 0 {
 			_ = os.Remove(gate)
 		}
 	}
@@ -154,7 +155,7 @@ func TestWhatIsMissingIsSaidOnceUpFront(t *testing.T) {
 func TestDryRunSaysWhatRunDoes(t *testing.T) {
 	t.Parallel()
 	source := sourceOf(t, bigTable+`CREATE TABLE tiny AS SELECT 1; CREATE TABLE twin AS SELECT 1; CREATE TABLE kept AS TABLE big;
-		CREATE FUNCTION fine(int) RETURNS bool LANGUAGE sql RETURN true; CREATE TABLE checked AS TABLE big; ALTER TABLE checked ADD CHECK (fine(id))`)
+		CREATE FUNCTION fine(int) RETURNS bool LANGUAGE sql AS 'SELECT true'; CREATE TABLE checked AS TABLE big; ALTER TABLE checked ADD CHECK (fine(id))`)
 	db := newDatabase(t, source.server)
 	db.exec(t, "CREATE TABLE kept (id int, n int, v text)")
 	o := optionsInto(db, source.dump(t, toPipe), splitUp)
@@ -163,7 +164,8 @@ func TestDryRunSaysWhatRunDoes(t *testing.T) {
 	report := mustRun(t, o)
 	var methods []string
 	for _, table := range plan.Tables {
-		if methods = append(methods, table.Method); table.Method != "batch" {
+		methods = append(methods, table.Method)
+		if table.Method != "batch" {
 			wantMethod(t, report, table.Entry.Type, table.Entry.Name, table.Method)
 		}
 		if table.Bytes <= 0 || table.Reason == "" {
@@ -182,18 +184,20 @@ func TestCleanLeavesTheTargetAloneIfTheArchiveIsDamaged(t *testing.T) {
 	db.exec(t, "DELETE FROM big WHERE id > 10")
 	before := db.snapshot(t)
 	for _, flags := range [][]string{{"-Z1"}, {"-Z1", toPipe}, {"-Z0"}, {"-Z0", toPipe}, {"-Zzstd", toPipe}, {"-Zlz4"}} {
-		content, err := os.ReadFile(source.dump(t, flags...))
-		restoretest.Require(t, err)
-		holed, zeroTailed := slices.Clone(content), slices.Clone(content)
-		clear(holed[len(content)/8:][:128<<10])
-		clear(zeroTailed[len(content)*3/4:])
-		for name, damaged := range map[string][]byte{"cut": content[:len(content)*3/4], "holed": holed, "zero-tailed": zeroTailed} {
-			o := optionsInto(db, saved(t, damaged), fourJobs)
-			o.Statements.Clean = true
-			if _, err := restore.Run(t.Context(), o); err == nil || !strings.Contains(err.Error(), "nothing was dropped") {
-				t.Errorf("%q %s: got %v", flags, name, err)
+		t.Run(strings.Join(flags, " "), func(t *testing.T) {
+			content, err := os.ReadFile(source.dump(t, flags...))
+			restoretest.Require(t, err)
+			holed, zeroTailed := slices.Clone(content), slices.Clone(content)
+			clear(holed[len(content)/8:][:128<<10])
+			clear(zeroTailed[len(content)*3/4:])
+			for name, damaged := range map[string][]byte{"cut": content[:len(content)*3/4], "holed": holed, "zero-tailed": zeroTailed} {
+				o := optionsInto(db, saved(t, damaged), fourJobs)
+				o.Statements.Clean = true
+				if _, err := restore.Run(t.Context(), o); err == nil || !strings.Contains(err.Error(), "nothing was dropped") {
+					t.Errorf("%q %s: got %v", flags, name, err)
+				}
 			}
-		}
+		})
 	}
 	if db.snapshot(t) != before {
 		t.Error("the target changed")

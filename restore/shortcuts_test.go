@@ -21,7 +21,7 @@ const bigTable = `CREATE TABLE big (id int NOT NULL, n int, v text);
 
 func sourceOf(t *testing.T, sql string) database {
 	t.Helper()
-	db := newDatabase(t, sharedServer(t, reference))
+	db := newDatabase(t, sharedServer(t, installed))
 	db.exec(t, sql)
 	return db
 }
@@ -106,7 +106,9 @@ func TestOnlyLargeTablesFreeze(t *testing.T) {
 	report := mustSucceed(t, optionsInto(db, source.dump(t), way{jobs: 1, split: true}))
 	wantMethod(t, report, "TABLE DATA", "big", "freeze")
 	wantMethod(t, report, "TABLE DATA", "tiny", "batch")
-	db.want(t, "CREATE EXTENSION pg_visibility; SELECT all_frozen > 0 FROM pg_visibility_map_summary('big')", "t")
+	if majorVersion(t, db.server) >= 14 { // Before that, COPY FREEZE left the visibility map alone.
+		db.want(t, "CREATE EXTENSION pg_visibility; SELECT all_frozen > 0 FROM pg_visibility_map_summary('big')", "t")
+	}
 	if report.Rows != 20002 {
 		t.Errorf("the report counts %d rows", report.Rows)
 	}
@@ -403,11 +405,15 @@ func TestAnalyze(t *testing.T) {
 	source := sourceOf(t, bigTable+`CREATE INDEX lowered ON big (lower(v)); CREATE TABLE root (n int) PARTITION BY LIST (n);
 		CREATE TABLE leaf PARTITION OF root DEFAULT; INSERT INTO root VALUES (1); ANALYZE`)
 	for flag, want := range map[string]string{"-Fc": "3", "--statistics": "0"} {
-		db := newDatabase(t, source.server)
-		o := optionsInto(db, source.dump(t, flag), splitUp)
-		o.Load.Analyze = true
-		mustSucceed(t, o)
-		db.want(t, "SELECT string_agg(DISTINCT tablename, ' ') FROM pg_stats WHERE schemaname = 'public'", "big leaf lowered root")
-		db.want(t, "SELECT sum(analyze_count) FROM pg_stat_user_tables", want)
+		t.Run(flag, func(t *testing.T) {
+			db := newDatabase(t, source.server)
+			o := optionsInto(db, source.dump(t, flag), splitUp)
+			o.Load.Analyze = true
+			mustSucceed(t, o)
+			db.want(t, "SELECT string_agg(DISTINCT tablename, ' ') FROM pg_stats WHERE schemaname = 'public'", "big leaf lowered root")
+			if majorVersion(t, db.server) >= 18 { // Before that, analyzing a root analyzed its partitions again.
+				db.want(t, "SELECT sum(analyze_count) FROM pg_stat_user_tables", want)
+			}
+		})
 	}
 }

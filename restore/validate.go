@@ -3,6 +3,7 @@ package restore
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/archive"
@@ -28,15 +29,25 @@ func (o *Options) Validate() error {
 		return errors.New("cannot specify both --single-transaction and multiple jobs")
 	case s.SingleTransaction && load.Resume:
 		return errors.New("options --resume and -1/--single-transaction cannot be used together: one transaction leaves nothing to resume")
+	case load.Swap && (s.Create || s.Clean):
+		return errors.New("option --swap restores into a new, empty database; leave out -c/--clean and -C/--create")
 	case s.IfExists && !s.Clean:
 		return errors.New("option --if-exists requires option -c/--clean")
 	case strings.Trim(s.RestrictKey, script.KeyAlphabet) != "":
 		return errors.New("invalid restrict key: use only ASCII letters and digits")
 	}
+	for _, class := range o.FailOn {
+		if !slices.Contains(Classes(), class) {
+			return fmt.Errorf("%q is not a class of error: use data, schema, access or comment", class)
+		}
+	}
 	for _, section := range o.Select.Sections {
 		if section < archive.PreData || section > archive.PostData {
 			return fmt.Errorf("section %d is not pre-data, data or post-data", uint8(section))
 		}
+	}
+	if err := o.validateRefinement(); err != nil {
+		return err
 	}
 	return o.Source.IO.Validate()
 }

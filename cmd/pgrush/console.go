@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"syscall"
 
 	"golang.org/x/term"
@@ -14,10 +13,9 @@ import (
 	"github.com/pgrush/pgrush/cmd/internal/progress"
 	"github.com/pgrush/pgrush/cmd/internal/summary"
 	"github.com/pgrush/pgrush/restore"
-	"github.com/pgrush/pgrush/restore/archive"
 )
 
-// console is standard error: messages, the progress frame below them, and the last words.
+// console is standard error: messages, the progress frame below them, and the closing summary.
 type console struct {
 	*message.Printer
 	cmd           *cmdline.Command
@@ -27,10 +25,10 @@ type console struct {
 
 func newConsole(cmd *cmdline.Command) *console {
 	terminal := isTerminal(os.Stderr)
-	capable := terminal && os.Getenv("TERM") != "dumb" && enableEscapes(os.Stderr)
-	color := capable && os.Getenv("NO_COLOR") == ""
+	canDraw := terminal && os.Getenv("TERM") != "dumb" && enableEscapes(os.Stderr)
+	color := canDraw && os.Getenv("NO_COLOR") == ""
 	display := &progress.Display{To: os.Stderr, Color: color}
-	if capable {
+	if canDraw {
 		display.Size = func() (width, height int) {
 			if !inForeground(os.Stderr) {
 				return 0, 0
@@ -77,37 +75,28 @@ func (c *console) conclude(r result) {
 		width, _ := terminalSize()
 		_ = writeString(c.display, summary.Restore(r.report, width-1))
 	}
-	c.Hint(wayOn(c.cmd, r))
+	c.sayWhatIsLeft(r.report)
+	c.Hint(adviceAfter(c.cmd, r))
 	if restoring && r.report.Status == restore.StatusErrors {
 		c.Warn(fmt.Sprintf("errors ignored on restore: %d", r.report.ErrorCount()), "")
 	}
 }
 
-// wayOn advises on a job that ended early, or is empty.
-func wayOn(cmd *cmdline.Command, r result) string {
-	o, started := &cmd.Options, len(r.report.Entries) > 0
+// sayWhatIsLeft speaks even where no summary is shown, since the restore is not whole without it.
+func (c *console) sayWhatIsLeft(report *restore.Report) {
+	if report != nil && report.Unvalidated != nil {
+		width, _ := terminalSize()
+		_ = writeString(c.display, summary.Unvalidated(report.Unvalidated, width-1))
+	}
+}
+
+// adviceAfter says how to go on after a job that ended early. It returns "" if there is nothing to say.
+func adviceAfter(cmd *cmdline.Command, r result) string {
 	switch {
 	case r.interrupted && cmd.Mode == cmdline.Script:
 		return "The script is incomplete; do not run it."
-	case cmd.Mode != cmdline.Restore || r.err == nil:
-		return ""
-	case o.Load.Resume && r.interrupted:
-		return "Run the same command again to continue."
-	case o.Load.Resume && started:
-		return "Remove the cause, then run the same command again to continue."
-	case !r.interrupted && (!started || o.Load.ExitOnError):
-		return ""
-	case o.Statements.SingleTransaction:
-		return "With --single-transaction an unfinished restore changes nothing. Run the same command again."
+	case r.abandoned && cmd.Mode == cmdline.Restore:
+		return "The restore did not stop in time to say how far it got."
 	}
-	afresh := "Start over in an empty database, or with --clean --if-exists"
-	if loadsExistingTables(&o.Select) {
-		// Here --clean is refused or drops no table, and a second run would double the rows.
-		afresh = "Empty the tables that were loaded before you start over"
-	}
-	return "The target may be partly restored. " + afresh + "; add --resume to be able to continue next time."
-}
-
-func loadsExistingTables(s *restore.Selection) bool {
-	return !s.NoData && (s.NoSchema || slices.Contains(s.Sections, archive.Data) && !slices.Contains(s.Sections, archive.PreData))
+	return r.report.Advice
 }

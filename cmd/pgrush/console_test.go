@@ -7,38 +7,7 @@ import (
 	"testing"
 
 	"github.com/pgrush/pgrush/cmd/internal/cmdline"
-	"github.com/pgrush/pgrush/restore"
 )
-
-func TestAdviceFitsTheRestore(t *testing.T) {
-	begun := &restore.Report{Entries: make([]restore.EntryReport, 1)}
-	signalled := result{report: begun, err: errInterrupted, interrupted: true}
-	cutOff := result{report: begun, err: errors.New("connection lost")}
-	refused := result{report: &restore.Report{}, err: errors.New("connection refused")}
-	for _, c := range []struct {
-		flags string
-		end   result
-		want  string
-	}{
-		{"", signalled, "--clean --if-exists"},
-		{"--section=pre-data --section=data", signalled, "--clean --if-exists"},
-		{"--section=post-data", signalled, "--clean --if-exists"},
-		{"--section=data", signalled, "Empty the tables"},
-		{"-a", signalled, "Empty the tables"},
-		{"", cutOff, "partly restored"},
-		{"--resume", cutOff, "Remove the cause"},
-		{"-1", cutOff, ""},
-		{"", refused, ""},
-	} {
-		cmd, err := cmdline.Parse(strings.Fields("-d x "+c.flags), nil)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if got := wayOn(cmd, c.end); !strings.Contains(got, c.want) || c.want == "" && got != "" {
-			t.Errorf("%q after %v: got %q, want %q", c.flags, c.end.err, got, c.want)
-		}
-	}
-}
 
 func TestALinkNamedPgRestoreAnswersToThatName(t *testing.T) {
 	defer func(args []string) { os.Args = args }(os.Args)

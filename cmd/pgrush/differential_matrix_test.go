@@ -89,7 +89,7 @@ func (o oracle) cases(t *testing.T) {
 func (o oracle) corpus(t *testing.T) {
 	dir := os.Getenv("PGRUSH_CORPUS")
 	if dir == "" {
-		t.Skip("PGRUSH_CORPUS names no folder of archives")
+		t.Skip("PGRUSH_CORPUS is not set")
 	}
 	entries, err := os.ReadDir(dir)
 	if err != nil {
@@ -146,7 +146,8 @@ func (o oracle) sameMessages(t *testing.T, in dumpInput, args ...string) {
 		if !ok || strings.HasSuffix(line, "line\n") { // pgrush escapes the line break in that table's name
 			continue
 		}
-		if _, got, ok = strings.Cut(got, message); !ok {
+		_, got, ok = strings.Cut(got, message)
+		if !ok {
 			t.Errorf("%q: message %q is missing or out of order", args, message)
 			return
 		}

@@ -76,7 +76,7 @@ func (o oracle) edits(t *testing.T) {
 		"", "# nothing\n\n", "include table item", "  INCLUDE\tTable   item # why\r\ninclude index by_name\n",
 		"include schema shop\nexclude schema public", "include function  twice ( integer ,text )", "include trigger item   stamped",
 		`include table "item"`, "include table \"two\nlines\"\ninclude table item", "include table # none",
-		"include table", "include", "table item", "exclude table item", "include extension x", "include table_data item",
+		"include table", "include", "table item", "exclude index item", "include extension x", "include table_data item",
 		"include tables item", "include table\"item\"", `include table "open`,
 	} {
 		o.agree(t, current, "-l", "--filter", writeScratch(t, "filter", filter))

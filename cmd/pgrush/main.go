@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"github.com/pgrush/pgrush/cmd/internal/calibrate"
@@ -17,6 +19,7 @@ import (
 	"github.com/pgrush/pgrush/cmd/internal/manual"
 	"github.com/pgrush/pgrush/cmd/internal/summary"
 	"github.com/pgrush/pgrush/restore"
+	_ "github.com/pgrush/pgrush/restore/s3" // for s3:// URLs
 	"github.com/pgrush/pgrush/uring"
 )
 
@@ -45,12 +48,12 @@ func run(args []string) int {
 		return 1
 	}
 
-	result := untilSignal(func(ctx context.Context) (*restore.Report, error) {
+	result := runUntilSignal(func(ctx context.Context) (*restore.Report, error) {
 		out := newOutput(cmd.Output)
 		report, err := perform(ctx, cmd, con, out)
 		return report, out.finish(err)
 	})
-	result.settle()
+	result.completeReport()
 	con.conclude(result)
 
 	if reportFile != nil {
@@ -59,7 +62,7 @@ func run(args []string) int {
 			return 1
 		}
 	}
-	if result.report.Status != restore.StatusOK {
+	if !result.report.Succeeded() {
 		return 1
 	}
 	return 0
@@ -80,6 +83,9 @@ func perform(ctx context.Context, cmd *cmdline.Command, con *console, out io.Wri
 
 	opts := cmd.Options
 	opts.OnEvent = con.Event
+	opts.Select.WarnOfDependents = cmd.Mode&(cmdline.Restore|cmdline.Script|cmdline.DryRun) != 0 && isTerminal(os.Stderr)
+	// Scripts written for pg_restore tell the formats apart by its refusal.
+	opts.Source.ArchivesOnly = programName() == "pg_restore"
 	if opts.Source.Path == "" {
 		if isTerminal(os.Stdin) {
 			return nil, errors.New("no archive was named, and standard input is a terminal; name one after the options, or pipe it in")
@@ -109,13 +115,27 @@ func perform(ctx context.Context, cmd *cmdline.Command, con *console, out io.Wri
 		if err != nil {
 			return nil, err
 		}
-		return nil, writeString(out, summary.Plan(plan))
+		return nil, cmp.Or(writeString(out, summary.Plan(plan)), foreseenFailure(plan, opts.FailOn))
 	default:
 		if con.showsProgress {
 			opts.OnProgress = con.display.Update
 		}
 		return restore.Run(ctx, opts)
 	}
+}
+
+// foreseenFailure is how a dry run fails. Without --fail-on, nothing that it foresees counts.
+func foreseenFailure(plan *restore.Plan, failOn []restore.Class) error {
+	var classes []string
+	for _, class := range restore.Classes() {
+		if slices.Contains(plan.Foreseen, class) && slices.Contains(failOn, class) {
+			classes = append(classes, string(class))
+		}
+	}
+	if len(classes) == 0 {
+		return nil
+	}
+	return fmt.Errorf("the restore would fail, with errors of class %s", strings.Join(classes, ", "))
 }
 
 func writeString(w io.Writer, s string) error {

@@ -19,7 +19,13 @@ import (
 
 // TestMain puts this binary on PATH as pgrush, so that tests meet the real process.
 func TestMain(m *testing.M) {
-	testscript.Main(suite{m}, map[string]func(){"pgrush": main})
+	testscript.Main(suite{m}, map[string]func(){"pgrush": main, "pg_restore_link": asPgRestore})
+}
+
+// asPgRestore is the program behind a link of that name. The name itself would hide the real one from the tests.
+func asPgRestore() {
+	os.Args[0] = "pg_restore"
+	main()
 }
 
 // The race detector otherwise holds every successful exit for a second.
@@ -69,10 +75,12 @@ CREATE USER MAPPING FOR gone SERVER s OPTIONS (password 'hunter2');
 `
 
 func makeFixtures() (err error) {
-	if fixtures.server, err = restoretest.Start(restoretest.Config{TCP: true}); err != nil {
+	fixtures.server, err = restoretest.Start(restoretest.Config{TCP: true})
+	if err != nil {
 		return err
 	}
-	if fixtures.dir, err = os.MkdirTemp("", "pgrush-fixtures"); err != nil {
+	fixtures.dir, err = os.MkdirTemp("", "pgrush-fixtures")
+	if err != nil {
 		return err
 	}
 	if _, err := fixtures.server.Exec("postgres", fixtureSQL); err != nil {

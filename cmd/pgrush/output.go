@@ -18,7 +18,7 @@ import (
 )
 
 // output is a file, or standard output for the name "-". The first write
-// creates it, so an archive that does not open costs no existing file.
+// creates it, so an existing file survives if the archive does not open.
 type output struct {
 	name, role string
 	file       *os.File
@@ -35,8 +35,9 @@ func (o *output) open() error {
 	file := os.Stdout
 	if o.name != "-" {
 		var err error
-		// Write-only: a named pipe opened for reading too would never break.
-		if file, err = os.OpenFile(o.name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666); err != nil {
+		// If a named pipe were open for reading too, writes would block and not fail once its reader has gone.
+		file, err = os.OpenFile(o.name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
+		if err != nil {
 			return o.fail("open", err)
 		}
 	}
@@ -88,7 +89,7 @@ func (o *output) fail(action string, err error) error {
 // prepareFiles refuses outputs that would destroy an input. It creates the
 // report's file, if there is one, so that a bad name shows before the work.
 func prepareFiles(cmd *cmdline.Command) (report *output, err error) {
-	for _, name := range []string{cmd.Output, cmd.Report} {
+	for _, name := range []string{cmd.Output, cmd.Report, cmd.Options.Load.ValidateLater} {
 		if name != "-" && inArchive(name, cmd.Options.Source.Path) {
 			return nil, fmt.Errorf(`writing to "%s" would destroy the archive; name another file`, name)
 		}
@@ -97,12 +98,15 @@ func prepareFiles(cmd *cmdline.Command) (report *output, err error) {
 		return nil, nil
 	}
 	if cmd.Report != "-" {
+		if sameFile(cmd.Report, cmd.Options.Load.ValidateLater) {
+			return nil, fmt.Errorf(`--report and --validate-later each need a file of their own, and both name "%s"`, cmd.Report)
+		}
 		for _, other := range append([]string{cmd.Output, cmd.Options.Select.UseList}, cmd.FilterFiles...) {
 			if sameFile(cmd.Report, other) {
 				return nil, fmt.Errorf(`the report needs a file of its own, and "%s" is also named by -f, -L or --filter`, cmd.Report)
 			}
 		}
-		// `--report backup.dump` is an easy slip, and it leaves no archive to compare with.
+		// In `--report backup.dump` the archive is taken for the report's name, so inArchive cannot catch it.
 		if isBinary(cmd.Report) {
 			return nil, fmt.Errorf(`"%s" looks like an archive, not a report; name another file with --report`, cmd.Report)
 		}
@@ -134,7 +138,8 @@ func inArchive(name, archive string) bool {
 	return member.MatchString(filepath.Base(name)) && sameFile(filepath.Dir(name), archive)
 }
 
-// sameFile also knows two names of a file that does not exist yet. Devices may be shared.
+// sameFile reports whether two names lead to one file, even one that does not exist
+// yet. It is false for a device such as /dev/null, which two outputs may share.
 func sameFile(a, b string) bool {
 	infoA, errA := os.Stat(a)
 	infoB, errB := os.Stat(b)

@@ -13,7 +13,7 @@ import (
 )
 
 // askPassword prompts on the terminal. Without one it reads a line of standard
-// input as pg_restore does, unless that would eat the archive.
+// input as pg_restore does, unless that is where the archive comes from.
 func askPassword(ctx context.Context, stdinIsFree bool) (string, error) {
 	in, out := os.Stdin, os.Stderr
 	if tty, err := os.OpenFile(terminalInput, os.O_RDWR, 0); err == nil {

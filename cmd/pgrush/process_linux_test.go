@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -80,6 +81,10 @@ func TestFullDiskIsAnError(t *testing.T) {
 
 // startScript returns once pgrush is writing a script larger than its pipe.
 func startScript(t *testing.T) (*child, io.Closer) {
+	// If the tests run under nohup, the child must not inherit the ignored SIGHUP.
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 	c := newChild(t, "-f", "-", fixture(t, "wide.dump"))
 	pipe, err := c.StdoutPipe()
 	check(t, err)
@@ -96,13 +101,38 @@ func TestClosedPipeIsAnError(t *testing.T) {
 }
 
 func TestSignalEndsABlockedScript(t *testing.T) {
-	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT} {
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGHUP} {
 		t.Run(signal.String(), func(t *testing.T) {
 			t.Parallel()
 			c, _ := startScript(t)
 			check(t, c.Process.Signal(signal))
 			c.expectFailure(t, restore.StatusInterrupted, "terminated by signal", "The script is incomplete")
 		})
+	}
+}
+
+func TestRepeatedHangupLetsTheJobStop(t *testing.T) {
+	c, _ := startScript(t)
+	// The blocked script keeps the process alive for most of a second.
+	for range 20 {
+		_ = c.Process.Signal(syscall.SIGHUP)
+		time.Sleep(5 * time.Millisecond)
+	}
+	c.expectFailure(t, restore.StatusInterrupted, "terminated by signal")
+}
+
+func TestHangupIsIgnoredUnderNohup(t *testing.T) {
+	cmd := exec.CommandContext(t.Context(), "nohup", "pgrush", "-f", "-", fixture(t, "wide.dump"))
+	script, err := cmd.StdoutPipe()
+	check(t, err)
+	check(t, cmd.Start())
+	_, err = script.Read(make([]byte, 1))
+	check(t, err)
+	check(t, cmd.Process.Signal(syscall.SIGHUP))
+	rest, err := io.ReadAll(script)
+	check(t, errors.Join(err, cmd.Wait()))
+	if !strings.Contains(string(rest), "dump complete") {
+		t.Error("the script is incomplete")
 	}
 }
 
@@ -116,7 +146,7 @@ func TestSecondSignalExitsAtOnce(t *testing.T) {
 		check(t, c.Process.Signal(signal))
 	}
 	if err := c.Wait(); err == nil || c.ProcessState.ExitCode() != 1 || c.stderr.Len() > 0 {
-		t.Errorf("got %v after %q, want exit status 1 with no last words", err, &c.stderr)
+		t.Errorf("got %v after %q, want exit status 1 with no message", err, &c.stderr)
 	}
 }
 

@@ -11,12 +11,12 @@ import (
 	"github.com/pgrush/pgrush/restore"
 )
 
-// patience is how long a job gets to wind up after a signal. It may be stuck
+// jobStopLimit is how long a job gets to stop after a signal. It may be stuck
 // in a read of standard input or a write to a pipe, which nothing can cancel.
-const patience = 900 * time.Millisecond
+const jobStopLimit = 900 * time.Millisecond
 
-// lastWords bounds the whole exit, in case standard error is blocked too.
-const lastWords = 5 * time.Second
+// exitLimit bounds the whole exit after a signal, in case standard error is blocked too.
+const exitLimit = 5 * time.Second
 
 // reportVersion goes into the reports of jobs that returned none.
 const reportVersion = 1
@@ -29,15 +29,22 @@ type result struct {
 	err         error
 	elapsed     time.Duration
 	interrupted bool
+	abandoned   bool // the job was still running, and gave no report
 }
 
-// untilSignal runs a job and cancels it on the first signal. A second one ends
+// runUntilSignal runs a job and cancels it on the first signal. A second one ends
 // the process at once.
-func untilSignal(job func(context.Context) (*restore.Report, error)) result {
+func runUntilSignal(job func(context.Context) (*restore.Report, error)) result {
 	// A closed pipe becomes a write error instead of a silent death.
 	signal.Ignore(syscall.SIGPIPE)
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT)
+	// A terminal that closes sends SIGHUP from both the shell and the kernel, so
+	// it never counts as a second signal. Under nohup it stays ignored.
+	hangups := make(chan os.Signal, 1)
+	if !signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(hangups, syscall.SIGHUP)
+	}
 
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
@@ -47,11 +54,14 @@ func untilSignal(job func(context.Context) (*restore.Report, error)) result {
 		done <- result{report: report, err: err, elapsed: time.Since(start), interrupted: err != nil && ctx.Err() != nil}
 	}()
 	go func() {
-		<-signals
+		select {
+		case <-signals:
+		case <-hangups:
+		}
 		cancel()
 		select {
 		case <-signals:
-		case <-time.After(lastWords):
+		case <-time.After(exitLimit):
 		}
 		os.Exit(1)
 	}()
@@ -64,14 +74,14 @@ func untilSignal(job func(context.Context) (*restore.Report, error)) result {
 	select {
 	case r := <-done:
 		return r
-	case <-time.After(patience):
-		return result{err: errInterrupted, elapsed: time.Since(start), interrupted: true}
+	case <-time.After(jobStopLimit):
+		return result{err: errInterrupted, elapsed: time.Since(start), interrupted: true, abandoned: true}
 	}
 }
 
-// settle gives the result a report that agrees with its error, which may have
+// completeReport gives the result a report that agrees with its error, which may have
 // come after the library was done: from closing the output, say.
-func (r *result) settle() {
+func (r *result) completeReport() {
 	if r.report == nil {
 		r.report = &restore.Report{
 			Version: reportVersion, Status: restore.StatusOK, Seconds: r.elapsed.Seconds(),

@@ -10,6 +10,8 @@ const (
 	Custom Format = iota + 1
 	Directory
 	Tar
+	// Plain is an SQL script. Package restore reads it; this one does not.
+	Plain
 )
 
 // Compression is the codec of an archive's data streams.

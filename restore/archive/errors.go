@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
+
+	"github.com/pgrush/pgrush/restore/internal/errkind"
 )
 
 // Limits on a table of contents, set above anything that a server can dump.
@@ -52,12 +54,17 @@ func (e *TOCError) Error() string {
 		text.WriteString(", ")
 	}
 	fmt.Fprintf(&text, "field %q at byte %d: ", e.Field, e.Offset)
-	if e.Err == io.ErrUnexpectedEOF { //nolint:errorlint // a wrapped one has its own words
+	if e.Err == io.ErrUnexpectedEOF { //nolint:errorlint // one that is wrapped has a better text of its own
 		text.WriteString("the archive is cut short")
 	} else {
 		text.WriteString(e.Err.Error())
 	}
 	return text.String()
+}
+
+// Is reports a cut archive as restore.ErrDamaged. For other damage, Err does.
+func (e *TOCError) Is(target error) bool {
+	return target == errkind.ErrDamaged && errors.Is(e.Err, io.ErrUnexpectedEOF)
 }
 
 func (e *TOCError) Unwrap() error { return e.Err }

@@ -5,10 +5,11 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"strings"
+
+	"github.com/pgrush/pgrush/restore/internal/errkind"
 )
 
 const (
@@ -64,7 +65,8 @@ func (f *fieldReader) fail(cause error) {
 	f.release()
 }
 
-func (f *fieldReader) failf(format string, args ...any) { f.fail(fmt.Errorf(format, args...)) }
+// failf reports bytes that no archive could hold.
+func (f *fieldReader) failf(format string, args ...any) { f.fail(errkind.Damagef(format, args...)) }
 
 // more makes sure that the window holds an unread byte.
 func (f *fieldReader) more() bool {
@@ -154,7 +156,8 @@ func (f *fieldReader) nullString(field string) NullString {
 		}
 		part := f.window[f.used:]
 		part = part[:min(left, len(part))]
-		// No string holds a zero byte and every length does, so a false length stops here.
+		// No string holds a zero byte, and the length of the next field does. So a
+		// damaged length is caught here, before much memory is spent on it.
 		if bytes.IndexByte(part, 0) >= 0 {
 			f.failf("a string that claims %d bytes holds a zero byte", length)
 			return NullString{}

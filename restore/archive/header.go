@@ -38,7 +38,8 @@ func (f *fieldReader) header() Header {
 		f.failf("unknown format %d", format)
 	}
 	if h.Version >= Version1_15 {
-		if h.Compression = Compression(f.byte("compression")); h.Compression > Zstd {
+		h.Compression = Compression(f.byte("compression"))
+		if h.Compression > Zstd {
 			f.failf("unknown method %d", uint8(h.Compression))
 		}
 	} else if level := f.int("compression"); level != 0 {
@@ -65,7 +66,7 @@ func (f *fieldReader) numberSize(field string) int {
 func localTime(part [7]int) time.Time {
 	second, minute, hour, day, month, year, dst := part[0], part[1], part[2], part[3], part[4], part[5], part[6]
 	t := time.Date(year+1900, time.Month(month+1), day, hour, minute, second, 0, time.Local)
-	if dst < 0 || dst > 0 == t.IsDST() {
+	if dst < 0 || (dst > 0) == t.IsDST() {
 		return t
 	}
 	// The dumper's zone and ours disagree on daylight saving. C's mktime, and

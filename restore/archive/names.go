@@ -27,9 +27,9 @@ func (v Version) String() string {
 	return fmt.Sprintf("%d.%d-%d", v.Major(), v.Minor(), v.Revision())
 }
 
-// String returns "custom", "directory" or "tar".
+// String returns "custom", "directory", "tar" or "plain".
 func (f Format) String() string {
-	return nameOf(f, "format", "unknown", "custom", "directory", "tar")
+	return nameOf(f, "format", "unknown", "custom", "directory", "tar", "plain")
 }
 
 // String returns "none", "gzip", "lz4" or "zstd".

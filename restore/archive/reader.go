@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/pgrush/pgrush/restore/internal/copytext"
+	"github.com/pgrush/pgrush/restore/internal/errkind"
 	"github.com/pgrush/pgrush/restore/internal/stream"
 )
 
@@ -25,7 +27,7 @@ type Reader struct {
 	entry   *Entry
 	block   *stream.Block
 	decoder *stream.Decoder // nil between streams
-	ending  stream.Ending
+	ending  copytext.Ending
 	err     error
 }
 
@@ -73,11 +75,13 @@ func (r *Reader) Next() (*Entry, error) {
 	if err != nil {
 		return nil, r.fail(err)
 	}
-	if r.entry = r.unseen[block.DumpID]; r.entry == nil {
-		return nil, r.fail(fmt.Errorf("found an unexpected block, of entry %d", block.DumpID))
+	r.entry = r.unseen[block.DumpID]
+	if r.entry == nil {
+		return nil, r.fail(errkind.Damagef("found an unexpected block, of entry %d", block.DumpID))
 	}
 	delete(r.unseen, block.DumpID)
-	if r.block = block; !block.LargeObjects {
+	r.block = block
+	if !block.LargeObjects {
 		r.openStream()
 	}
 	return r.entry, nil
@@ -93,9 +97,11 @@ func (r *Reader) NextObject() (oid uint32, err error) {
 		return 0, io.EOF
 	}
 	r.closeStream()
-	if oid, err = r.block.NextObject(); errors.Is(err, io.EOF) {
+	oid, err = r.block.NextObject()
+	if errors.Is(err, io.EOF) {
 		return 0, io.EOF
-	} else if err != nil {
+	}
+	if err != nil {
 		return 0, r.fail(err)
 	}
 	r.openStream()
@@ -115,7 +121,8 @@ func (r *Reader) Read(p []byte) (int, error) {
 	n, err := r.decoder.Read(p)
 	r.ending.Add(p[:n])
 	if errors.Is(err, io.EOF) {
-		if err = r.ending.Check(r.entry.Desc, r.entry.CopyStmt); err == nil {
+		err = r.ending.Check(r.entry.Desc, r.entry.CopyStmt)
+		if err == nil {
 			return n, io.EOF
 		}
 	}
@@ -127,7 +134,7 @@ func (r *Reader) Read(p []byte) (int, error) {
 
 func (r *Reader) openStream() {
 	r.decoder = r.decoders.Open(context.Background(), stream.Codec(r.TOC.Compression), r.block)
-	r.ending = stream.Ending{}
+	r.ending = copytext.Ending{}
 }
 
 func (r *Reader) closeStream() {

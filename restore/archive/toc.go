@@ -4,6 +4,8 @@ import (
 	"io"
 	"math"
 	"slices"
+
+	"github.com/pgrush/pgrush/restore/internal/kind"
 )
 
 // The states of a custom archive's data position.
@@ -58,27 +60,26 @@ func (f *fieldReader) entries(h *Header) []*Entry {
 // idSet is a sparse bit set of dump IDs.
 type idSet map[int]uint64
 
-// add reports whether id is new.
-func (s idSet) add(id int) bool {
-	word, bit := s[id/64], uint64(1)<<(id%64)
-	s[id/64] = word | bit
-	return word&bit == 0
-}
+func (s idSet) has(id int) bool { return s[id/64]&(1<<(id%64)) != 0 }
+func (s idSet) add(id int)      { s[id/64] |= 1 << (id % 64) }
 
 func (f *fieldReader) entry(e *Entry, h *Header, seen idSet) {
 	f.dumpID = 0
 	e.DumpID = f.int("dumpId")
 	if e.DumpID <= 0 {
 		f.failf("%d is not a valid ID", e.DumpID)
-	} else if !seen.add(e.DumpID) {
+	} else if seen.has(e.DumpID) {
 		f.failf("ID %d is used twice", e.DumpID)
+	} else {
+		seen.add(e.DumpID)
 	}
 	f.dumpID = e.DumpID
 	e.HadDumper = f.int("hadDumper") != 0
 	e.TableOID = f.oid("tableoid")
 	e.OID = f.oid("oid")
 	e.Tag = f.string("tag")
-	if e.Desc = f.string("desc"); e.Desc == "" {
+	e.Desc = f.string("desc")
+	if e.Desc == "" {
 		f.failf("the entry has no type")
 	}
 	if h.Version >= Version1_11 {
@@ -126,12 +127,12 @@ func (f *fieldReader) section() Section {
 
 // sectionOf stands in for the field that version 1.10 lacks.
 func sectionOf(desc string) Section {
-	switch desc {
-	case "COMMENT", "ACL", "ACL LANGUAGE":
+	switch kind.Of(desc) {
+	case kind.Comment, kind.ACL, kind.ACLLanguage:
 		return SectionNone
-	case "TABLE DATA", "BLOBS", "BLOB COMMENTS":
+	case kind.TableData, kind.Blobs, kind.BlobComments:
 		return Data
-	case "CONSTRAINT", "CHECK CONSTRAINT", "FK CONSTRAINT", "INDEX", "RULE", "TRIGGER":
+	case kind.Constraint, kind.CheckConstraint, kind.FKConstraint, kind.Index, kind.Rule, kind.Trigger:
 		return PostData
 	}
 	return PreData

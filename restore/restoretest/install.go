@@ -2,15 +2,17 @@ package restoretest
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/pgrush/pgrush/restore/internal/testhost"
 )
 
 // referenceVersion is the release whose pg_restore pgrush matches.
@@ -37,21 +39,23 @@ var usualPlaces = []string{
 // newest found.
 //
 // It looks in $PGRUSH_PG_ROOT/*/bin, then where pgrush's Makefile installs, on
-// the PATH, and where the usual packages install.
+// the PATH, and where the usual packages install. If $PGRUSH_PG_VERSIONS is set,
+// only the versions that it lists are visible; "none" hides them all.
 func BinDir(version string) (string, error) {
-	who, err := serverAccount()
+	account, err := testhost.ServerAccount()
 	if err != nil {
 		return "", err
 	}
-	var newestDir, obstacle string
+	missing := &notInstalledError{version: version}
+	var newestDir string
 	var newest float64
 	for _, dir := range candidates() {
 		major := majorVersion(dir)
-		if major == "" || version != "" && major != version {
+		if major == "" || hidden(major) || version != "" && major != version {
 			continue
 		}
-		if !who.canEnter(dir) {
-			obstacle = fmt.Sprintf(" (root runs the server as nobody, who cannot read %s)", dir)
+		if !account.CanEnter(dir) {
+			missing.unreadable = dir
 			continue
 		}
 		if major == version || major == referenceVersion {
@@ -61,14 +65,39 @@ func BinDir(version string) (string, error) {
 			newestDir, newest = dir, number
 		}
 	}
-	if newestDir != "" {
-		return newestDir, nil
+	if newestDir == "" {
+		return "", missing
 	}
-	wanted := "no server"
-	if version != "" {
-		wanted = "no server of version " + version
+	return newestDir, nil
+}
+
+// hidden reports whether $PGRUSH_PG_VERSIONS hides a version. The empty version
+// stands for any, so only "none" hides it.
+func hidden(version string) bool {
+	visible := strings.Fields(os.Getenv("PGRUSH_PG_VERSIONS"))
+	if version == "" {
+		return slices.Contains(visible, "none")
 	}
-	return "", fmt.Errorf("%w: %s in $PGRUSH_PG_ROOT/VERSION/bin, on the PATH or in the usual places%s", ErrNotInstalled, wanted, obstacle)
+	return len(visible) > 0 && !slices.Contains(visible, version)
+}
+
+type notInstalledError struct {
+	version    string // empty if any would have done
+	unreadable string // a suitable installation that the server's account cannot enter
+}
+
+func (e *notInstalledError) Unwrap() error { return ErrNotInstalled }
+
+// The text before the colon is the reason that "make test" counts skipped tests under.
+func (e *notInstalledError) Error() string {
+	reason := strings.TrimSpace("PostgreSQL "+e.version) + " is not installed: "
+	switch {
+	case hidden(e.version):
+		return reason + "PGRUSH_PG_VERSIONS hides it"
+	case e.unreadable != "":
+		return reason + "root runs the server as nobody, who cannot read " + e.unreadable
+	}
+	return reason + "it is not in $PGRUSH_PG_ROOT/VERSION/bin, on the PATH or in the usual places"
 }
 
 func candidates() []string {
@@ -123,13 +152,15 @@ func majorVersion(dir string) string {
 	return string(match[1])
 }
 
-// Require ends the test if err is not nil. A missing PostgreSQL skips it, unless
-// the variable CI is true; any other error fails it.
+// Require ends the test if err is not nil. A missing PostgreSQL skips it, and any
+// other error fails it. When the variable CI is true, a missing PostgreSQL fails
+// it too, unless $PGRUSH_PG_VERSIONS hides that version on purpose.
 func Require(tb testing.TB, err error) {
 	tb.Helper()
+	missing, fromBinDir := errors.AsType[*notInstalledError](err)
 	switch {
 	case err == nil:
-	case errors.Is(err, ErrNotInstalled) && !strings.EqualFold(os.Getenv("CI"), "true"):
+	case fromBinDir && hidden(missing.version), errors.Is(err, ErrNotInstalled) && !testhost.UnderCI():
 		tb.Skip(err)
 	default:
 		tb.Fatal(err)

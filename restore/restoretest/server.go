@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"net/url"
 	"os"
 	"os/exec"
@@ -22,11 +21,13 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/pgrush/pgrush/restore/internal/testhost"
 )
 
 const (
 	superuser  = "postgres"
-	loopback   = "127.0.0.1"
+	loopback   = testhost.Loopback
 	socketPort = 5432
 	// Socket paths hold 104 bytes on BSD, and the file's name takes 15.
 	maxSocketDir = 88
@@ -52,8 +53,9 @@ type Server struct {
 	bin, dir string
 	port     int
 	password string // set when the server listens on TCP
-	account  account
-	release  func()
+	account  testhost.Account
+
+	dismissWatchdog func()
 
 	mu      sync.Mutex
 	process *os.Process // nil while stopped
@@ -67,13 +69,15 @@ func Start(cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{bin: bin, port: socketPort, release: func() {}}
-	if s.account, err = serverAccount(); err != nil {
+	account, err := testhost.ServerAccount()
+	if err != nil {
 		return nil, err
 	}
-	if s.dir, err = os.MkdirTemp(s.account.tempDir(), "pgrush-"); err != nil {
+	dir, err := os.MkdirTemp(account.TempDir(), "pgrush-")
+	if err != nil {
 		return nil, err
 	}
+	s := &Server{bin: bin, dir: dir, port: socketPort, account: account, dismissWatchdog: func() {}}
 	if err := s.create(cfg); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -84,23 +88,20 @@ func (s *Server) create(cfg Config) error {
 	if len(s.dir) > maxSocketDir && hasSockets {
 		return fmt.Errorf("%s is too long a path for a socket; set TMPDIR to a shorter one", s.dir)
 	}
-	if err := s.account.own(s.dir); err != nil {
+	if err := s.account.Own(s.dir); err != nil {
 		return err
 	}
-	release, err := s.guard()
+	dismiss, err := s.account.Watchdog(`"$1" stop -s -w -m immediate -D "$2/data"; rm -rf "$2"`, filepath.Join(s.bin, "pg_ctl"), s.dir)
 	if err != nil {
 		return err
 	}
-	s.release = release
+	s.dismissWatchdog = dismiss
 
 	args := []string{"-D", s.data(), "-U", superuser, "-E", "UTF8", "--locale=C", "-N", "--auth-local=trust", "--auth-host=md5"}
 	if cfg.TCP || !hasSockets {
 		s.password = rand.Text()
 		file := filepath.Join(s.dir, "password")
-		if err := os.WriteFile(file, []byte(s.password), 0o600); err != nil {
-			return err
-		}
-		if err := s.account.own(file); err != nil {
+		if err := s.account.WriteFile(file, s.password); err != nil {
 			return err
 		}
 		args = append(args, "--pwfile="+file)
@@ -112,7 +113,8 @@ func (s *Server) create(cfg Config) error {
 		return err
 	}
 	if s.password != "" {
-		if s.port, err = freePort(); err != nil {
+		s.port, err = testhost.FreePort()
+		if err != nil {
 			return err
 		}
 	}
@@ -134,21 +136,13 @@ func (s *Server) configure(extra map[string]string) error {
 	return os.WriteFile(path, conf, 0o600)
 }
 
-func freePort() (int, error) {
-	l, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.ParseIP(loopback)})
-	if err != nil {
-		return 0, err
-	}
-	return l.Addr().(*net.TCPAddr).Port, l.Close()
-}
-
 func (s *Server) data() string { return filepath.Join(s.dir, "data") }
 
 func (s *Server) serverCommand(program string, args ...string) *exec.Cmd {
 	cmd := s.Command(program, args...)
-	cmd.Env = append(foreignEnv(), "LC_ALL=C")
+	cmd.Env = append(envWithoutPostgres(), "LC_ALL=C")
 	cmd.Dir = s.dir
-	cmd.SysProcAttr = s.account.attributes()
+	cmd.SysProcAttr = s.account.Attributes()
 	return cmd
 }
 
@@ -236,7 +230,7 @@ func (s *Server) Close() error {
 		return nil
 	}
 	s.closed = true
-	defer s.release()
+	defer s.dismissWatchdog()
 	return errors.Join(s.stop(true), os.RemoveAll(s.dir))
 }
 
@@ -256,14 +250,14 @@ func escape(s string) string {
 // Env returns this process's environment, with its PostgreSQL variables
 // replaced by ones that lead to the server.
 func (s *Server) Env() []string {
-	env := append(foreignEnv(), "PGUSER="+superuser, "PGPORT="+strconv.Itoa(s.port))
+	env := append(envWithoutPostgres(), "PGUSER="+superuser, "PGPORT="+strconv.Itoa(s.port))
 	if s.password != "" {
 		return append(env, "PGHOST="+loopback, "PGPASSWORD="+s.password)
 	}
 	return append(env, "PGHOST="+s.dir)
 }
 
-func foreignEnv() []string {
+func envWithoutPostgres() []string {
 	return slices.DeleteFunc(os.Environ(), func(v string) bool {
 		return strings.HasPrefix(v, "PG") && !strings.HasPrefix(v, "PGRUSH_")
 	})

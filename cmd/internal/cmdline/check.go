@@ -14,7 +14,7 @@ import (
 // works out those that depend on several.
 func (p *parser) finish(flags []Flag, operands []string) error {
 	if len(operands) > 1 {
-		return syntaxErrorf(`too many command-line arguments (first is "%s")`, operands[1])
+		return syntaxErrorf(`too many command-line arguments (first is "%s")`, withoutSecrets(operands[1]))
 	}
 	p.Connect = p.has("dbname")
 	if err := p.chooseMode(); err != nil {
@@ -138,7 +138,7 @@ func (p *parser) chooseFormat() error {
 	case "t", "tar":
 		p.Options.Source.Format = archive.Tar
 	case "p", "plain":
-		return fmt.Errorf(`archive format "%s" is not supported; please use psql`, p.format)
+		p.Options.Source.Format = archive.Plain
 	default:
 		return fmt.Errorf(`unrecognized archive format "%s"; please specify "c", "d", or "t"`, p.format)
 	}
@@ -151,7 +151,7 @@ func (p *parser) checkEffects(flags []Flag) error {
 		if !p.has(f.Name) || f.Name == "progress" && p.Progress != On {
 			continue
 		}
-		if p.Mode == DryRun && !p.Connect && slices.Contains([]string{"h", "p", "U", "W"}, f.Short) {
+		if p.Mode == DryRun && !p.Connect && slices.Contains([]string{"host", "port", "username", "password", "fail-on"}, f.Name) {
 			return fmt.Errorf("option %s requires option -d/--dbname", f.Label())
 		}
 		modes := f.modes
@@ -180,10 +180,13 @@ func (p *parser) checkEffects(flags []Flag) error {
 func (p *parser) checkFiles(operands []string) error {
 	if len(operands) == 1 {
 		if p.Mode == Generate {
-			return syntaxErrorf(`too many command-line arguments (first is "%s")`, operands[0])
+			return syntaxErrorf(`too many command-line arguments (first is "%s")`, withoutSecrets(operands[0]))
 		}
 		if operands[0] == "" {
 			return errors.New(`could not open input file "": the name is empty`)
+		}
+		if p.Mode == Calibrate && isURL(operands[0]) {
+			return errors.New("option --calibrate measures a local disk, and cannot be used with a URL")
 		}
 		p.Options.Source.Path = operands[0]
 	} else if p.Mode == Calibrate {
@@ -191,6 +194,9 @@ func (p *parser) checkFiles(operands []string) error {
 	}
 	if p.Output == "" {
 		p.Output = "-"
+	}
+	if p.Options.Load.ValidateLater == "-" {
+		return errors.New("option --validate-later needs the name of a file, which it writes more than once")
 	}
 	if p.Report == "-" && p.Output == "-" && p.Mode&(List|Script) != 0 {
 		return errors.New("--report=- needs standard output to itself; name a file with --report or -f")

@@ -91,7 +91,7 @@ func Parse(args []string, stdin io.Reader) (*Command, error) {
 	for _, f := range Flags() {
 		if f.set != nil {
 			flags = append(flags, f)
-			p.flags.Func(f.Name, f.Help, func(value string) error { return f.set(p, f, value) })
+			p.flags.Func(f.Name, f.Help, func(value string) error { return p.set(f, value) })
 		}
 	}
 
@@ -111,6 +111,16 @@ func Parse(args []string, stdin io.Reader) (*Command, error) {
 		return nil, err
 	}
 	return &p.Command, nil
+}
+
+func (p *parser) set(f Flag, value string) error {
+	if f.Arg == "FILE" && isURL(value) && !inLocalFolder(value) {
+		return valueError{
+			message: fmt.Sprintf("option %s needs a local file, not %s", f.Label(), withoutSecrets(value)),
+			hint:    "Only the archive can be a URL.",
+		}
+	}
+	return f.set(p, f, value)
 }
 
 func (p *parser) has(name string) bool { return p.flags.Changed(name) }

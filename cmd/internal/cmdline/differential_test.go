@@ -107,7 +107,7 @@ func TestShortOptionsMatchPgRestore(t *testing.T) {
 
 func TestConflictsMatchPgRestore(t *testing.T) {
 	theirs := pgRestore(t)
-	options := strings.Fields(`-dx -f- -l -a -s -c -C -1 -j2 -Fp --statistics-only --statistics --no-data --no-schema
+	options := strings.Fields(`-dx -f- -l -a -s -c -C -1 -j2 --statistics-only --statistics --no-data --no-schema
 		--no-statistics --if-exists --transaction-size=2 --restrict-key=k --restrict-key=.`)
 	var lines [][]string
 	for i, a := range options {
@@ -121,7 +121,7 @@ func TestConflictsMatchPgRestore(t *testing.T) {
 		"", "a b", "-l a -- -b", "-l --help", "-l --version", "-l --nonsense=1", "-l ---", "-l --clean=", "-lvZ",
 		"-l -j0", "-l -j-1", "-l -jx", "-l -j2x", "-l -j+2", "-l --jobs=", "-l -j2147483647", "-l -j2147483648", "-l -j0x10",
 		"-l -j0 -Z", "-l -Z -j0", "-l --transaction-size=0", "-l --transaction-size=auto", "-l --section=Data",
-		"-l -Fx", "-l -Fcu", "-l -FPlain", "-l -FCUSTOM", "-l -Fx -Fc", "-l --format=", "-l --restrict-key=", "-l --restrict-key=é",
+		"-l -Fx", "-l -Fcu", "-l -FCUSTOM", "-l -Fx -Fc", "-l --format=", "-l --restrict-key=", "-l --restrict-key=é",
 		"-l --filter=absent", "-l -1 -j2 -j1", "-l -c --no-schema",
 	} {
 		lines = append(lines, strings.Fields(line))

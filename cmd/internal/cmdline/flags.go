@@ -41,8 +41,10 @@ func Groups() []Group {
 	return []Group{
 		{"General", generalFlags()},
 		{"Choosing what to restore", selectionFlags()},
+		{"Restoring a part, or under other names", partFlags()},
 		{"Shaping the SQL", statementFlags()},
 		{"Loading", loadFlags()},
+		{"Running your own SQL", hookFlags()},
 		{"Reading the archive", readFlags()},
 		{"Connecting", connectionFlags()},
 	}
@@ -76,7 +78,7 @@ func generalFlags() []Flag {
 		{Name: "verify", Help: "check the archive's data and count its rows, without a server", Own: true, modes: Verify, set: present},
 		{Name: "dry-run", Help: "show the plan and change nothing; with -d, check the target too", Own: true, modes: DryRun, set: present},
 		{Name: "calibrate", Help: "measure the archive's disk and suggest reading options", Own: true, modes: Calibrate, set: present},
-		{Short: "F", Name: "format", Arg: "c|d|t", Help: "the archive's format (default: detect it)", Choices: []string{"custom", "directory", "tar"}, modes: reading,
+		{Short: "F", Name: "format", Arg: "c|d|t|p", Help: "the archive's format (default: detect it)", Choices: []string{"custom", "directory", "tar", "plain"}, modes: reading,
 			set: store(func(p *parser) *string { return &p.format })},
 		{Short: "v", Name: "verbose", Help: "say what is being done; twice for more", modes: reading,
 			set: func(p *parser, _ Flag, _ string) error { p.Verbosity++; return nil }},
@@ -113,6 +115,8 @@ func selectionFlags() []Flag {
 		{Name: "filter", Arg: "FILE", Help: "read include and exclude lines from FILE (- for standard input)", set: addFilter},
 		{Short: "L", Name: "use-list", Arg: "FILE", Help: "pick and order entries by an edited listing",
 			set: filled(store(func(p *parser) *string { return &p.Options.Select.UseList }))},
+		{Name: "from-database", Arg: "NAME", Help: "only this database of pg_dumpall's output, restored into the one that -d names", Own: true, modes: reading,
+			set: filled(store(func(p *parser) *string { return &p.Options.Select.FromDatabase }))},
 		{Name: "strict-names", Help: "fail if a name given above matches nothing",
 			set: enable(func(p *parser) *bool { return &p.Options.Select.StrictNames })},
 		{Short: "x", Name: "no-privileges", Alias: "no-acl", Help: "skip grants and revokes",
@@ -178,14 +182,32 @@ func loadFlags() []Flag {
 			set: setSplit},
 		{Short: "e", Name: "exit-on-error", Help: "stop at the first error",
 			set: enable(func(p *parser) *bool { return &p.Options.Load.ExitOnError })},
+		{Name: "fail-on", Arg: "CLASSES", Help: "exit 1 only for errors of these classes: data, schema, access, comment (default: all)",
+			Choices: []string{"data", "schema", "access", "comment", "all"}, Own: true, modes: loading, set: addClasses},
 		{Name: "no-data-for-failed-tables", Help: "skip the data of tables that could not be created",
 			set: enable(func(p *parser) *bool { return &p.Options.Load.NoDataForFailedTables })},
 		{Name: "analyze", Help: "analyze each loaded table, unless the archive has statistics", Own: true, modes: loading,
 			set: enable(func(p *parser) *bool { return &p.Options.Load.Analyze })},
 		{Name: "resume", Help: "keep a ledger in the target, and continue from one", Own: true, modes: loading,
 			set: enable(func(p *parser) *bool { return &p.Options.Load.Resume })},
-		{Name: "no-precheck", Help: "with -c, do not verify the archive before dropping", Own: true, modes: loading,
+		{Name: "swap", Help: "restore into a new database, and on success put it in the target's place", Own: true, modes: loading,
+			set: enable(func(p *parser) *bool { return &p.Options.Load.Swap })},
+		{Name: "validate-later", Arg: "FILE", Help: "leave foreign keys NOT VALID, and write the SQL that validates them to FILE", Own: true, modes: loading,
+			set: filled(store(func(p *parser) *string { return &p.Options.Load.ValidateLater }))},
+		{Name: "no-precheck", Help: "with -c, drop even if the archive or the target is unfit", Own: true, modes: loading,
 			set: enable(func(p *parser) *bool { return &p.Options.Load.NoPrecheck })},
+	}
+}
+
+func hookFlags() []Flag {
+	const loading = Restore | DryRun
+	return []Flag{
+		{Name: "sql-before", Arg: "FILE", Help: "run FILE once, before anything is dropped or restored", Own: true, modes: loading,
+			set: once(func(p *parser) *string { return &p.Options.Hooks.Before })},
+		{Name: "sql-before-data", Arg: "FILE", Help: "run FILE once, when the tables exist and before their rows", Own: true, modes: loading,
+			set: once(func(p *parser) *string { return &p.Options.Hooks.BeforeData })},
+		{Name: "sql-after", Arg: "FILE", Help: "run FILE once, after the last entry and before --swap", Own: true, modes: loading,
+			set: once(func(p *parser) *string { return &p.Options.Hooks.After })},
 	}
 }
 

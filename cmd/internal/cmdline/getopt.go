@@ -12,7 +12,8 @@ import (
 func spellOut(flags []Flag, args []string) (options, operands []string, err error) {
 	s := scanner{flags: flags, rest: args}
 	for len(s.rest) > 0 && err == nil {
-		switch arg, _ := s.next(); {
+		arg := s.next()
+		switch {
 		case arg == "--":
 			return s.options, append(operands, s.rest...), nil
 		case arg == "-io" || strings.HasPrefix(arg, "-io="):
@@ -34,12 +35,10 @@ type scanner struct {
 	options []string
 }
 
-func (s *scanner) next() (arg string, ok bool) {
-	if len(s.rest) == 0 {
-		return "", false
-	}
-	arg, s.rest = s.rest[0], s.rest[1:]
-	return arg, true
+func (s *scanner) next() string {
+	arg := s.rest[0]
+	s.rest = s.rest[1:]
+	return arg
 }
 
 func (s *scanner) add(f Flag, value string) {
@@ -48,7 +47,7 @@ func (s *scanner) add(f Flag, value string) {
 
 func (s *scanner) long(arg string) error {
 	prefix, value, hasValue := strings.Cut(arg, "=")
-	matches := s.match(prefix)
+	matches := expand(s.flags, prefix)
 	if len(matches) == 0 {
 		return syntaxErrorf("unrecognized option '--%s'", arg)
 	}
@@ -64,33 +63,13 @@ func (s *scanner) long(arg string) error {
 		return syntaxErrorf("option '--%s' doesn't allow an argument", f.Name)
 	}
 	if f.Arg != "" && !hasValue {
-		if value, hasValue = s.next(); !hasValue {
+		if len(s.rest) == 0 {
 			return syntaxErrorf("option '--%s' requires an argument", f.Name)
 		}
+		value = s.next()
 	}
 	s.add(f, value)
 	return nil
-}
-
-// match finds the flags that a prefix may stand for. Ours count only when none
-// of pg_restore's fits, so that its abbreviations keep their meaning.
-func (s *scanner) match(prefix string) []Flag {
-	var theirs, ours []Flag
-	for _, f := range s.flags {
-		switch {
-		case f.Name == prefix:
-			return []Flag{f}
-		case !strings.HasPrefix(f.Name, prefix) && (f.Alias == "" || !strings.HasPrefix(f.Alias, prefix)):
-		case f.Own:
-			ours = append(ours, f)
-		default:
-			theirs = append(theirs, f)
-		}
-	}
-	if len(theirs) > 0 {
-		return theirs
-	}
-	return ours
 }
 
 func (s *scanner) short(letters string) error {
@@ -107,10 +86,10 @@ func (s *scanner) short(letters string) error {
 		}
 		value := letters
 		if value == "" {
-			var ok bool
-			if value, ok = s.next(); !ok {
+			if len(s.rest) == 0 {
 				return syntaxErrorf("option requires an argument -- '%s'", letter)
 			}
+			value = s.next()
 		}
 		s.add(s.flags[i], value)
 		break

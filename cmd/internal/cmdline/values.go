@@ -27,7 +27,7 @@ const (
 // A setter applies one occurrence of a flag.
 type setter func(p *parser, f Flag, value string) error
 
-// present is for flags that take effect in finish.
+// present stores nothing. It is for flags whose effect finish works out from their presence.
 func present(*parser, Flag, string) error { return nil }
 
 func enable(field func(*parser) *bool) setter {
@@ -128,7 +128,7 @@ func parseSize(s string) (bytes int64, ok bool) {
 		s += "i"
 	}
 	n, err := humanize.ParseBytes(s)
-	// Whoever writes 1,5m means one and a half, and the parser would make it 15.
+	// 1,5m means one and a half, but the library would drop the comma and read 15.
 	if err != nil || n > math.MaxInt64 || strings.Contains(s, ",") || strings.HasSuffix(s, "b") {
 		return 0, false
 	}

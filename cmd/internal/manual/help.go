@@ -13,17 +13,20 @@ import (
 const (
 	tagline     = "restore a PostgreSQL database from a pg_dump archive, fast"
 	description = "pgrush takes pg_restore's options and archives, and builds the same database. " +
-		"ARCHIVE is a custom, directory or tar archive; without it, standard input is read."
+		"ARCHIVE is a custom, directory or tar archive, or plain SQL, as a path or an http, https or s3 URL; without it, standard input is read."
 	sizes      = "A SIZE is a number with an optional unit, such as 512KiB, 4MB or 1g. Every unit is a power of 1024."
-	exitStatus = "The exit status is 0 when everything asked for was done, and 1 otherwise."
+	exitStatus = "The exit status is 0 when everything asked for was done, but for errors that --fail-on lets pass, and 1 otherwise."
 )
 
 var examples = []struct{ purpose, command string }{
 	{"Restore with four connections", "pgrush -j4 -d mydb backup.dump"},
 	{"Replace what the database holds", "pgrush -j auto --clean --if-exists -d mydb backup.dump"},
 	{"Restore so that the same command continues after an interruption", "pgrush -j4 --resume -d mydb backup.dump"},
+	{"Restore a plain SQL dump, or pg_dumpall's output", "pgrush -j4 -d mydb backup.sql.gz"},
 	{"Check an archive without a server", "pgrush --verify backup.dump"},
 	{"Print one table as SQL", "pgrush -n public -t orders -f - backup.dump"},
+	{"Bring one table back, beside the live one", "pgrush -t orders --into-schema=rescue -d mydb backup.dump"},
+	{"Replace a database that is in use with a masked copy", "pgrush -j4 --swap --sql-after=mask.sql -d staging backup.dump"},
 	{"Tune the reads", "pgrush -io=uring --window=4MiB -j4 -d mydb backup.dump"},
 }
 
@@ -60,7 +63,8 @@ func Help() string {
 			if f.Short == "" {
 				left += "    "
 			}
-			if left += synopsis(f); len(left) > column-2 {
+			left += synopsis(f)
+			if len(left) > column-2 {
 				b.WriteString(left + "\n")
 				left = ""
 			}

@@ -92,7 +92,7 @@ func runOn(t *testing.T, document, program string, args ...string) string {
 }
 
 func TestBashCompletes(t *testing.T) {
-	for words, want := range map[string]string{"--wi": "--window", "--io = u": "uring", "-io =": "auto uring pread", "--section po": "post-data", "-d --wi": ""} {
+	for words, want := range map[string]string{"--win": "--window", "--io = u": "uring", "-io =": "auto uring pread", "--section po": "post-data", "-d --wi": ""} {
 		script := `. ./_pgrush; COMP_WORDS=(pgrush "$@"); COMP_CWORD=$#; _pgrush; echo "${COMPREPLY[*]}"`
 		if got := runOn(t, "bash", "bash", append([]string{"-c", script, "bash"}, strings.Fields(words)...)...); got != want+"\n" {
 			t.Errorf("%s: got %q, want %q", words, got, want)

@@ -18,10 +18,13 @@ const (
 
 // The patterns are compiled on first use: most runs print nothing.
 var (
-	// Consuming quoted names whole keeps a quote inside one from opening a literal.
+	// Quoted names are matched whole, so that an apostrophe in one does not open a literal.
 	namedLiteral = lazy(`(?:` + identifier + `\s+)?` + literal + `|"(?:[^"]|"")*"`)
 	secretName   = lazy(`(?i)passw|passphrase|pwd|secret|token|credential|_key|^"?conn(ection|info|str|_str)`)
 	userMapping  = lazy(`(?i)^\s*(CREATE|ALTER) USER MAPPING`)
+	roleCommand  = lazy(`(?i)\b(CREATE|ALTER)\s+(ROLE|USER|GROUP)\s`)
+	// A script may quote a password in any way, or forget to. The second group is the tag of a dollar quote.
+	scriptPassword = lazy(`(?i)\bPASSWORD\b\s*((\$[\pL\pN_]*\$)|(?:U&|E)?'(?:[^']|'')*'|"(?:[^"]|"")*"|[^\s;]+)`)
 	// These two also apply inside function bodies, where quotes need not pair up.
 	rolePassword    = lazy(`(?i)(\bPASSWORD\s+)` + literal)
 	keywordPassword = lazy(`(?i)((?:password|\bpwd)\s*=\s*)(?:''(?:\\+''|[^'])+''|'(?:\\.|[^'\\])*'|(?:\\.|[^\s'\\])+)`)
@@ -43,15 +46,15 @@ func Mask(s string) string {
 	return s
 }
 
-// mentions spares the patterns, which are slow, most of the long statements of INSERT data.
+// mentions is a quick test that saves running the slow patterns on long INSERT statements.
 func mentions(s string, words ...string) bool {
 	s = strings.ToLower(s)
 	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(s, word) })
 }
 
 // secretLiterals finds the literals of a statement that may hold a password.
-// A wrapper can call its password anything, so in a user mapping that is all
-// but the user's name.
+// A foreign data wrapper can give its password option any name, so in a user
+// mapping every literal counts, except the user's name.
 func secretLiterals(command string) []string {
 	if strings.HasPrefix(command, "INSERT INTO ") {
 		return nil // its literals have no names
@@ -67,16 +70,40 @@ func secretLiterals(command string) []string {
 	return secrets
 }
 
+// rolePasswords finds the passwords of the statements that create or change a role, with their quotes.
+func rolePasswords(command string) []string {
+	if !mentions(command, "password") || !roleCommand().MatchString(command) || userMapping().MatchString(command) {
+		return nil
+	}
+	var secrets []string
+	for _, m := range scriptPassword().FindAllStringSubmatchIndex(command, -1) {
+		secret, isDollarQuote := command[m[2]:m[3]], m[4] >= 0
+		if isDollarQuote {
+			tag := secret
+			body, _, closed := strings.Cut(command[m[3]:], tag)
+			secret = tag + body
+			if closed {
+				secret += tag
+			}
+		}
+		if !strings.EqualFold(secret, "NULL") {
+			secrets = append(secrets, secret)
+		}
+	}
+	return secrets
+}
+
 // MaskFailure hides passwords in a failed statement, and wherever the server's
 // answer quotes them.
 func MaskFailure(f restore.Failure) restore.Failure {
 	var pairs []string
-	for _, secret := range secretLiterals(f.Command) {
+	for _, secret := range slices.Concat(rolePasswords(f.Command), secretLiterals(f.Command)) {
 		pairs = append(pairs, secret, "'"+stars+"'")
 	}
 	hide := strings.NewReplacer(pairs...)
-	for _, field := range []*string{&f.Message, &f.Detail, &f.Hint, &f.Context, &f.Command} {
-		if *field = hide.Replace(*field); mentions(*field, "password") {
+	for _, field := range []*string{&f.Message, &f.Detail, &f.Hint, &f.Context, &f.Command, &f.Cause, &f.Cure} {
+		*field = hide.Replace(*field)
+		if mentions(*field, "password") {
 			*field = rolePassword().ReplaceAllString(*field, "${1}'"+stars+"'")
 		}
 		*field = Mask(*field)

@@ -28,6 +28,10 @@ type Printer struct {
 
 // Event prints an event, if the verbosity calls for it.
 func (p *Printer) Event(e restore.Event) {
+	if e.Echo {
+		p.write(text.Escape(e.Message) + "\n")
+		return
+	}
 	if e.Level == restore.LevelInfo && p.Verbosity < 1 || e.Level == restore.LevelDebug && p.Verbosity < 2 {
 		return
 	}
@@ -46,13 +50,14 @@ func (p *Printer) Warn(message, hint string) {
 	p.Event(restore.Event{Level: restore.LevelWarning, Message: message, Hint: hint})
 }
 
-// Fatal prints the error that ended a run, unless ExitOnError is set and it
-// only repeats the last failure. An error with a Hint method gets a hint line.
+// Fatal prints the error that ended a run, unless it only repeats the last
+// failure, and that was bound to end it. An error with a Hint method gets a hint line.
 func (p *Printer) Fatal(err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var out string
-	if last := p.lastSeen.Message; !p.ExitOnError || last == "" || !strings.Contains(err.Error(), last) {
+	expected := p.ExitOnError || errors.Is(err, restore.ErrDamaged)
+	if last := p.lastSeen.Message; !expected || last == "" || !strings.Contains(err.Error(), last) {
 		out = p.label(restore.LevelError) + indented(Mask(err.Error())) + "\n"
 	}
 	var hinter interface{ Hint() string }
@@ -69,7 +74,7 @@ func (p *Printer) Hint(hint string) {
 	p.write(p.hint(hint))
 }
 
-// A restore must go on when nobody reads its messages any more.
+// write ignores errors: a restore must go on when nobody reads its messages any more.
 func (p *Printer) write(s string) { _, _ = io.WriteString(p.To, s) }
 
 func (p *Printer) label(level restore.Level) string {
@@ -97,7 +102,7 @@ func (p *Printer) hint(hint string) string {
 	return p.prefix("hint:", "1;36") + oneLine(Mask(hint)) + "\n"
 }
 
-// origin names the failing entry under -v, once for a run of its failures.
+// origin names the failing entry under -v, before the first of its failures.
 func (p *Printer) origin(e restore.EntryRef) string {
 	last := p.lastSeen.Entry
 	if p.Verbosity == 0 || e.ID == 0 || e.ID == last.ID {
@@ -112,7 +117,10 @@ func (p *Printer) origin(e restore.EntryRef) string {
 
 func failureText(f restore.Failure) string {
 	var b strings.Builder
-	inCopy := f.Entry.Type == "TABLE DATA" && (f.Command == "" || strings.Contains("\n"+f.Context, "\nCOPY "))
+	if place := fmt.Sprintf("line %d: ", f.Line); f.Line > 0 && !strings.Contains(f.Message, place) {
+		b.WriteString(place)
+	}
+	inCopy := failedAfterRows(f)
 	switch {
 	case f.SQLState == "":
 	case inCopy:
@@ -130,6 +138,17 @@ func failureText(f restore.Failure) string {
 		b.WriteString("Command was: " + text.EscapeLines(strings.TrimRight(f.Command, "\n")) + "\n\n")
 	}
 	return b.String()
+}
+
+// failedAfterRows reports whether a COPY failed once it had begun, which pg_restore
+// words differently. Keys and deferred constraints are checked at its end, with no
+// context, and a full disk may be met there.
+func failedAfterRows(f restore.Failure) bool {
+	if f.Entry.Type != "TABLE DATA" {
+		return false
+	}
+	atTheEnd := strings.HasPrefix(f.Command, "COPY ") && (strings.HasPrefix(f.SQLState, "23") || strings.HasPrefix(f.SQLState, "53"))
+	return f.Command == "" || atTheEnd || strings.Contains("\n"+f.Context, "\nCOPY ")
 }
 
 var serverFields = strings.NewReplacer(`\nDETAIL:  `, "\nDETAIL:  ", `\nHINT:  `, "\nHINT:  ", `\nCONTEXT:  `, "\nCONTEXT:  ")

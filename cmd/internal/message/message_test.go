@@ -85,6 +85,12 @@ func TestPasswordsAreMasked(t *testing.T) {
 		`CREATE VIEW v AS SELECT dblink('postgresql://bob:hun@ter2@h/db', 'q');`:                                "bob:********@h/db",
 		`CREATE VIEW v AS SELECT dblink('postgresql://bob@azure:hunter2@h/db', 'q');`:                           "bob@azure:********@h/db",
 		"CREATE FUNCTION f() AS $$ -- don't\nALTER ROLE r PASSWORD 'hunter2' $$;":                               "ALTER ROLE r",
+		`ALTER ROLE r PASSWORD $x$hun $$ ter2$x$ VALID UNTIL 'infinity';`:                                       "'infinity'",
+		`ALTER ROLE r PASSWORD $$hun ter2`:                                                                      "ALTER ROLE r",
+		`create user r password U&'hunter2' login;`:                                                             "login",
+		`CREATE ROLE r PASSWORD'hunter2' LOGIN;`:                                                                "LOGIN",
+		`CREATE ROLE r PASSWORD "hun ter2" LOGIN;`:                                                              "LOGIN",
+		`CREATE ROLE r PASSWORD hunter2 LOGIN;`:                                                                 "LOGIN",
 	} {
 		f := MaskFailure(restore.Failure{Command: command, Context: fmt.Sprintf(`SQL statement "%s"`, command)})
 		for _, got := range []string{f.Command, f.Context} {
@@ -95,10 +101,19 @@ func TestPasswordsAreMasked(t *testing.T) {
 	}
 }
 
+func TestAnUnquotedPasswordIsMaskedInTheServersAnswer(t *testing.T) {
+	f := MaskFailure(restore.Failure{Command: "CREATE ROLE r PASSWORD hunter2;", Message: `syntax error at or near "hunter2"`})
+	if want := `syntax error at or near "'********'"`; f.Message != want {
+		t.Errorf("got %s, want %s", f.Message, want)
+	}
+}
+
 func TestOrdinaryStatementsAreNotMasked(t *testing.T) {
 	for _, command := range []string{
 		`CREATE TABLE users (password text DEFAULT 'none', url text DEFAULT 'https://example.org/a@b');`,
 		`COMMENT ON COLUMN users.password IS 'hashed';`,
+		`ALTER ROLE r PASSWORD NULL;`,
+		`ALTER ROLE r SET password_encryption TO md5;`,
 	} {
 		if got := MaskFailure(restore.Failure{Command: command}).Command; got != command {
 			t.Errorf("got %s", got)

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// firstFrame spares a short run the flicker.
+	// firstFrame delays the display, so that a short run does not flicker.
 	firstFrame    = 300 * time.Millisecond
 	plainInterval = 10 * time.Second
 	floodInterval = 2 * time.Millisecond
@@ -131,7 +131,7 @@ const (
 	eraseDown = "\x1b[K\x1b[C\x1b[J\r"
 	eraseLine = "\x1b[K"
 	// Terminals disagree about the width of some characters, and a line that
-	// wrapped would throw off the way back up.
+	// wrapped would make the cursor return to the wrong row.
 	wrapOff, wrapOn = "\x1b[?7l", "\x1b[?7h"
 	bold, plain     = "\x1b[1m", "\x1b[0m"
 )
@@ -142,7 +142,8 @@ func (d *Display) draw() string {
 		d.drawn = false
 		return ""
 	}
-	// The spare column avoids the right margin's quirks; the spare row shows a message.
+	// The last column stays empty, because terminals differ in when they wrap there.
+	// One row stays free, so that the latest message is still in view.
 	lines := d.current.frame(width-1, height-1)
 	if d.Color {
 		lines[0] = bold + lines[0] + plain
@@ -155,7 +156,7 @@ func (d *Display) draw() string {
 	return out + wrapOn
 }
 
-// Progress is a courtesy: a failure to show it must not stop the restore.
+// send ignores errors: a failure to show progress must not stop the restore.
 func (d *Display) send(s string) {
 	if s != "" {
 		_, _ = io.WriteString(d.To, s)

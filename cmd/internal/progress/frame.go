@@ -15,8 +15,8 @@ type view struct {
 	bytesPerSecond int64
 }
 
-// fraction is the share of the whole run that is done, or negative if nothing
-// tells. Time is the best measure, since index builds read no bytes.
+// fraction is the share of the whole run that is done, or negative if that is
+// unknown. Time is the best measure, since index builds read no bytes.
 func (v view) fraction() float64 {
 	switch {
 	case v.Remaining > 0:
@@ -44,7 +44,7 @@ func (v view) clock() string {
 	return text.Clock(v.Elapsed) + ", " + text.Clock(max(v.Remaining, time.Second)) + " left"
 }
 
-// facts lists the figures, most wanted first.
+// facts lists the figures, most useful first.
 func (v view) facts() []string {
 	var facts []string
 	if v.TotalBytes > 0 {
@@ -119,7 +119,8 @@ func (v view) workerLines(width, room int) []string {
 	var lines []string
 	hiddenBusy := 0
 	for i, w := range v.Workers {
-		switch idle := w.Entry == (restore.EntryRef{}); {
+		idle := w.Entry == (restore.EntryRef{})
+		switch {
 		case crowded && idle:
 		case crowded && len(lines) >= room-1:
 			hiddenBusy++

@@ -13,8 +13,7 @@ import (
 
 const (
 	maxSlowest = 5
-	maxCauses  = 8
-	// minSlowSeconds keeps entries that nobody waited for off the list.
+	// minSlowSeconds is the least time that puts an entry on the list of the slowest.
 	minSlowSeconds = 0.5
 )
 
@@ -28,27 +27,14 @@ func Restore(r *restore.Report, width int) string {
 	case restore.StatusFailed, restore.StatusInterrupted:
 		outcome = "Stopped after " + Done(r)
 	}
-	wrap(&b, "", "", width, fmt.Sprintf("%s and %s in %s with %s.", outcome,
-		text.Count(r.Rows, "row", "rows"), text.Seconds(r.Seconds), text.Count(r.Jobs, "job", "jobs")))
-	writeSlowest(&b, r.Entries, width)
-
-	var lost, major, minor []*group
-	for _, g := range groupFailures(r.Errors) {
-		switch {
-		case g.noun == loads:
-			lost = append(lost, g)
-		case g.minor:
-			minor = append(minor, g)
-		default:
-			major = append(major, g)
-		}
+	line := fmt.Sprintf("%s and %s in %s with %s.", outcome, text.Count(r.Rows, "row", "rows"), text.Seconds(r.Seconds), text.Count(r.Jobs, "job", "jobs"))
+	if r.EarlierRows > 0 {
+		line += fmt.Sprintf(" Earlier runs loaded %s, which makes %s.", text.Count(r.EarlierRows, "row", "rows"), text.Number(r.Rows+r.EarlierRows))
 	}
-	writeGroups(&b, "DATA NOT RESTORED:", lost, width)
-	writeGroups(&b, "Failed statements:", major, width)
-	writeGroups(&b, "Failed owners, grants and comments:", minor, width)
-	skipped := slices.ContainsFunc(r.Entries, func(e restore.EntryReport) bool { return e.Method == "skipped" })
-	if r.Status == restore.StatusErrors && len(lost) == 0 && !skipped {
-		b.WriteString("No data failed to load.\n")
+	wrap(&b, "", "", width, line)
+	writeSlowest(&b, r.Entries, width)
+	for _, s := range sections {
+		writeSection(&b, s.title, s.lines(r), width)
 	}
 	return b.String()
 }
@@ -92,16 +78,14 @@ func writeSlowest(b *strings.Builder, entries []restore.EntryReport, width int) 
 	}
 }
 
-func writeGroups(b *strings.Builder, title string, groups []*group, width int) {
-	if len(groups) == 0 {
-		return
+func writeSection(b *strings.Builder, title string, lines []string, width int) {
+	first, indent := "", ""
+	if title != "" && len(lines) > 0 {
+		b.WriteString(title + "\n")
+		first, indent = "  ", "    "
 	}
-	b.WriteString(title + "\n")
-	for _, g := range groups[:min(len(groups), maxCauses)] {
-		wrap(b, "  ", "    ", width, g.String())
-	}
-	if more := len(groups) - maxCauses; more > 0 {
-		b.WriteString("  and " + text.Count(more, "more cause", "more causes") + "\n")
+	for _, line := range lines {
+		wrap(b, first, indent, width, line)
 	}
 }
 

@@ -22,36 +22,49 @@ func expect(t *testing.T, got, want string) {
 }
 
 func TestRestoreGroupsErrorsByCause(t *testing.T) {
-	owner := restore.Failure{Entry: ref("TABLE", "t"), SQLState: "42704", Message: `role "app" does not exist`, Command: "ALTER TABLE t OWNER TO app;"}
+	owner := restore.Failure{Entry: ref("TABLE", "t"), Class: restore.ClassAccess, Action: "owner", Cause: "role app is missing", Cure: "create it or pass --no-owner"}
 	r := &restore.Report{
-		Status: restore.StatusErrors, Seconds: 75, Jobs: 4, Rows: 5000, Selected: 3,
+		Status: restore.StatusErrors, Seconds: 75, Jobs: 4, Rows: 5000, EarlierRows: 7, Selected: 3,
 		Entries: []restore.EntryReport{
 			{EntryRef: ref("TABLE", "t"), Seconds: 0.001, Failed: true},
 			{EntryRef: ref("INDEX", "i\x1b"), Seconds: 2},
-			{EntryRef: ref("TABLE DATA", "t"), Seconds: 70, Rows: 5000, Method: "freeze"},
+			{EntryRef: ref("TABLE DATA", "t"), Seconds: 70, Rows: 5000, Method: "freeze", HeldRows: true},
 		},
 		Errors: append(slices.Repeat([]restore.Failure{owner}, 212),
-			restore.Failure{Entry: ref("ACL", "TABLE t"), SQLState: "42704", Message: owner.Message, Command: "GRANT ALL ON t TO app;"},
-			restore.Failure{Entry: ref("TABLE", "u"), SQLState: "42P01", Command: "DROP TABLE u;"},
-			restore.Failure{Entry: ref("TABLE", "u"), SQLState: "22023", Detail: `Tablespace "ssd" does not exist.`},
-			restore.Failure{Entry: ref("TABLE DATA", "v"), SQLState: "22P02", Message: "bad\ninput", DataLost: true},
+			restore.Failure{Entry: ref("ACL", "TABLE t"), Class: restore.ClassAccess, Action: "create", Cause: owner.Cause, Cure: "create it or pass --no-privileges"},
+			restore.Failure{Entry: ref("TABLE", "u"), Class: restore.ClassSchema, Action: "drop", Cause: "there was nothing to drop", Cure: "pass --if-exists"},
+			restore.Failure{Entry: ref("TABLE", "u"), Class: restore.ClassSchema, Action: "set", Cause: "tablespace ssd is missing", Cure: "create it or pass --no-tablespaces"},
+			restore.Failure{Entry: ref("TABLE DATA", "v"), Class: restore.ClassData, Action: "load", Cause: "bad\ninput", DataLost: true},
+			restore.Failure{Entry: ref("SEQUENCE SET", "s"), Class: restore.ClassData, Action: "create", Cause: "no password=hunter2"},
+			restore.Failure{Entry: ref("COMMENT", "EXTENSION e"), Class: restore.ClassComment, Action: "create", Cause: "permission was denied"},
 		),
+		NotLoaded: []restore.NotLoaded{
+			{EntryRef: ref("TABLE DATA", "v"), Reason: "failed"}, {EntryRef: ref("TABLE DATA", "u"), Reason: "skipped"},
+		},
 	}
 	expect(t, Restore(r, 79), `
-Finished 3 entries (1 with errors) and 5,000 rows in 1m15s with 4 jobs.
+Finished 3 entries (1 with errors) and 5,000 rows in 1m15s with 4 jobs. Earlier
+runs loaded 7 rows, which makes 5,007.
 Slowest:
    1m10s  TABLE DATA public.t (5,000 rows, freeze)
       2s  INDEX public.i\x1b
 DATA NOT RESTORED:
   bad\ninput: 1 load failed (public.v)
-Failed statements:
+  skipped, because a statement for the table failed: 1 load (public.u)
+ROWS ADDED TO TABLES THAT HELD SOME, AND PERHAPS DOUBLED:
+  public.t (5,000 rows)
+Other data errors:
+  no password=********: 1 statement failed (public.s)
+Schema errors:
   there was nothing to drop: 1 drop failed (public.u); pass --if-exists
   tablespace ssd is missing: 1 statement failed (public.u); create it or pass
     --no-tablespaces
-Failed owners, grants and comments:
+Access errors:
   role app is missing: 212 ownership changes failed; create it or pass
     --no-owner
   role app is missing: 1 grant failed; create it or pass --no-privileges
+Comment errors:
+  permission was denied: 1 comment failed
 `)
 }
 
@@ -85,7 +98,7 @@ Locating: offsets
 Reading:  pread
 Jobs:     2
 Entries:  9, of which 2 with data (at least 3.0 MiB as stored)
-Target:   checked for missing roles, extensions and tablespaces
+Target:   checked for what would fail or do harm
 
      SIZE  METHOD         DATA
   3.0 MiB  freeze         public.a (new and large)

@@ -24,10 +24,12 @@ func Verification(r *restore.Report) string {
 		fmt.Fprintf(&b, "%15s  %s\n", rows, text.DataName(e.EntryRef))
 	}
 	entries := text.Count(len(r.Entries), "data entry", "data entries")
-	switch r.Status {
-	case restore.StatusOK:
+	switch {
+	case r.Status == restore.StatusOK:
 		fmt.Fprintf(&b, "No damage found in %s with %s.\n", entries, text.Count(r.Rows, "row", "rows"))
-	case restore.StatusErrors:
+	case r.Status == restore.StatusErrors && damaged == 0:
+		fmt.Fprintf(&b, "Damage found in the script, after %s.\n", entries)
+	case r.Status == restore.StatusErrors:
 		fmt.Fprintf(&b, "Damage found in %s of %s.\n", text.Number(damaged), entries)
 	}
 	return b.String()
@@ -39,13 +41,14 @@ func Plan(p *restore.Plan) string {
 	var total int64
 	unsized := ""
 	for _, t := range p.Tables {
-		if total += max(t.Bytes, 0); t.Bytes < 0 {
+		total += max(t.Bytes, 0)
+		if t.Bytes < 0 {
 			unsized = "at least "
 		}
 	}
-	target := "not checked; add -d to look for missing roles, extensions and tablespaces"
+	target := "not checked; add -d to look for what would fail or do harm"
 	if p.Checked {
-		target = "checked for missing roles, extensions and tablespaces"
+		target = "checked for what would fail or do harm"
 	}
 	for _, field := range [][2]string{
 		{"Archive", p.Archive},
@@ -53,6 +56,7 @@ func Plan(p *restore.Plan) string {
 		{"Reading", p.Backend},
 		{"Jobs", text.Number(p.Jobs)},
 		{"Entries", fmt.Sprintf("%s, of which %s with data (%s%s as stored)", text.Number(p.Entries), text.Number(len(p.Tables)), unsized, text.Bytes(total))},
+		{"Done", earlierWork(p)},
 		{"Target", target},
 	} {
 		if field[1] != "" {
@@ -75,4 +79,13 @@ func Plan(p *restore.Plan) string {
 	}
 	b.WriteString("\nNothing was changed.\n")
 	return b.String()
+}
+
+// earlierWork returns "" unless the plan continues from a ledger.
+func earlierWork(p *restore.Plan) string {
+	if p.Done == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s with %s, by earlier runs; %s left", text.Count(p.Done, "entry", "entries"),
+		text.Count(p.EarlierRows, "row", "rows"), text.Count(p.Entries-p.Done, "entry is", "entries are"))
 }

@@ -85,7 +85,8 @@ func Truncate(s string, width int) string {
 	room, rest, state := width-len(mark), s, -1
 	for rest != "" {
 		_, next, columns, nextState := uniseg.FirstGraphemeClusterInString(rest, state)
-		if room -= columns; room < 0 {
+		room -= columns
+		if room < 0 {
 			break
 		}
 		rest, state = next, nextState

@@ -1,11 +1,11 @@
-// Package catalog asks the target what the archive cannot tell.
 package catalog
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 
-	"github.com/pgrush/pgrush/restore/internal/wire"
+	"github.com/pgrush/pgrush/restore/internal/errkind"
 )
 
 // Server is what a connection finds before anything is set.
@@ -13,15 +13,21 @@ type Server struct {
 	settings map[string]string
 	// CommitPinned says that the user chose synchronous_commit for the connection.
 	CommitPinned bool
+	// SourcesKnown is false if pg_settings may not be read. CommitPinned is then unknown.
+	SourcesKnown bool
 }
 
 // ReadServer reads the settings of a new connection.
-func ReadServer(c *wire.Conn) (*Server, error) {
-	rows, err := c.Query(`SELECT name, setting, source FROM pg_catalog.pg_settings`)
+func ReadServer(q Querier) (*Server, error) {
+	rows, err := q.Query(`SELECT name, setting, source FROM pg_catalog.pg_settings`)
+	sourcesKnown := err == nil
+	if err != nil && !errors.Is(err, errkind.ErrConnectionLost) {
+		rows, err = q.Query("SHOW ALL")
+	}
 	if err != nil {
 		return nil, fmt.Errorf("could not read the server's settings: %w", err)
 	}
-	s := &Server{settings: make(map[string]string, len(rows))}
+	s := &Server{settings: make(map[string]string, len(rows)), SourcesKnown: sourcesKnown}
 	for _, row := range rows {
 		s.settings[row[0]] = row[1]
 		if row[0] == "synchronous_commit" {
@@ -60,8 +66,8 @@ func (s *Server) DurableCommit() string {
 }
 
 // Names runs a query for one column and returns its values as a set.
-func Names(c *wire.Conn, sql string) (map[string]bool, error) {
-	rows, err := c.Query(sql)
+func Names(q Querier, sql string) (map[string]bool, error) {
+	rows, err := q.Query(sql)
 	names := make(map[string]bool, len(rows))
 	for _, row := range rows {
 		names[row[0]] = true

@@ -75,7 +75,8 @@ func cutValue(s string) (value, rest string, closed bool) {
 			return string(b), s[i+1:], true
 		}
 		if s[i] == '\\' {
-			if i++; i == len(s) {
+			i++
+			if i == len(s) {
 				break
 			}
 		}
@@ -94,16 +95,18 @@ func parseURI(s string) (params, error) {
 	}
 	s, query, _ := strings.Cut(s, "?")
 	s, parts["dbname"], _ = strings.Cut(s, "/")
-	var err error
-	if parts["host"], parts["port"], err = splitAuthority(s); err != nil {
+	hosts, ports, err := splitAuthority(s)
+	if err != nil {
 		return nil, err
 	}
+	parts["host"], parts["port"] = hosts, ports
 	p := params{}
 	for keyword, escaped := range parts {
 		if escaped == "" {
 			continue
 		}
-		if p[keyword], err = unescape(escaped); err != nil {
+		p[keyword], err = unescape(escaped)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -146,7 +149,8 @@ func (p params) setFromQuery(pair string) error {
 	if err != nil {
 		return err
 	}
-	if value, err = unescape(value); err != nil {
+	value, err = unescape(value)
+	if err != nil {
 		return err
 	}
 	if keyword == "ssl" && value == "true" {

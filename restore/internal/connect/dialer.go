@@ -8,7 +8,6 @@ package connect
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -36,15 +35,16 @@ type Settings struct {
 
 // Dialer opens connections to one server. It is safe for concurrent use.
 type Dialer struct {
-	base        *pgconn.Config
-	hosts       []host
-	shuffle     bool
-	wanted      []pgconn.ValidateConnectFunc // one pass over the hosts for each
-	transport   transport
-	encryptions func(host string) ([]*tls.Config, error)
-	passwords   *passwords
+	base          *pgconn.Config
+	hosts         []host
+	shuffle       bool
+	sessionChecks []pgconn.ValidateConnectFunc // one pass over the hosts for each
+	transport     transport
+	tls           tlsPolicy
+	passwords     *passwords
+	warn          func(string)
 
-	choosing chan struct{} // held while no server has been chosen
+	choosing chan struct{} // a lock, held by the Dial that chooses the server
 	chosen   atomic.Pointer[endpoint]
 }
 
@@ -55,28 +55,35 @@ func New(s Settings) (*Dialer, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Dialer{
-		shuffle:     p["load_balance_hosts"] == "random",
-		wanted:      sessionChecks[p["target_session_attrs"]],
-		encryptions: newTLSPolicy(p, warn).encryptions,
-		passwords:   newPasswords(s, p, warn),
-		choosing:    make(chan struct{}, 1),
-	}
-	if d.hosts, err = p.hosts(); err != nil {
+	hosts, err := p.hosts()
+	if err != nil {
 		return nil, err
 	}
-	if d.transport, err = newTransport(p, warn); err != nil {
+	transport, err := newTransport(p, warn)
+	if err != nil {
 		return nil, err
 	}
-	if d.base, err = baseConfig(p); err != nil {
+	base, err := baseConfig(p)
+	if err != nil {
 		return nil, err
 	}
 	if s.OnNotice != nil {
-		d.base.OnNotice = func(_ *pgconn.PgConn, n *pgconn.Notice) { s.OnNotice(n) }
+		base.OnNotice = func(_ *pgconn.PgConn, n *pgconn.Notice) { s.OnNotice(n) }
 	}
-	return d, nil
+	return &Dialer{
+		base:          base,
+		hosts:         hosts,
+		shuffle:       p["load_balance_hosts"] == "random",
+		sessionChecks: sessionChecks[p["target_session_attrs"]],
+		transport:     transport,
+		tls:           newTLSPolicy(p, warn),
+		passwords:     newPasswords(s, p, warn),
+		warn:          warn,
+		choosing:      make(chan struct{}, 1),
+	}, nil
 }
 
+// sessionChecks is keyed by target_session_attrs. A nil check accepts any server.
 var sessionChecks = map[string][]pgconn.ValidateConnectFunc{
 	"any":            {nil},
 	"read-write":     {pgconn.ValidateConnectTargetSessionAttrsReadWrite},
@@ -89,7 +96,8 @@ var sessionChecks = map[string][]pgconn.ValidateConnectFunc{
 func warnOnce(warn func(string)) func(string) {
 	var seen sync.Map
 	return func(message string) {
-		if _, repeated := seen.LoadOrStore(message, true); !repeated && warn != nil {
+		_, repeated := seen.LoadOrStore(message, true)
+		if !repeated && warn != nil {
 			warn(message)
 		}
 	}
@@ -122,11 +130,11 @@ func (d *Dialer) Dial(ctx context.Context, database string) (*pgconn.PgConn, err
 
 // choose tries each address of each host until one suits or refuses the login.
 func (d *Dialer) choose(ctx context.Context, database string) (*pgconn.PgConn, error) {
-	if err := d.passwords.askFirst(); err != nil {
+	if err := d.passwords.askIfForced(); err != nil {
 		return nil, err
 	}
 	var failures []error
-	for _, check := range d.wanted {
+	for _, check := range d.sessionChecks {
 		failures = nil
 		for _, h := range ordered(d.hosts, d.shuffle) {
 			endpoints, err := h.endpoints(ctx)
@@ -140,7 +148,7 @@ func (d *Dialer) choose(ctx context.Context, database string) (*pgconn.PgConn, e
 					return conn, nil
 				}
 				failures = append(failures, err)
-				if ctx.Err() != nil || isFinal(err) {
+				if ctx.Err() != nil || isLoginRefusal(err) {
 					return nil, errors.Join(failures...)
 				}
 			}
@@ -170,9 +178,9 @@ func sqlState(err error) string {
 	return ""
 }
 
-// isFinal reports whether a working server turned the login down, which rules
+// isLoginRefusal reports whether a working server turned the login down, which rules
 // out trying the next host.
-func isFinal(err error) bool {
+func isLoginRefusal(err error) bool {
 	code := sqlState(err)
 	return code != "" && code != codeCannotConnectNow || errors.Is(err, errNoPassword)
 }
@@ -183,10 +191,15 @@ func (d *Dialer) connect(ctx context.Context, e endpoint, database string, check
 	config.Database, config.ValidateConnect = database, check
 	var file string
 	config.Password, file = d.passwords.find(e.host, database, config.User)
+	if config.Password == "" {
+		// The databases that a restore creates have no line in the password file.
+		config.Password, file = d.passwords.find(e.host, d.base.Database, config.User)
+	}
 
 	conn, err := d.negotiate(ctx, e, config)
 	if errors.Is(err, errNoPassword) {
-		if config.Password, err = d.passwords.ask(); err == nil {
+		config.Password, err = d.passwords.ask()
+		if err == nil {
 			conn, err = d.negotiate(ctx, e, config)
 		}
 	}

@@ -44,12 +44,13 @@ func (p params) hosts() ([]host, error) {
 		h := &hosts[i]
 		port, err := strconv.ParseUint(cmp.Or(strings.Trim(ports[i%len(ports)], whitespace), "5432"), 10, 16)
 		if err != nil || port == 0 {
-			// Not quoted: in a badly escaped URI, this is the password.
+			// The value is not shown, because in a badly escaped URI it is the password.
 			return nil, errors.New("invalid port; use a number from 1 to 65535")
 		}
 		h.name, h.port = names[i%len(names)], uint16(port)
 		if addr := addrs[i%len(addrs)]; addr != "" {
-			if h.addr, err = netip.ParseAddr(addr); err != nil {
+			h.addr, err = netip.ParseAddr(addr)
+			if err != nil {
 				return nil, fmt.Errorf("invalid hostaddr value %q; use a numeric address, or give the name as host", addr)
 			}
 		} else if h.name == "" {

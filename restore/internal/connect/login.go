@@ -5,13 +5,11 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgproto3"
 )
 
 // baseConfig builds the part of pgconn's configuration that all attempts share.
@@ -59,12 +57,9 @@ func startupParams(p params) map[string]string {
 
 // negotiate tries the kinds of encryption that sslmode allows, in its order.
 func (d *Dialer) negotiate(ctx context.Context, e endpoint, config *pgconn.Config) (*pgconn.PgConn, error) {
-	choices := []*tls.Config{nil}
-	if !e.isSocket() {
-		var err error
-		if choices, err = d.encryptions(e.name); err != nil {
-			return nil, err
-		}
+	encryptions, err := d.tls.encryptions(e.host)
+	if err != nil {
+		return nil, err
 	}
 	limited := ctx
 	if d.transport.timeout > 0 {
@@ -73,66 +68,60 @@ func (d *Dialer) negotiate(ctx context.Context, e endpoint, config *pgconn.Confi
 		defer cancel()
 	}
 	var failure error
-	for _, choice := range choices {
-		conn, err := d.login(limited, e, config.Copy(), choice)
+	for _, encryption := range encryptions {
+		conn, err := d.login(limited, e, config.Copy(), encryption)
 		switch {
 		case err == nil:
+			if encryption == nil && failure != nil && !serverDeclinedTLS(failure) {
+				d.warn(fmt.Sprintf("the connection is not encrypted, because TLS failed: %v; set sslmode=require to forbid plain text", failure))
+			}
 			return conn, nil
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
 		case limited.Err() != nil:
 			return nil, fmt.Errorf("no answer within the connect_timeout of %v", d.transport.timeout)
-		}
-		code := sqlState(err)
-		_, unreachable := errors.AsType[dialError](err)
-		if unreachable || errors.Is(err, errNoPassword) || code != "" && code != codeNotAuthorized {
+		case !dependsOnEncryption(err):
 			return nil, err
-		}
-		if failure == nil || failure.Error() == err.Error() || strings.Contains(failure.Error(), "server refused TLS") {
+		case failure == nil || failure.Error() == err.Error() || serverLacksTLS(failure):
 			failure = err
-		} else {
+		default:
 			failure = errors.Join(failure, err)
 		}
 	}
 	return nil, failure
 }
 
+// dependsOnEncryption reports whether a login that failed might succeed with the other kind of encryption.
+func dependsOnEncryption(err error) bool {
+	_, unreachable := errors.AsType[dialError](err)
+	code := sqlState(err)
+	return !unreachable && !errors.Is(err, errNoPassword) && (code == "" || code == codeNotAuthorized)
+}
+
+func serverLacksTLS(err error) bool { return strings.Contains(err.Error(), "server refused TLS") }
+
+// serverDeclinedTLS reports whether plain text is the server's own choice. Every
+// translation of the server's refusal names pg_hba.conf.
+func serverDeclinedTLS(err error) bool {
+	return serverLacksTLS(err) || sqlState(err) == codeNotAuthorized && strings.Contains(err.Error(), "pg_hba.conf")
+}
+
+// login makes one attempt, which is in plain text if encryption is nil.
 func (d *Dialer) login(ctx context.Context, e endpoint, config *pgconn.Config, encryption *tls.Config) (*pgconn.PgConn, error) {
 	config.Host, config.Port, config.TLSConfig = e.label(), e.port, encryption
 	config.LookupFunc = func(context.Context, string) ([]string, error) { return []string{e.ip.String()}, nil }
 	// Cancel requests come through here too.
 	config.DialFunc = func(ctx context.Context, _, _ string) (net.Conn, error) { return d.transport.dial(ctx, e) }
-	guard := &passwordGuard{}
-	if config.Password == "" {
-		config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
-			guard.Writer = w
-			return pgproto3.NewFrontend(r, guard)
-		}
-	}
+	config.AfterNetConnect = finishHandshake
+	watcher := watchAuthentication(config)
 	conn, err := pgconn.ConnectConfig(ctx, config)
 	switch {
-	case guard.tripped:
+	case watcher.passwordMissing:
 		return nil, errNoPassword
 	case err != nil:
 		return nil, cause(err)
 	}
-	guard.loggedIn = true
 	return conn, nil
-}
-
-// passwordGuard stops a login before pgconn sends an empty password, which the
-// server would log, and perhaps count, as a wrong one.
-type passwordGuard struct {
-	io.Writer
-	loggedIn, tripped bool
-}
-
-func (g *passwordGuard) Write(message []byte) (int, error) {
-	if !g.loggedIn && len(message) > 0 && message[0] == 'p' {
-		g.tripped = true
-		return 0, errNoPassword
-	}
-	return g.Writer.Write(message)
 }
 
 // cause strips pgconn's wrappers, which repeat the address and hold the password.
@@ -143,8 +132,8 @@ func cause(err error) error {
 	if dialErr, ok := errors.AsType[dialError](err); ok {
 		return dialErr
 	}
-	if certErr, ok := errors.AsType[certificateError](err); ok {
-		return certErr
+	if tlsErr, ok := errors.AsType[tlsError](err); ok {
+		return tlsErr
 	}
 	if strings.Contains(err.Error(), "failed GSS auth") {
 		return errors.New("the server asks for GSSAPI authentication, which pgrush does not support; allow a password or certificate in pg_hba.conf")

@@ -49,6 +49,7 @@ var keywords = map[string]keyword{
 	"load_balance_hosts":        {variable: "PGLOADBALANCEHOSTS", choices: []string{"disable", "random"}},
 	"max_protocol_version":      {variable: "PGMAXPROTOCOLVERSION"},
 	"min_protocol_version":      {variable: "PGMINPROTOCOLVERSION"},
+	"oauth_ca_file":             {refusal: noOAuth},
 	"oauth_client_id":           {refusal: noOAuth},
 	"oauth_client_secret":       {refusal: noOAuth},
 	"oauth_issuer":              {refusal: noOAuth},
@@ -93,7 +94,7 @@ func resolve(s Settings) (params, error) {
 	maps.DeleteFunc(flags, func(_, v string) bool { return v == "" })
 	p.fillFrom(flags)
 	if s.AskPassword && s.Password != nil {
-		// The answer ranks as a flag.
+		// A password typed under -W beats the service and the environment, as the other flags do.
 		p.fillFrom(params{"password": ""})
 	}
 

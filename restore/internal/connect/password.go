@@ -20,7 +20,7 @@ type passwords struct {
 	path   string
 	lines  func() []string
 	prompt func() (string, error)
-	early  bool
+	forced bool // ask before connecting, as -W does
 
 	mu     sync.Mutex
 	asked  bool
@@ -35,7 +35,7 @@ func newPasswords(s Settings, p params, warn func(string)) *passwords {
 		path:   path,
 		lines:  sync.OnceValue(func() []string { return readPasswordFile(path, warn) }),
 		prompt: s.Password,
-		early:  s.AskPassword && s.Password != nil,
+		forced: s.AskPassword && s.Password != nil,
 	}
 }
 
@@ -61,8 +61,8 @@ func (p *passwords) find(h host, database, user string) (password, file string) 
 	return "", ""
 }
 
-func (p *passwords) askFirst() error {
-	if !p.early {
+func (p *passwords) askIfForced() error {
+	if !p.forced {
 		return nil
 	}
 	_, err := p.askOnce()
@@ -72,7 +72,8 @@ func (p *passwords) askFirst() error {
 // ask gets a password for a server that wants one. Its errors wrap errNoPassword.
 func (p *passwords) ask() (string, error) {
 	if p.prompt != nil {
-		if answer, err := p.askOnce(); answer != "" || err != nil {
+		answer, err := p.askOnce()
+		if answer != "" || err != nil {
 			return answer, err
 		}
 	}
@@ -84,7 +85,8 @@ func (p *passwords) askOnce() (string, error) {
 	defer p.mu.Unlock()
 	if !p.asked {
 		p.asked = true
-		if p.answer, p.err = p.prompt(); p.err != nil {
+		p.answer, p.err = p.prompt()
+		if p.err != nil {
 			p.answer, p.err = "", fmt.Errorf("%w: %w", errNoPassword, p.err)
 		}
 	}

@@ -38,7 +38,7 @@ func findService(name string) (params, error) {
 				if k == "service" {
 					return nil, fmt.Errorf("service %q in %q names another service, which is not supported", name, path)
 				}
-				// A fresh set, so that the message can name a misspelt keyword.
+				// set does not name a misspelt keyword once it has seen a password, so each gets its own params.
 				one := params{}
 				if err := one.set(k, v); err != nil {
 					return nil, fmt.Errorf("service %q in %q: %w", name, path, err)

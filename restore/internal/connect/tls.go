@@ -2,13 +2,18 @@ package connect
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
+
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 const (
@@ -24,10 +29,10 @@ var tlsVersions = map[string]uint16{
 	"tlsv1.3": tls.VersionTLS13,
 }
 
-// certificateError says what is wrong with either side's certificate.
-type certificateError struct{ error }
+// tlsError is a failed handshake, or says what is wrong with either side's certificate.
+type tlsError struct{ error }
 
-func (e certificateError) Unwrap() error { return e.error }
+func (e tlsError) Unwrap() error { return e.error }
 
 func (p params) tlsRequired() bool { return p["sslmode"] == "require" || p.tlsVerified() }
 func (p params) tlsVerified() bool { return strings.HasPrefix(p["sslmode"], "verify-") }
@@ -43,7 +48,8 @@ func (p params) checkTLS() error {
 			return fmt.Errorf("invalid %s value %q; use TLSv1, TLSv1.1, TLSv1.2 or TLSv1.3", name, p[name])
 		}
 	}
-	switch lowest, highest := p.tlsVersionRange(); {
+	lowest, highest := p.tlsVersionRange()
+	switch {
 	case highest != 0 && highest < lowest:
 		return errors.New("ssl_max_protocol_version is below ssl_min_protocol_version, which is TLSv1.2 by default")
 	case p["sslrootcert"] == systemRoots && p["sslmode"] != "verify-full":
@@ -61,7 +67,7 @@ func (p params) tlsFile(keyword, defaultName string) string {
 
 // tlsPolicy reads its files on first use, since a socket needs none of them.
 type tlsPolicy struct {
-	params
+	params      params
 	trust       func() (*trust, error)
 	certificate func() (*tls.Certificate, error)
 }
@@ -74,13 +80,13 @@ func newTLSPolicy(p params, warn func(string)) tlsPolicy {
 	}
 }
 
-// encryptions lists what to try on a TCP host, in order; nil stands for plain text.
-func (t tlsPolicy) encryptions(hostName string) ([]*tls.Config, error) {
+// encryptions lists what to try on a host, in order; nil stands for plain text.
+func (t tlsPolicy) encryptions(h host) ([]*tls.Config, error) {
 	mode := t.params["sslmode"]
-	if mode == "disable" {
+	if mode == "disable" || h.isSocket() {
 		return []*tls.Config{nil}, nil
 	}
-	config, err := t.config(hostName)
+	config, err := t.config(h.name)
 	switch {
 	case err != nil:
 		return nil, err
@@ -118,19 +124,19 @@ func (t tlsPolicy) config(hostName string) (*tls.Config, error) {
 				err = matchHost(state.PeerCertificates[0], hostName)
 			}
 			if err != nil {
-				return certificateError{fmt.Errorf("the server's certificate is not accepted: %w", err)}
+				return tlsError{fmt.Errorf("the server's certificate is not accepted: %w", err)}
 			}
 			return nil
 		},
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 			certificate, err := t.certificate()
 			if err != nil {
-				return nil, certificateError{err}
+				return nil, tlsError{err}
 			}
 			return certificate, nil
 		},
 	}
-	config.MinVersion, config.MaxVersion = t.tlsVersionRange()
+	config.MinVersion, config.MaxVersion = t.params.tlsVersionRange()
 	if t.params["sslsni"] == "1" {
 		config.ServerName = hostName
 	}
@@ -138,6 +144,37 @@ func (t tlsPolicy) config(hostName string) (*tls.Config, error) {
 		config.KeyLogWriter = keyLog(path)
 	}
 	return config, nil
+}
+
+// finishHandshake runs the handshake that pgconn would leave to its first write,
+// so that a failure can be explained and the certificate is known before the login.
+func finishHandshake(ctx context.Context, config *pgconn.Config, conn net.Conn) (net.Conn, error) {
+	encrypted, ok := conn.(*tls.Conn)
+	if !ok {
+		return conn, nil
+	}
+	if err := encrypted.HandshakeContext(ctx); err != nil {
+		return conn, explainHandshake(err)
+	}
+	// pgconn cannot hash such a certificate for channel binding. It would then tell
+	// the server that none was offered, which the server takes for an attack.
+	signature := encrypted.ConnectionState().PeerCertificates[0].SignatureAlgorithm
+	if config.ChannelBinding == "prefer" && (signature == x509.UnknownSignatureAlgorithm || signature == x509.PureEd25519) {
+		config.ChannelBinding = "disable"
+	}
+	return conn, nil
+}
+
+func explainHandshake(err error) error {
+	if _, explained := errors.AsType[tlsError](err); explained {
+		return err
+	}
+	// The server sends this alert when it finds nothing in common with the client.
+	if strings.Contains(err.Error(), "handshake failure") {
+		return tlsError{fmt.Errorf("%w (pgrush needs a server key that is RSA, Ed25519 or on the curve P-256, P-384 or P-521, "+
+			"not RSA-PSS; a certificate signed with SHA-256 or stronger; and ECDHE)", err)}
+	}
+	return tlsError{err}
 }
 
 // keyLog appends to the file that it names.

@@ -46,7 +46,8 @@ func newTransport(p params, warn func(string)) (transport, error) {
 		Count:    positive("keepalives_count", 0),
 	}
 	if milliseconds := positive("tcp_user_timeout", 0); milliseconds > 0 {
-		if t.tcp.Control = userTimeout(milliseconds); t.tcp.Control == nil {
+		t.tcp.Control = userTimeout(milliseconds)
+		if t.tcp.Control == nil {
 			warn("tcp_user_timeout has no effect on " + runtime.GOOS)
 		}
 	}
@@ -79,10 +80,11 @@ func checkPeer(conn syscall.Conn, want string) error {
 		return err
 	}
 	var uid uint32
-	if err := control(raw, func(fd int) (err error) {
+	err = control(raw, func(fd int) (err error) {
 		uid, err = peerUID(fd)
 		return err
-	}); err != nil {
+	})
+	if err != nil {
 		return fmt.Errorf("requirepeer cannot be honoured: %w", err)
 	}
 	u, err := user.LookupId(strconv.FormatUint(uint64(uid), 10))

@@ -126,7 +126,7 @@ func (t *trust) verify(presented []*x509.Certificate) error {
 		return err
 	}
 	for _, chain := range chains {
-		// A lone certificate is its own issuer.
+		// The root is not checked, unless it is the only certificate and so its own issuer.
 		for i, c := range chain[:max(1, len(chain)-1)] {
 			if err := t.checkRevocation(c, chain[min(i+1, len(chain)-1)]); err != nil {
 				return err

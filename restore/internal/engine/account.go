@@ -1,182 +1,74 @@
 package engine
 
 import (
-	"slices"
-	"sync"
+	"errors"
+	"maps"
 	"time"
 
-	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/finding"
 	"github.com/pgrush/pgrush/restore/internal/graph"
+	"github.com/pgrush/pgrush/restore/internal/input"
+	"github.com/pgrush/pgrush/restore/internal/journal"
+	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
-	"github.com/pgrush/pgrush/restore/internal/plan"
+	"github.com/pgrush/pgrush/restore/internal/selection"
+	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
 
-// Outcome is how a step went.
-type Outcome struct {
-	ledger.Record
-	Item    *plan.Item
-	Method  string
-	Start   time.Time
-	Elapsed time.Duration
-	// complete says that the step is committed, with or without failures.
-	complete bool
+// Account is a run that has ended, with what it takes to explain its failures.
+type Account struct {
+	Results journal.Results
+	Gaps    []journal.Gap
+	// Findings holds the problems and the occupied tables of all parts.
+	Findings finding.Set
+	Archive  []*selection.Item // unwanted ones too
+	Dialect  sqltext.Dialect
+	Jobs     int
+	Finished int // entries
 }
 
-// Failure is an error and the entry that it belongs to: nil for the session's own.
-type Failure struct {
-	Entry *archive.Entry
-	ledger.Failure
-}
-
-// account holds what has been done. It is the ledger's content, whether or not there is one.
-type account struct {
-	mu       sync.Mutex
-	outcomes map[ledger.Step]Outcome
-	// loose holds the failures that no ledger records: the session's and ANALYZE's.
-	loose   []Failure
-	entries int
-}
-
-func (a *account) beginAttempt() {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.loose = nil; a.outcomes == nil {
-		a.outcomes = map[ledger.Step]Outcome{}
+// Account may be called after Run or Preview.
+func (e *Engine) Account() Account {
+	account := Account{
+		Results: e.Results(), Gaps: e.journal.Gaps(e.items, e.cfg.NoDataForFailedTables),
+		Archive: e.cfg.Selection.Items, Dialect: e.cfg.Generator.Dialect(), Jobs: e.Jobs(), Finished: e.Finished(),
 	}
-}
-
-func (a *account) add(o Outcome) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.outcomes[o.Step] = o
-	if o.endsEntry() {
-		a.entries++
+	account.Findings.Occupied = map[sqltext.Name]bool{}
+	for _, found := range e.everyFinding {
+		account.Findings.Problems = append(account.Findings.Problems, found.Problems...)
+		maps.Copy(account.Findings.Occupied, found.Occupied)
 	}
+	return account
 }
 
-func (o *Outcome) endsEntry() bool {
-	return o.complete && (o.Kind == ledger.Loaded || o.Kind == ledger.Defined && !o.Item.HasStream())
-}
-
-// finished counts the entries that are done.
-func (a *account) finished() int {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.entries
-}
-
-// fail keeps a failure that belongs to no step.
-func (a *account) fail(step ledger.Step, it *plan.Item, f ledger.Failure) {
-	if step.Kind != "" {
-		return
+// blameDamage makes the damage that ended a run a failure of the entry that holds
+// it. The worker that met it first may have been after a later entry of a pipe.
+func (e *Engine) blameDamage(err error) error {
+	damage, named := errors.AsType[*input.DataError](err)
+	if !named || !errors.Is(err, errkind.ErrDamaged) {
+		return err
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	failure := Failure{Failure: f}
-	if it != nil {
-		failure.Entry = it.Entry
+	it := e.cfg.Selection.ByID(damage.Entry.DumpID)
+	if it == nil || !it.HasStream() || e.journal.Done(graph.IDOf(graph.Load, it)) {
+		return err
 	}
-	a.loose = append(a.loose, failure)
+	outcome, _ := e.journal.Lookup(graph.Load, it)
+	if outcome.Item == nil { // no failure came before
+		outcome = journal.Outcome{Key: journal.KeyOf(graph.IDOf(graph.Load, it)), Item: it, Method: plainMethod(it), Start: time.Now()}
+	}
+	// The run ends whether or not it exits on errors.
+	_ = e.journal.Fail(&outcome, ledger.Failure{Message: e.cfg.Generator.Encoding().ToUTF8(damage.Error()), DataLost: true})
+	e.journal.Add(outcome)
+	return damage
 }
 
-// lookup finds a complete step.
-func (a *account) lookup(step ledger.Step) (Outcome, bool) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	o := a.outcomes[step]
-	return o, o.complete
-}
-
-// forget removes work that was rolled back, and keeps the failure that caused it.
-func (a *account) forget(steps []ledger.Step) {
-	a.erase(slices.DeleteFunc(steps, func(step ledger.Step) bool {
-		o, _ := a.lookup(step)
-		return len(o.Failures) > 0
-	}))
-}
-
-func (a *account) erase(steps []ledger.Step) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	for _, step := range steps {
-		delete(a.outcomes, step)
+func plainMethod(data *selection.Item) graph.Method {
+	switch {
+	case data.Kind == kind.Blobs:
+		return graph.MethodLargeObjects
+	case data.CopyStmt == "":
+		return graph.MethodInsert
 	}
-	a.recount()
+	return graph.MethodCopy
 }
-
-func (a *account) recount() {
-	a.entries = 0
-	for _, o := range a.outcomes {
-		if o.endsEntry() {
-			a.entries++
-		}
-	}
-}
-
-// resume makes the ledger the truth, since a crash loses commits that we saw
-// succeed. It returns the steps that this process had not seen.
-func (a *account) resume(records []ledger.Record, sel *plan.Selection) (news []ledger.Step) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	seen := a.outcomes
-	a.outcomes = make(map[ledger.Step]Outcome, len(records))
-	for _, r := range records {
-		o, known := seen[r.Step]
-		if !known {
-			o = Outcome{Record: r, Item: sel.ByID(r.DumpID), Method: methodResumed}
-			news = append(news, r.Step)
-		}
-		if o.complete = true; o.Item != nil {
-			a.outcomes[r.Step] = o
-		}
-	}
-	a.recount()
-	return news
-}
-
-func (a *account) records() []ledger.Record {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	var records []ledger.Record
-	for _, o := range a.outcomes {
-		records = append(records, o.Record)
-	}
-	return records
-}
-
-// Results returns one outcome for each entry that was tried, and all failures,
-// both in serial order. Call it after Run.
-func (e *Engine) Results() ([]Outcome, []Failure) {
-	failures := slices.Clone(e.account.loose)
-	collect := func(o Outcome) {
-		for _, f := range o.Failures {
-			failures = append(failures, Failure{o.Item.Entry, f})
-		}
-	}
-	for _, it := range e.drops() {
-		collect(e.account.outcomes[stepOf(graph.Drop, it)])
-	}
-	var entries []Outcome
-	for _, it := range e.items {
-		var entry Outcome
-		for _, action := range []graph.Action{graph.Build, graph.Define, graph.Load} {
-			o, tried := e.account.outcomes[stepOf(action, it)]
-			if !tried {
-				continue
-			}
-			collect(o)
-			if !entry.Start.IsZero() {
-				o.Start, o.Elapsed = entry.Start, o.Elapsed+entry.Elapsed
-			}
-			o.Failures = slices.Concat(entry.Failures, o.Failures)
-			entry = o
-		}
-		if entry.Item != nil && entry.Kind != ledger.Built {
-			entries = append(entries, entry)
-		}
-	}
-	return entries, failures
-}
-
-// Resumed reports whether an earlier run did the work.
-func (o *Outcome) Resumed() bool { return o.Method == methodResumed }

@@ -1,9 +1,14 @@
-// Package engine restores an archive into a database.
+// Package engine restores an archive into a database. It holds the order of the
+// work and the goroutines that do it; the work itself is in other packages.
 //
-// A run is a series of stages: the drops, pre-data, and everything else. Each
-// stage is a graph whose nodes workers lease, turn into jobs and run, small
-// ones in batches. With a ledger, a run that loses its connection makes
-// another attempt, which starts from what the ledger holds.
+//	Engine    one run. With a ledger, it makes a new attempt after a lost connection
+//	attempt   one pass through the phases: connect; check, clean and restore each part; finish
+//	stage     one graph (the drops, pre-data, or all the rest) and its pool of workers
+//	worker    one connection. It leases steps, has define or load make tasks of
+//	          them, and gives those to its session.Runner, small ones as a batch
+//
+// What to do is planned by graph, and when by sched. What is done is in the
+// journal, and recovery decides what follows an early end.
 package engine
 
 import (
@@ -11,82 +16,154 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/catalog"
-	"github.com/pgrush/pgrush/restore/internal/connect"
-	"github.com/pgrush/pgrush/restore/internal/ddl"
+	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/feed"
+	"github.com/pgrush/pgrush/restore/internal/finding"
 	"github.com/pgrush/pgrush/restore/internal/graph"
+	"github.com/pgrush/pgrush/restore/internal/hook"
 	"github.com/pgrush/pgrush/restore/internal/input"
+	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
-	"github.com/pgrush/pgrush/restore/internal/plan"
+	"github.com/pgrush/pgrush/restore/internal/notify"
+	"github.com/pgrush/pgrush/restore/internal/progress"
+	"github.com/pgrush/pgrush/restore/internal/recovery"
+	"github.com/pgrush/pgrush/restore/internal/selection"
+	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
-	"github.com/pgrush/pgrush/restore/internal/wire"
 )
 
 // Config is one restore. Its callbacks may be called from any goroutine.
 type Config struct {
-	Archive    *input.Archive
-	Selection  *plan.Selection
-	Generator  *sqlgen.Generator
-	Statements sqlgen.Options
-	Dialer     *connect.Dialer
+	Archive   *input.Archive
+	Selection *selection.Selection
+	Generator *sqlgen.Generator
+	// NextPart and Script are set for plain SQL. Otherwise the Selection is the only part.
+	NextPart NextPart
+	Script   recovery.Script
+	// FirstVerbatim is the line from which a script is known to need its session to itself, or 0.
+	FirstVerbatim int64
+	Dial          session.Dial
+	// ServerIsLocal reports whether the server shares this machine's cores.
+	ServerIsLocal func() bool
 
 	Jobs  int   // negative picks a number
-	Split int64 // 0 is automatic, negative is never
+	Split int64 // see graph.Policy
 
 	ExitOnError, NoDataForFailedTables bool
 	Analyze, Resume                    bool
 	SingleTransaction                  bool
 	TransactionSize                    int
-	// Shuffle, if not 0, seeds a random order among the nodes that are ready.
+	// NewDatabase tells a dry run that the run would not go into the database that Dial leads to, but into an empty one.
+	NewDatabase bool
+	// KeepLedger leaves the ledger of a finished run for the caller to remove.
+	KeepLedger bool
+	// Hooks are in the order of their points. Echo shows what they, or a script, want said.
+	Hooks []*hook.File
+	Echo  func(text string)
+	// Shuffle, if not 0, seeds a random order among the steps that are ready.
 	Shuffle uint64
 	// WatchBuilds polls the server for the progress of index builds.
 	WatchBuilds bool
+	// WatchLocks names the sessions that keep drops and pre-data waiting.
+	WatchLocks bool
 
+	// NoPrecheck lets --clean drop what cannot be created again.
+	NoPrecheck bool
 	// Precheck runs before the first drop, and stops the run if it fails.
 	Precheck func(context.Context, []*archive.Entry) error
-	Info     func(message string)
-	Warn     func(message, hint string)
+	Notify   notify.Sink
 	Fail     func(*archive.Entry, ledger.Failure)
+	// Amendment may be nil.
+	Amendment Amendment
+	// OnStage, if set, is given each stage as it ends.
+	OnStage func(Trace)
 }
 
 // Engine is one run.
 type Engine struct {
-	cfg     Config
-	gen     *sqlgen.Generator
-	dialect ddl.Dialect
-	items   []*plan.Item // wanted, in serial order
+	cfg      Config
+	parts    []Part            // so far
+	items    []*selection.Item // of those
+	selected atomic.Int64
+	leftOut  atomic.Int64 // of those, for the server's age
 
-	account account
-	meter   meter
-	jobs    atomic.Int32
-	piped   pipeLog
-	// removing says that an attempt got as far as dropping the ledger.
-	removing bool
-	checked  bool
-	// formerBackends are those that earlier attempts connected to.
-	formerBackends []uint32
+	opener   *session.Opener
+	journal  *journal.Journal
+	recovery recovery.Strategy
+	feed     *feed.Feed
+	meter    *progress.Meter
+
+	// findings are those of the last of the checked parts. Later attempts do not repeat the checks.
+	findings                *finding.Set
+	checked                 int
+	prechecked, reachedData bool
+	// everyFinding holds those of all parts, for the account.
+	everyFinding []*finding.Set
+	// jobs is the connections that the latest attempt could use.
+	jobs atomic.Int32
 }
 
 // New prepares a run.
 func New(cfg Config) *Engine {
-	cfg.ExitOnError = cfg.ExitOnError || cfg.SingleTransaction || cfg.TransactionSize > 0
-	e := &Engine{cfg: cfg, gen: cfg.Generator, dialect: graph.Dialect(cfg.Generator), items: cfg.Selection.Ordered()}
-	e.meter.phase = Checking
-	e.jobs.Store(int32(min(max(cfg.Jobs, 1), maxJobs)))
+	e := &Engine{cfg: cfg, feed: feed.New(cfg.Archive)}
+	if cfg.NextPart == nil {
+		e.items = cfg.Selection.Ordered()
+		e.parts = []Part{{Items: e.items}}
+		e.selected.Store(int64(len(e.items)))
+	}
+	e.meter = progress.New(cfg.Archive, func() int64 { return cfg.Archive.Stats().Stored })
+	e.journal = journal.New(journal.Config{Report: cfg.Fail, ExitOnError: e.exitsOnError()})
+	e.jobs.Store(int32(e.fitJobs(nil)))
+
+	sessions := session.Config{Dial: cfg.Dial, Generator: cfg.Generator, Notify: cfg.Notify}
+	if cfg.Resume {
+		sessions.Settings = recovery.ResumeSettings
+	}
+	e.opener = session.NewOpener(sessions)
+	switch {
+	case !cfg.Resume:
+		e.recovery = recovery.NewUndoing(e.recoveryConfig())
+	case cfg.NextPart != nil:
+		e.recovery = recovery.NewResumingScript(e.recoveryConfig(), cfg.Script)
+	default:
+		e.recovery = recovery.NewResuming(e.recoveryConfig())
+	}
 	return e
+}
+
+func (e *Engine) exitsOnError() bool {
+	return e.cfg.ExitOnError || e.cfg.SingleTransaction || e.cfg.TransactionSize > 0
+}
+
+func (e *Engine) recoveryConfig() recovery.Config {
+	return recovery.Config{
+		TOC: e.cfg.Archive.TOC, Selection: e.cfg.Selection, Items: e.items, Generator: e.cfg.Generator,
+		Opener: e.opener, Journal: e.journal, Notify: e.cfg.Notify, SkipFailedTables: e.cfg.NoDataForFailedTables, Hooks: e.hookPointsGiven(),
+		Amendment: e.amendment().Name(),
+	}
 }
 
 // Jobs returns the number of connections that the run may use.
 func (e *Engine) Jobs() int { return int(e.jobs.Load()) }
 
-// Selected returns the number of entries asked for.
-func (e *Engine) Selected() int { return len(e.items) }
+// Selected returns the number of entries asked for, less those that the server is too old for.
+func (e *Engine) Selected() int { return int(e.selected.Load() - e.leftOut.Load()) }
+
+// Finished returns the number of entries that are done.
+func (e *Engine) Finished() int { return e.journal.Finished() }
+
+// Snapshot may be called at any time.
+func (e *Engine) Snapshot() progress.Snapshot { return e.meter.Snapshot(time.Now()) }
+
+// Results sums up the run. Call it after Run.
+func (e *Engine) Results() journal.Results { return e.journal.Results(e.drops(), e.items) }
+
+func (e *Engine) drops() []*selection.Item { return graph.Drops(e.cfg.Selection, e.cfg.Generator) }
 
 const (
 	maxJobs = 1024
@@ -94,20 +171,20 @@ const (
 	maxAutoJobs = 16
 )
 
-// fitJobs settles -j auto. A remote server does not tell its cores, but
-// whoever tuned it set max_worker_processes by them.
-func (e *Engine) fitJobs(server *catalog.Server) {
+// fitJobs settles -j for a server, which is nil if there is none to ask. A remote
+// one does not tell its cores, but whoever tuned it set max_worker_processes by them.
+func (e *Engine) fitJobs(server *catalog.Server) int {
 	if e.cfg.Jobs >= 0 || e.cfg.SingleTransaction {
-		return
+		return min(max(e.cfg.Jobs, 1), maxJobs)
 	}
 	jobs := runtime.NumCPU()
 	if server != nil {
-		if !e.cfg.Dialer.Local() {
+		if !e.cfg.ServerIsLocal() {
 			jobs = server.Number("max_worker_processes")
 		}
 		jobs = min(jobs, server.Number("max_connections")/2)
 	}
-	e.jobs.Store(int32(max(1, min(jobs, maxAutoJobs))))
+	return min(max(jobs, 1), maxAutoJobs)
 }
 
 // retryDelays bounds the attempts that finish nothing. Together they outlast an ordinary crash recovery.
@@ -115,27 +192,24 @@ var retryDelays = []time.Duration{0, 250 * time.Millisecond, time.Second, 2 * ti
 
 // Run restores. It returns nil if every entry was tried and the result is durable.
 func (e *Engine) Run(ctx context.Context) error {
-	hadLedger := false
+	resumable := false
 	for retries := 0; ; retries++ {
-		a := &attempt{Engine: e, retry: hadLedger}
-		finished := e.account.finished()
-		err := a.run(ctx)
-		e.formerBackends = append(e.formerBackends, a.backends...)
-		if e.account.finished() > finished {
-			retries = 0
-		}
+		finished := e.Finished()
+		err := e.attempt(ctx)
 		if err != nil && ctx.Err() != nil {
 			return fmt.Errorf("interrupted: %w", context.Cause(ctx))
 		}
-		hadLedger = hadLedger || a.recording
-		var unreachable *dialError
-		if lost := errors.Is(err, wire.ErrLost) || errors.As(err, &unreachable); !lost || !hadLedger {
-			return err
+		resumable = resumable || e.journal.State().HasLedger()
+		if !resumable || !isConnectionFault(err) {
+			return e.blameDamage(err)
+		}
+		if e.Finished() > finished {
+			retries = 0
 		}
 		if retries == len(retryDelays) {
-			return fmt.Errorf("%w; gave up after %d tries", err, retries+1)
+			return errkind.ConnectionLost(fmt.Errorf("%w; gave up after %d tries", err, retries+1))
 		}
-		e.cfg.Warn(e.gen.Encoding().ToUTF8(err.Error()), "reconnecting, to continue from the ledger")
+		e.cfg.Notify.Warn(e.cfg.Generator.Encoding().ToUTF8(err.Error()), "reconnecting, to continue from the ledger")
 		select {
 		case <-ctx.Done():
 		case <-time.After(retryDelays[retries]):
@@ -143,174 +217,7 @@ func (e *Engine) Run(ctx context.Context) error {
 	}
 }
 
-// attempt is one pass over whatever is left to do.
-type attempt struct {
-	*Engine
-	retry bool
-
-	ctx      context.Context
-	abort    context.CancelCauseFunc
-	database string // "" until -C has moved on to the archive's
-	server   *catalog.Server
-	leader   *session
-	user     string // that sessions start as
-	// eventTriggers says that DDL runs user code.
-	eventTriggers atomic.Bool
-
-	dialing  sync.Mutex
-	backends []uint32
-
-	guard     *wire.Conn // holds the ledger's lock
-	recording bool       // the ledger exists
-	resumed   bool
-	// adopt says that the database of -C exists, empty; staleLedger, that a run without --resume found one.
-	adopt, staleLedger bool
-
-	tablespaces map[int]standIn
-	// occupied holds the loads that would double rows.
-	occupied map[int]bool
-	undo     undoList
+func isConnectionFault(err error) bool {
+	_, dialing := errors.AsType[*session.DialError](err)
+	return dialing || errors.Is(err, errkind.ErrConnectionLost)
 }
-
-func (a *attempt) run(ctx context.Context) (err error) {
-	a.ctx, a.abort = context.WithCancelCause(ctx)
-	defer func() {
-		a.disconnect()
-		a.abort(nil)
-		if err != nil {
-			a.undo.run(ctx, a)
-		}
-	}()
-	a.account.beginAttempt()
-	if err := a.connectFirst(); err != nil {
-		return err
-	}
-	if a.retry && a.removing && !a.resumed {
-		return a.leader.commitDurably(nil)
-	}
-	if err := a.preflight(a.leader.conn); err != nil {
-		return err
-	}
-	drops := a.pending(graph.Drop, a.drops())
-	if len(drops) > 0 && !a.checked && !a.resumed {
-		a.meter.setPhase(Checking)
-		if err := a.cfg.Precheck(a.ctx, plan.Streams(a.items)); err != nil {
-			return err
-		}
-		a.checked = true
-		a.meter.checked.Store(a.cfg.Archive.Stats().Stored)
-	}
-	if a.cfg.Resume && !a.resumed && a.databaseItem() == nil {
-		if err := a.startLedger(); err != nil {
-			return err
-		}
-	}
-	a.leader.beginOuter()
-	if err := a.clean(drops); err != nil {
-		return err
-	}
-	if err := a.restoreAll(); err != nil {
-		return err
-	}
-	return a.finish()
-}
-
-// restoreAll goes through the list, which the entries of -C cut into parts:
-// each of those is followed by a new connection.
-func (a *attempt) restoreAll() error {
-	if a.cfg.Archive.Sequential() {
-		// A pipe must know its order before anything is read from it.
-		if err := a.expectInOrder(); err != nil {
-			return err
-		}
-	} else if a.Jobs() > 1 {
-		a.cfg.Archive.Locate(plan.Streams(a.pending(graph.Load, a.items)))
-	}
-	for rest := a.items; ; {
-		end := slices.IndexFunc(rest, (*plan.Item).IsDatabase)
-		if end < 0 {
-			return a.restore(rest)
-		}
-		if err := a.restore(rest[:end]); err != nil {
-			return err
-		}
-		if err := a.enterDatabase(rest[end]); err != nil {
-			return err
-		}
-		rest = rest[end+1:]
-	}
-}
-
-func (a *attempt) expectInOrder() error {
-	entries := plan.Streams(a.pending(graph.Load, a.items))
-	for _, entry := range entries {
-		if _, gone := a.piped.size(entry); gone {
-			return errors.New("the restore cannot go on by itself, because data was lost that a pipe or a compressed file cannot give again")
-		}
-	}
-	return a.cfg.Archive.Expect(a.ctx, entries)
-}
-
-func (a *attempt) restore(items []*plan.Item) error {
-	preData := graph.PreData(items)
-	if pending := a.pending(graph.Define, items[:preData]); len(pending) > 0 {
-		a.meter.setPhase(PreData)
-		if err := a.runChain(graph.Define, pending); err != nil {
-			return err
-		}
-	}
-	if preData == len(items) {
-		return nil
-	}
-	if a.Jobs() > 1 {
-		// Other connections must see the schema.
-		if err := a.leader.endOuter(); err != nil {
-			return err
-		}
-	}
-	return a.runGraph(items[preData:])
-}
-
-func (a *attempt) finish() error {
-	a.meter.setPhase(Finishing)
-	if err := a.leader.endOuter(); err != nil {
-		return err
-	}
-	if !a.recording {
-		return a.leader.commitDurably(nil)
-	}
-	a.removing = true
-	return a.leader.commitDurably(ledger.Remove)
-}
-
-func (a *attempt) disconnect() {
-	if a.leader != nil {
-		a.leader.close()
-		a.leader = nil
-	}
-	if a.guard != nil {
-		a.guard.Close()
-		a.guard = nil
-	}
-}
-
-// pending returns the items that still need an action.
-func (a *attempt) pending(action graph.Action, items []*plan.Item) []*plan.Item {
-	return slices.DeleteFunc(slices.Clone(items), func(it *plan.Item) bool { return a.done(action, it) })
-}
-
-func (e *Engine) done(action graph.Action, it *plan.Item) bool {
-	_, done := e.account.lookup(stepOf(action, it))
-	return done
-}
-
-// describe names an entry for a message.
-func (e *Engine) describe(it *plan.Item) string {
-	name := it.Tag
-	if it.Namespace.String != "" {
-		name = it.Namespace.String + "." + name
-	}
-	return `"` + e.gen.Encoding().ToUTF8(name) + `"`
-}
-
-func (e *Engine) qualified(name ddl.Name) string { return e.gen.Qualified(name.Schema, name.Name) }

@@ -1,280 +1,169 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"math"
-	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/catalog"
-	"github.com/pgrush/pgrush/restore/internal/ddl"
+	"github.com/pgrush/pgrush/restore/internal/feed"
 	"github.com/pgrush/pgrush/restore/internal/graph"
-	"github.com/pgrush/pgrush/restore/internal/plan"
+	"github.com/pgrush/pgrush/restore/internal/load"
 	"github.com/pgrush/pgrush/restore/internal/sched"
+	"github.com/pgrush/pgrush/restore/internal/sidecar"
 )
 
-const (
-	// sizeWait is how long the first loads wait to learn which are the largest.
-	// A gallop takes less; a sweep goes on beside them.
-	sizeWait = 100 * time.Millisecond
-	// expansion is a guess at how much a codec shrank the data.
-	expansion = 3
-)
+// sizeWait bounds how long the first loads wait for table sizes. Galloping
+// finishes within it; a sweep does not, so loads start unranked.
+const sizeWait = 100 * time.Millisecond
 
-// stage is one graph being worked through.
+// stage is one graph and the workers that go through it.
 type stage struct {
-	*attempt
+	attempt *attempt
 	graph   *graph.Graph
-	queue   *sched.Queue[*share]
-	workers sync.WaitGroup
-	// over ends connecting, watching and waiting for sizes.
-	over context.Context
+	jobs    int
+	loading load.Config
 
-	ranking sync.Mutex
-	short   sync.Once
+	queue   *sched.Queue[*load.Share]
+	sidecar *sidecar.Sidecar
+	// running ends when the leader finds no more work. It bounds whatever
+	// may still be waiting then: connecting, the sidecar, and looking for sizes.
+	running    context.Context
+	goroutines sync.WaitGroup
+	connecting sync.WaitGroup
+	denied     atomic.Bool // the server has refused a connection
 }
 
-func (a *attempt) runChain(action graph.Action, items []*plan.Item) error {
-	return (&stage{attempt: a, graph: graph.Chain(action, items)}).run(0)
+func (a *attempt) newStage(g *graph.Graph, jobs int) *stage {
+	e := a.run
+	st := &stage{attempt: a, graph: g, jobs: jobs}
+	policy := graph.Policy{Jobs: jobs, Split: a.policy.Split}
+	st.loading = load.Config{
+		Feed: e.feed, Generator: e.cfg.Generator, Journal: e.journal, Notify: e.cfg.Notify,
+		Policy: policy, PieceBytes: load.PieceBytes(e.cfg.Archive.Memory(), policy),
+		SkipFailedTables: e.cfg.NoDataForFailedTables,
+		AddRows:          e.meter.AddRows, DoneReading: st.doneReading,
+	}
+	if e.findings != nil {
+		st.loading.Unchecked, st.loading.AsReplica = e.findings.Unchecked, e.replicaTables()
+	}
+	st.sidecar = sidecar.New(sidecar.Config{Opener: e.opener, Meter: e.meter, ConnectWorkers: st.connectWorkers})
+	if !e.cfg.WatchBuilds || a.leader.Session.Pooled() {
+		st.sidecar.Forbid()
+	}
+	return st
 }
 
-func (a *attempt) runGraph(items []*plan.Item) error {
-	if err := a.leader.flush(); err != nil {
-		return err
+// run returns the first error of any worker.
+func (st *stage) run() error {
+	a := st.attempt
+	running, stop := context.WithCancel(a.ctx)
+	st.running = running
+	if err := st.start(); err != nil {
+		a.abort(err)
+	} else {
+		st.newWorker(a.leader).work()
 	}
-	in := a.graphInput(items)
-	var err error
-	if in.Catalog, err = catalog.Read(a.leader.conn, a.server); serverError(err) != nil {
-		a.cfg.Warn(err.Error(), "restoring in serial order, without shortcuts")
-		in.Catalog, in.Serial = &catalog.Catalog{EventTriggers: true}, true
-	} else if err != nil {
-		return err
-	}
-	a.eventTriggers.Store(in.Catalog.EventTriggers)
-	if a.resumed {
-		in.Done = a.done
-	}
-	if a.recording && a.cfg.Statements.Clean {
-		if a.occupied, err = a.findOccupied(in.Catalog, in.Created); err != nil {
-			return err
-		}
-	}
-	g := graph.New(in)
-	if err := a.measure(g); err != nil {
-		return err
-	}
-	a.meter.setPhase(Data)
-	if in.Serial {
-		return (&stage{attempt: a, graph: g}).run(0)
-	}
-	return (&stage{attempt: a, graph: g}).run(a.Jobs() - 1)
+	stop()
+	st.goroutines.Wait()
+	st.trace()
+	return context.Cause(a.ctx)
 }
 
-func (a *attempt) graphInput(items []*plan.Item) graph.Input {
-	in := graph.Input{
-		Items: items, Selection: a.cfg.Selection, Generator: a.gen, Created: a.created(),
-		Serial: a.Jobs() == 1, Pipe: a.cfg.Archive.Sequential(), Analyze: a.cfg.Analyze,
-		SwitchesUser: a.cfg.Statements.Superuser != "",
-	}
-	if a.server != nil {
-		in.LockSlots = a.server.LockSlots()
-	}
-	return in
-}
-
-func createsRelation(it *plan.Item) bool {
-	return it.Schema && (it.Desc == "TABLE" || it.Desc == "MATERIALIZED VIEW")
-}
-
-func (a *attempt) created() map[ddl.Name]bool {
-	created := map[ddl.Name]bool{}
-	for _, it := range a.items {
-		if createsRelation(it) {
-			if outcome, done := a.account.lookup(stepOf(graph.Define, it)); done && !outcome.Undefined {
-				created[graph.NameOf(it)] = true
-			}
-		}
-	}
-	return created
-}
-
-// measure asks how large the tables are that this stage does not fill itself.
-func (a *attempt) measure(g *graph.Graph) error {
-	var tables []*catalog.Table
-	for t := range g.Unsized {
-		tables = append(tables, t)
-	}
-	sizes, err := catalog.Sizes(a.leader.conn, tables)
-	for i, size := range sizes {
-		for _, volume := range g.Unsized[tables[i]] {
-			volume.Existing += size
-		}
-	}
-	return err
-}
-
-func (st *stage) run(extraWorkers int) error {
-	var background sync.WaitGroup
-	over, end := context.WithCancel(st.ctx)
-	st.over = over
-	defer background.Wait()
-	defer end()
-
-	loads := st.loads()
-	parallel := extraWorkers > 0 && !st.cfg.Archive.Sequential()
-	sized := true
-	if parallel {
-		brief, cancel := context.WithTimeout(over, sizeWait)
-		sized = st.cfg.Archive.AwaitSizes(brief, entriesOf(loads)) == nil
-		cancel()
-	}
+// start ranks the steps, and sets off readahead and the sidecar.
+func (st *stage) start() error {
+	e := st.attempt.run
+	sized := st.jobs == 1 || st.awaitSizes(sizeWait)
+	e.meter.BeginStage(st.graph)
 	ranks := st.rank()
-	st.queue = sched.New[*share](st.graph, ranks, extraWorkers, func() { st.workers.Go(st.runWorker) })
-	defer context.AfterFunc(st.ctx, st.queue.Stop)()
-	st.meter.beginStage(st.graph)
-	if err := st.expect(loads, ranks, parallel); err != nil {
+	st.queue = sched.New[*load.Share](st.graph, ranks, st.jobs-1, func() {
+		st.connecting.Add(1)
+		st.goroutines.Go(st.hire)
+	})
+	st.loading.Crew = st.queue
+	context.AfterFunc(st.running, st.queue.Stop)
+	if err := st.expect(ranks); err != nil {
 		return err
 	}
 	if !sized {
-		background.Go(func() {
-			// A fault in the archive is reported by the load that meets it.
-			if st.cfg.Archive.AwaitSizes(over, entriesOf(loads)) == nil {
-				ranks := st.rank()
-				st.queue.Rerank(ranks)
-				_ = st.expect(loads, ranks, parallel)
-			}
-		})
+		st.goroutines.Go(st.rerankOnceSized)
 	}
-	background.Go(st.sidecar)
-
-	st.work(st.leader)
-	end()
-	st.workers.Wait()
-	return context.Cause(st.ctx)
+	st.goroutines.Go(func() { st.sidecar.Run(st.running) })
+	return nil
 }
 
-func (st *stage) loads() []*graph.Node {
-	return slices.DeleteFunc(slices.Clone(st.graph.Nodes), func(n *graph.Node) bool { return n.Action != graph.Load })
+func (st *stage) awaitSizes(limit time.Duration) bool {
+	ctx, cancel := context.WithTimeout(st.running, limit)
+	defer cancel()
+	return st.attempt.run.feed.AwaitSizes(ctx, st.graph.Loads()) == nil
 }
 
-func entriesOf(nodes []*graph.Node) []*archive.Entry {
-	entries := make([]*archive.Entry, len(nodes))
-	for i, n := range nodes {
-		entries[i] = n.Item.Entry
+// rerankOnceSized ignores errors: a fault in the archive is reported by the load that meets it.
+func (st *stage) rerankOnceSized() {
+	if st.attempt.run.feed.AwaitSizes(st.running, st.graph.Loads()) == nil {
+		ranks := st.rank()
+		st.queue.Rerank(ranks)
+		_ = st.expect(ranks)
 	}
-	return entries
 }
 
-// expect tells readahead the order of the loads that have not begun.
-func (st *stage) expect(loads []*graph.Node, ranks []int64, byRank bool) error {
-	if len(loads) == 0 || st.cfg.Archive.Sequential() {
-		return nil
-	}
-	loads = slices.DeleteFunc(slices.Clone(loads), st.meter.begun)
-	if byRank {
-		slices.SortStableFunc(loads, func(a, b *graph.Node) int { return cmp.Compare(ranks[b.Index], ranks[a.Index]) })
-	}
-	return st.cfg.Archive.Expect(st.ctx, entriesOf(loads))
-}
-
-// rank puts the longest chains first. While some sizes are unknown, loads go
-// first and in archive order, which is the order in which they are found.
 func (st *stage) rank() []int64 {
-	st.ranking.Lock()
-	defer st.ranking.Unlock()
-	unknown, unaccounted := int64(0), st.cfg.Archive.TotalSize()
-	for _, n := range st.graph.Nodes {
-		if n.Action != graph.Load {
-			continue
-		}
-		if stored, known := st.storedSize(n.Item); known {
-			unaccounted -= stored
-		} else {
-			unknown++
-		}
-	}
-	st.meter.estimable.Store(unknown == 0 || st.cfg.Archive.TotalSize() > 0)
-	ranks := st.graph.Rank(func(it *plan.Item) int64 {
-		stored, known := st.storedSize(it)
-		if !known {
-			stored = max(unaccounted, 0) / max(unknown, 1)
-		}
-		return st.decodedSize(stored)
-	})
-	random := rand.New(rand.NewPCG(st.cfg.Shuffle, 0))
-	for i, n := range st.graph.Nodes {
-		if st.cfg.Shuffle != 0 {
-			ranks[i] = random.Int64N(math.MaxInt32)
-		} else if unknown > 0 && n.Action == graph.Load {
-			ranks[i] = math.MaxInt64 / 2
-		}
+	e := st.attempt.run
+	ranks, grounded := e.feed.Rank(st.graph)
+	e.meter.SetGrounded(grounded)
+	if e.cfg.Shuffle != 0 {
+		feed.Shuffle(ranks, e.cfg.Shuffle)
 	}
 	return ranks
 }
 
-func (st *stage) storedSize(it *plan.Item) (int64, bool) {
-	if stored, left := st.piped.size(it.Entry); left {
-		return stored, true
+// expect tells readahead the order of the loads that no worker has taken.
+func (st *stage) expect(ranks []int64) error {
+	if st.jobs == 1 {
+		ranks = nil
 	}
-	return st.cfg.Archive.Size(it.Entry)
+	return st.attempt.run.feed.Expect(st.attempt.ctx, slices.DeleteFunc(st.graph.Loads(), st.queue.Taken), ranks)
 }
 
-func (e *Engine) decodedSize(stored int64) int64 {
-	if e.cfg.Archive.Compression == archive.None {
-		return stored
+// doneReading lets the next load read from a pipe. After the last, all sizes are known.
+func (st *stage) doneReading(step *graph.Step) {
+	if step.NextStream == nil && st.attempt.run.cfg.Archive.Sequential() {
+		st.queue.Rerank(st.rank())
 	}
-	return stored * expansion
+	st.queue.LeavePipe(step)
 }
 
-func (st *stage) runWorker() {
-	// Only the dialling ends with the stage; the connection lasts until it is closed.
-	ctx, cancel := context.WithCancel(st.ctx)
+// hire opens one more connection and works on it. If the server refuses, the stage goes on without.
+func (st *stage) hire() {
+	a, e := st.attempt, st.attempt.run
+	// Only the connecting ends with the stage; a connection lasts until it is closed.
+	ctx, cancel := context.WithCancel(a.ctx)
 	defer cancel()
-	keep := context.AfterFunc(st.over, cancel)
-	s, err := st.connectWorker(ctx)
-	keep()
-	switch {
-	case err == nil:
-		defer s.close()
-		if ctx.Err() == nil {
-			st.work(s)
+	connected := context.AfterFunc(st.running, cancel)
+	s, err := e.recovery.Join(ctx)
+	inTime := connected()
+	firstDenial := err != nil && inTime && st.denied.CompareAndSwap(false, true)
+	st.connecting.Done()
+	if err == nil {
+		runner := a.newRunner(s)
+		defer runner.Close()
+		if inTime {
+			st.newWorker(runner).work()
 		}
-	case st.over.Err() == nil:
-		st.queue.Freeze()
-		st.jobs.Add(-1)
-		st.short.Do(func() {
-			st.cfg.Warn(fmt.Sprintf("could not open another connection: %v", err), "going on with fewer jobs")
-		})
+	} else if inTime {
+		st.queue.StopHiring()
+		e.jobs.Add(-1)
+	}
+	if firstDenial {
+		e.cfg.Notify.Warn(fmt.Sprintf("could not open another connection: %v", err), "going on with fewer jobs")
 	}
 }
 
-// work runs leases until the stage is over. Its first error ends the attempt.
-func (st *stage) work(s *session) {
-	s.worker = st.meter.addWorker(s.conn.PID())
-	defer st.meter.removeWorker(s.worker)
-	lease := st.queue.Lease(s == st.leader)
-	for {
-		n, task, ok := lease.Await()
-		if !ok {
-			return
-		}
-		var err error
-		if n != nil {
-			err = st.runLease(s, lease, n)
-		} else {
-			err = task.help(s)
-		}
-		if err != nil {
-			st.abort(err)
-			st.queue.Stop()
-			return
-		}
-		s.worker.show(nil, nil)
-		lease.Finish()
-	}
+// connectWorkers reports whether all workers got their connections, so that one more takes none of theirs.
+func (st *stage) connectWorkers() bool {
+	st.queue.HireAll()
+	st.connecting.Wait()
+	return !st.denied.Load()
 }

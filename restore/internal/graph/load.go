@@ -2,58 +2,66 @@ package graph
 
 import (
 	"github.com/pgrush/pgrush/restore/internal/catalog"
-	"github.com/pgrush/pgrush/restore/internal/ddl"
-	"github.com/pgrush/pgrush/restore/internal/plan"
+	"github.com/pgrush/pgrush/restore/internal/kind"
+	"github.com/pgrush/pgrush/restore/internal/selection"
+	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
-
-// LoadRules says which shortcuts are safe for a data entry.
-type LoadRules struct {
-	// Inert says that storing a row has no effect that a rollback leaves, and no deferred one.
-	Inert bool
-	// Exact says that nothing can drop a row, so the server must count all that are sent.
-	Exact  bool
-	Freeze bool
-	Split  bool
-	// Reason says what rules out Freeze or Split.
-	Reason string
-}
 
 // Target returns the table that a data entry's rows are sent to, and how many
 // columns its COPY lists: -1 if it has no COPY in the usual form.
-func Target(d ddl.Dialect, it *plan.Item) (table ddl.Name, columns int) {
+func Target(d sqltext.Dialect, it *selection.Item) (table sqltext.Name, columns int) {
 	if table, columns, ok := d.CopyTarget(it.CopyStmt, it.Namespace.String); ok {
 		return table, columns
 	}
 	return NameOf(it), -1
 }
 
-func (b *builder) addLoad(it *plan.Item) {
-	n := newNode(Load, it)
+func (b *builder) addLoad(it *selection.Item) {
+	step := newStep(Load, it)
 	var all uses
 	known := false
-	switch it.Desc {
-	case "BLOBS":
-		all, known = b.largeObjectLoad(n), true
-	case "TABLE DATA":
-		all, known = b.tableLoad(n)
+	switch it.Kind {
+	case kind.Blobs:
+		all, known = b.largeObjectLoad(step), true
+	case kind.TableData:
+		all, known = b.tableLoad(step)
 	}
-	n.Alone = !n.Rules.Inert || it.CopyStmt == "" && it.Desc != "BLOBS"
+	step.Load.Format = formatOf(it)
+	// Where nothing is unique, no row can conflict.
+	step.Load.Sifted = it.Rows.Where != "" || it.Rows.Moved || it.Rows.SkipConflicts && !step.Load.Inert
+	known = known && it.Rows.Where == "" // a condition may read any table
+	step.Alone = !step.Load.Inert || step.Load.Format == Inserts || step.Load.Sifted
+	b.planReload(step)
 	all.add(&b.allRows, writing)
-	b.add(n, all, known)
-	if b.Pipe {
+	b.add(step, all, known)
+	if b.in.Pipe {
 		if b.lastStream != nil {
-			b.lastStream.NextStream = n
-			n.Waits++
+			b.lastStream.NextStream = step
+			step.Waits++
 		}
-		b.lastStream = n
+		b.lastStream = step
 	}
 }
 
-func (b *builder) largeObjectLoad(n *Node) uses {
+func formatOf(it *selection.Item) Format {
+	switch {
+	case it.Kind == kind.Blobs && it.Text == nil:
+		return LargeObjects
+	case it.CopyStmt == "":
+		return Inserts
+	}
+	return CopyText
+}
+
+func (b *builder) largeObjectLoad(step *Step) uses {
 	// Creating an object twice is an error, so only plain writes are shared out.
-	n.Rules = LoadRules{Inert: true, Split: !b.Generator.LoadCreatesLargeObjects()}
-	for _, id := range n.Item.Dependencies {
-		if group := b.Selection.ByID(id); group != nil && group.Desc == "BLOB METADATA" {
+	step.Load = LoadPlan{Inert: true, MaySplit: !b.in.Generator.LoadCreatesLargeObjects()}
+	if step.Item.Text != nil {
+		// Plain SQL writes through a descriptor, whose position no rollback takes back.
+		step.Load = LoadPlan{Exact: true}
+	}
+	for _, id := range step.Item.Dependencies {
+		if group := b.in.Selection.ByID(id); group != nil && group.Kind == kind.BlobMetadata {
 			return uses{{&b.largeObjects, writing}}
 		}
 	}
@@ -61,83 +69,90 @@ func (b *builder) largeObjectLoad(n *Node) uses {
 	return uses{{&b.largeObjects, exclusive}}
 }
 
-func (b *builder) tableLoad(n *Node) (all uses, known bool) {
-	name, columns := Target(b.dialect, n.Item)
-	t := b.Catalog.Tables[name]
+func (b *builder) tableLoad(step *Step) (all uses, known bool) {
+	name, columns := Target(b.dialect, step.Item)
+	t := b.in.Catalog.Tables[name]
 	if t == nil {
-		n.Rules.Reason = "the table does not exist"
+		step.Load.Reason = "the table does not exist"
 		return nil, !b.stale
 	}
-	n.Table = t
+	step.Table = t
 	// INSERT data does not always say that it goes through the root.
-	routed := t.Kind == catalog.Partitioned || b.Generator.LoadsViaRoot(n.Item.Entry) || columns < 0 && len(t.Family.Members) > 1
+	routed := t.Kind == catalog.Partitioned || b.in.Generator.LoadsViaRoot(step.Item.Entry) || columns < 0 && len(t.Family.Members) > 1
 	family := b.family(t)
 	family.routed = family.routed || routed
-	n.fills = []*Volume{b.volume(&b.table(t).volume), b.volume(&family.volume)}
+	step.fills = []*Volume{b.volume(&b.table(t).volume), b.volume(&family.volume)}
 
 	facts := b.receivers(t, routed)
-	disabled := !routed && b.Generator.DisablesTriggers(n.Item) && b.Catalog.Superuser && !b.SwitchesUser
-	defer func() { n.Rules.Exact = !b.stale && !family.altered && !facts.foreign && !facts.Triggers }()
+	// Another user who disables the triggers may lack the right to.
+	disabled := !routed && b.in.Generator.DisablesTriggers(step.Item) && b.in.Catalog.Superuser && b.in.Generator.Options().Superuser == ""
+	exact := !b.stale && !family.altered && !facts.foreign && !facts.triggers
+	step.Load.Exact = exact
 	switch {
-	case b.stale || family.altered || n.Item.CopyStmt != "" && columns < 0:
-		n.Rules.Reason = "other SQL runs before its data"
+	case b.stale || family.altered || step.Item.CopyStmt != "" && columns < 0:
+		step.Load.Reason = "other SQL runs before its data"
 	case facts.foreign:
-		n.Rules.Reason = "it is not an ordinary table"
-	case facts.Extension:
-		n.Rules.Reason = "it belongs to an extension"
-	case facts.Triggers && (!disabled || columns < 0) || b.eventTriggers && b.Generator.DisablesTriggers(n.Item):
-		n.Rules.Reason = "it has triggers"
-	case facts.RowSecurity:
-		n.Rules.Reason = "it has row security"
-	case !facts.created && (columns < 0 || routed || facts.Defaults && columns != t.Columns):
-		n.Rules.Reason = "this run did not create it"
+		step.Load.Reason = "it is not an ordinary table"
+	case facts.extension:
+		step.Load.Reason = "it belongs to an extension"
+	case facts.triggers && (!disabled || columns < 0) || b.eventTriggers && b.in.Generator.DisablesTriggers(step.Item):
+		step.Load.Reason = "it has triggers"
+	case facts.rowSecurity:
+		step.Load.Reason = "it has row security"
+	case !facts.created && (columns < 0 || routed || facts.defaults && columns != t.Columns):
+		step.Load.Reason = "this run did not create it"
 	default:
-		n.Rules = b.shortcuts(t, facts, routed, columns >= 0)
+		step.Load = b.shortcuts(t, facts, routed, columns >= 0)
+		step.Load.Exact = exact
 		if routed {
 			// With a unique index, two loads could wait for each other's rows.
-			if all.add(&family.resource, routing); facts.Unique || len(facts.References) > 0 {
+			all.add(&family.order, routing)
+			if facts.unique || len(facts.references) > 0 {
 				return nil, false
 			}
 		} else {
 			b.useOnly(&all, t, exclusive)
 		}
-		for _, referenced := range facts.References {
-			b.useTable(n, &all, referenced, reading)
+		for _, referenced := range facts.references {
+			b.useTable(step, &all, referenced, reading)
 		}
-		return all, !facts.UserCode
+		return all, !facts.userCode
 	}
 	return nil, false
 }
 
-func (b *builder) shortcuts(t *catalog.Table, facts receivers, routed, isCopy bool) LoadRules {
-	rules := LoadRules{Inert: facts.created && !facts.UserCode && !facts.Unique && len(facts.References) == 0}
+func (b *builder) shortcuts(t *catalog.Table, facts receivers, routed, isCopy bool) LoadPlan {
+	plan := LoadPlan{Inert: facts.created && !facts.userCode && !facts.unique && len(facts.references) == 0}
 	switch {
 	case !facts.created:
-		rules.Reason = "this run did not create it"
+		plan.Reason = "this run did not create it"
+	case facts.otherMethod:
+		plan.Inert, plan.Reason = false, "its access method is not heap"
 	case routed:
-		rules.Reason = "it loads through its partition root"
+		plan.Reason = "it loads through its partition root"
 	case !isCopy:
-		rules.Reason = "its data is INSERT statements"
+		plan.Reason = "its data is INSERT statements"
 	case t.Referenced:
-		rules.Reason = "a foreign key references it"
-	case b.Catalog.Publications:
-		rules.Reason = "the database has a publication"
+		plan.Reason = "a foreign key references it"
+	case b.in.Catalog.Publications:
+		plan.Reason = "the database has a publication"
 	case !t.Truncatable:
-		rules.Reason = "the user may not truncate it"
-	case facts.UserCode:
-		rules.Freeze, rules.Reason = true, "its rows pass through user code"
-	case !rules.Inert:
-		rules.Freeze, rules.Reason = true, "it already has a unique index or foreign key"
+		plan.Reason = "the user may not truncate it"
+	case facts.userCode:
+		plan.MayFreeze, plan.Reason = true, "its rows pass through user code"
+	case !plan.Inert:
+		plan.MayFreeze, plan.Reason = true, "it already has a unique index or foreign key"
 	default:
-		rules.Freeze, rules.Split = true, true
+		plan.MayFreeze, plan.MaySplit = true, true
 	}
-	return rules
+	return plan
 }
 
 // receivers sums up the tables that a load's rows can land in.
 type receivers struct {
-	catalog.Table
-	created, foreign bool
+	created, foreign, extension, otherMethod          bool
+	defaults, userCode, triggers, rowSecurity, unique bool
+	references                                        []*catalog.Table
 }
 
 func (b *builder) receivers(t *catalog.Table, routed bool) receivers {
@@ -150,22 +165,23 @@ func (b *builder) receivers(t *catalog.Table, routed bool) receivers {
 	}
 	own := b.sum([]*catalog.Table{t})
 	// A partition checks its ancestors' partition keys too.
-	own.UserCode = family.all.UserCode
+	own.userCode = family.all.userCode
 	return *own
 }
 
 func (b *builder) sum(tables []*catalog.Table) *receivers {
 	r := &receivers{created: true}
 	for _, t := range tables {
-		r.created = r.created && b.Created[t.Name]
+		r.created = r.created && b.in.Created[t.Name]
 		r.foreign = r.foreign || t.Kind != catalog.Ordinary && t.Kind != catalog.Partitioned
-		r.Extension = r.Extension || t.Extension
-		r.Defaults = r.Defaults || t.Defaults
-		r.UserCode = r.UserCode || t.UserCode
-		r.Triggers = r.Triggers || t.Triggers
-		r.RowSecurity = r.RowSecurity || t.RowSecurity
-		r.Unique = r.Unique || t.Unique
-		r.References = append(r.References, t.References...)
+		r.extension = r.extension || t.Extension
+		r.otherMethod = r.otherMethod || t.OtherMethod
+		r.defaults = r.defaults || t.Defaults
+		r.userCode = r.userCode || t.UserCode
+		r.triggers = r.triggers || t.Triggers
+		r.rowSecurity = r.rowSecurity || t.RowSecurity
+		r.unique = r.unique || t.Unique
+		r.references = append(r.references, t.References...)
 	}
 	return r
 }

@@ -7,7 +7,7 @@ type mode uint8
 const (
 	exclusive mode = iota
 	reading        // rows
-	writing        // rows, each node its own
+	writing        // rows, each step its own
 	indexing
 	altering // a table, without changing its rows or indexes
 	asMember // one table of a family
@@ -15,19 +15,33 @@ const (
 	inPass   // the database; plus the pass, so that passes do not overlap
 )
 
-// resource is anything that nodes must use in order: the database, a table, a name.
+// resource is anything that steps must use in order: the database, a table, a name.
 type resource struct {
 	mode   mode
-	before *Node   // stands for all uses before the group
-	group  []*Node // the latest uses, which commute
+	before *Step   // stands for all uses before the group
+	group  []*Step // the latest uses, which commute
+	// settled stands for all uses up to the last that was not an addition.
+	settled *Step
+}
+
+// isAddition reports a use that leaves a table's rows and columns as they are.
+// In a family it is any use of one member, whose own order tells more.
+func (m mode) isAddition() bool { return m == indexing || m == altering || m == asMember }
+
+// settled returns a step that follows every use so far, but for the additions at the end.
+func (g *Graph) settled(r *resource) *Step {
+	if r.mode.isAddition() {
+		return r.settled
+	}
+	return g.join(r.group)
 }
 
 type use struct {
-	*resource
-	as mode
+	resource *resource
+	as       mode
 }
 
-// uses collects what one node uses.
+// uses collects what one step uses.
 type uses []use
 
 func (u *uses) add(r *resource, as mode) {
@@ -42,28 +56,33 @@ func (u *uses) add(r *resource, as mode) {
 	*u = append(*u, use{r, as})
 }
 
-// place appends a node, after every earlier one that it conflicts with.
-func (g *Graph) place(n *Node, all uses) {
+// place appends a step, after every earlier one that it conflicts with.
+func (g *Graph) place(step *Step, all uses) {
 	for _, u := range all {
-		if u.as == exclusive || u.as != u.mode {
-			u.before, u.group, u.mode = g.join(u.group), nil, u.as
+		r := u.resource
+		if u.as == exclusive || u.as != r.mode {
+			r.before = g.join(r.group)
+			if !r.mode.isAddition() {
+				r.settled = r.before
+			}
+			r.group, r.mode = nil, u.as
 		}
-		link(u.before, n)
-		u.group = append(u.group, n)
+		link(r.before, step)
+		r.group = append(r.group, step)
 	}
-	g.add(n)
+	g.add(step)
 }
 
-func (g *Graph) join(group []*Node) *Node {
+func (g *Graph) join(group []*Step) *Step {
 	switch len(group) {
 	case 0:
 		return nil
 	case 1:
 		return group[0]
 	}
-	join := g.add(&Node{})
-	for _, n := range group {
-		link(n, join)
+	join := g.add(&Step{})
+	for _, step := range group {
+		link(step, join)
 	}
 	return join
 }

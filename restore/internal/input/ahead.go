@@ -11,8 +11,6 @@ const (
 	// A piece should still be in the processor's cache when its consumer reads it.
 	maxPieceSize = 256 << 10
 	minPieceSize = 16 << 10
-	// maxLentSize bounds a piece that is lent straight from a window or a pipe.
-	maxLentSize = 1 << 20
 	// aheadPieces is how far a decoder may run in front of its consumer.
 	aheadPieces = 7
 )
@@ -20,8 +18,10 @@ const (
 // buffers holds the memory that data is decoded into. Each open stream has
 // one buffer; more are lent only while the budget lasts.
 type buffers struct {
-	idle  sync.Pool
-	extra *semaphore.Weighted
+	idle sync.Pool
+	size int64 // of each buffer
+	// spare is the bytes of the budget that are left. Inflating on several cores draws on it too.
+	spare *semaphore.Weighted
 	ahead int // extra buffers for one stream
 }
 
@@ -29,7 +29,8 @@ func newBuffers(budget int64, jobs int) *buffers {
 	share := budget / int64(jobs)
 	size := min(max(share/(1+aheadPieces), minPieceSize), maxPieceSize)
 	b := &buffers{
-		extra: semaphore.NewWeighted(max(budget/size-int64(jobs), 0)),
+		size:  size,
+		spare: semaphore.NewWeighted(max(budget-int64(jobs)*size, 0)),
 		ahead: int(min(max(share/size-1, 1), aheadPieces)),
 	}
 	b.idle.New = func() any {
@@ -64,7 +65,7 @@ type decodedPiece struct {
 
 // startDecodeAhead returns nil if the budget has no room. The consumer still holds lent.
 func startDecodeAhead(ctx context.Context, b *buffers, lent *[]byte, decode func([]byte) piece) *decodeAhead {
-	if !b.extra.TryAcquire(int64(b.ahead)) {
+	if !b.spare.TryAcquire(int64(b.ahead) * b.size) {
 		return nil
 	}
 	a := &decodeAhead{buffers: b, lent: *lent, free: make(chan []byte, 1+b.ahead), decoded: make(chan decodedPiece, 1+b.ahead)}
@@ -112,5 +113,5 @@ func (a *decodeAhead) stop() {
 	for _, buffer := range a.extra {
 		a.buffers.put(buffer)
 	}
-	a.buffers.extra.Release(int64(len(a.extra)))
+	a.buffers.spare.Release(int64(len(a.extra)) * a.buffers.size)
 }

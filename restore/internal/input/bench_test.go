@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/pgrush/pgrush/restore/internal/input"
+	"github.com/pgrush/pgrush/restore/internal/input/inputtest"
 )
 
 // BenchmarkDecode decodes the tables of the archives that the pattern in
@@ -15,17 +16,17 @@ import (
 func BenchmarkDecode(b *testing.B) {
 	pattern := os.Getenv("PGRUSH_BENCH_ARCHIVES")
 	if pattern == "" {
-		pattern = fixture("pg18-*-piped.dump")
+		pattern = inputtest.Fixture("pg18-*-piped.dump")
 	}
-	for _, path := range must(filepath.Glob(pattern))(b) {
+	for _, path := range inputtest.Must(filepath.Glob(pattern))(b) {
 		b.Run(filepath.Base(path), func(b *testing.B) {
-			a := open(b, input.Config{Path: path})
+			a := inputtest.Open(b, input.Config{Path: path})
 			b.ReportAllocs()
 			for b.Loop() {
 				var size int64
-				for _, e := range dataEntries(a) {
+				for _, e := range inputtest.DataEntries(a) {
 					if e.Desc == "TABLE DATA" {
-						size += decodedSize(b, must(a.Open(b.Context(), e))(b))
+						size += decodedSize(b, inputtest.Must(a.Open(b.Context(), e))(b))
 					}
 				}
 				b.SetBytes(size)
@@ -38,10 +39,10 @@ func decodedSize(b *testing.B, data *input.Data) (size int64) {
 	for {
 		piece, err := data.Next()
 		if errors.Is(err, io.EOF) {
-			check(b, data.Close())
+			inputtest.Check(b, data.Close())
 			return size
 		}
-		check(b, err)
+		inputtest.Check(b, err)
 		size += int64(len(piece))
 	}
 }

@@ -5,64 +5,42 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/input/container"
+	"github.com/pgrush/pgrush/restore/internal/input/forward"
 )
 
 // DataError reports an entry whose data cannot be read whole.
-type DataError struct {
-	Entry  *archive.Entry
-	OID    uint32 // the large object being read, if any
-	File   string // empty unless Offset counts within one file of a directory
-	Offset int64  // negative if unknown
-	Near   bool   // Offset is an estimate
-	Err    error
-}
-
-func (e *DataError) Error() string {
-	var subject, place string
-	switch entry := e.Entry; {
-	case e.OID != 0:
-		subject = fmt.Sprintf("large object %d", e.OID)
-	case entry.Desc == "BLOBS":
-		subject = "the large objects"
-	case entry.Desc == "TABLE DATA" && entry.Namespace.String != "":
-		subject = fmt.Sprintf(`the data of table "%s.%s"`, entry.Namespace.String, entry.Tag)
-	default:
-		subject = fmt.Sprintf(`the data of %s "%s"`, entry.Desc, entry.Tag)
-	}
-	if e.Offset >= 0 {
-		place = fmt.Sprintf(" at byte %d", e.Offset)
-		if e.Near {
-			place = fmt.Sprintf(" near byte %d", e.Offset)
-		}
-		if e.File != "" {
-			place += fmt.Sprintf(` of "%s"`, e.File)
-		}
-	}
-	return fmt.Sprintf("could not read %s (entry %d)%s: %v", subject, e.Entry.DumpID, place, e.Err)
-}
-
-func (e *DataError) Unwrap() error { return e.Err }
+type DataError = container.DataError
 
 // failure says which entry err struck, and where.
 func (d *Data) failure(err error) error {
 	if d.ctx.Err() != nil {
 		return d.ctx.Err()
 	}
+	if _, named := errors.AsType[*DataError](err); named {
+		return err
+	}
 	if errors.Is(err, io.EOF) { // it must not pass for the end of the data
 		err = fmt.Errorf("%w: %s", io.ErrUnexpectedEOF, err.Error())
 	}
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		err = errkind.Damaged(err)
+	}
 	failure := &DataError{Entry: d.entry, Offset: -1, Err: err}
 	if d.parts != nil {
-		failure.File, failure.Offset = d.parts.position()
+		failure.File, failure.Offset = d.parts.Position()
 	} else if d.finished {
 		failure.File, failure.Offset = d.endFile, d.endOffset
 	}
 	if d.part != nil {
-		failure.OID = d.part.oid
+		failure.OID = d.part.OID
 	}
 	if d.decoder != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
 		failure.Offset -= int64(d.decoder.Buffered())
+	}
+	if sequence, ok := d.archive.current().(*forward.Sequence); ok && d.parts != nil {
+		sequence.NoteFailure(failure)
 	}
 	return failure
 }
@@ -74,5 +52,5 @@ func (d *Data) Damage(index int, err error) error {
 	defer d.mu.Unlock()
 	last := d.last
 	offset := last.from + (last.to-last.from)*int64(index)/int64(max(len(last.data), 1))
-	return &DataError{Entry: d.entry, File: d.file, Offset: offset, Near: true, Err: err}
+	return &DataError{Entry: d.entry, File: d.file, Offset: offset, Near: true, Err: errkind.Damaged(err)}
 }

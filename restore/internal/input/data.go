@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -10,35 +11,27 @@ import (
 	"time"
 
 	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/copytext"
+	"github.com/pgrush/pgrush/restore/internal/input/container"
+	"github.com/pgrush/pgrush/restore/internal/input/forward"
 	"github.com/pgrush/pgrush/restore/internal/stream"
 )
 
-// part is one independently compressed stream: a table's data, or one large object.
-type part struct {
-	in     *stream.Cursor
-	body   io.Reader // the stream, without framing
-	codec  stream.Codec
-	oid    uint32
-	origin int64 // the offset of in at which the entry had consumed nothing
-
-	reached atomic.Int64 // the offset of in after the last Read
+// trackedBody reads a part for a decoder, which may call it from a goroutine of its own.
+type trackedBody struct {
+	part    *container.Part
+	reached atomic.Int64 // the part's offset after the last Read
 }
 
-// Read serves a decoder, which may call it from a goroutine of its own.
-func (p *part) Read(b []byte) (int, error) {
-	n, err := p.body.Read(b)
-	p.reached.Store(p.in.Offset())
+func (t *trackedBody) Read(p []byte) (int, error) {
+	n, err := t.part.Body.Read(p)
+	t.reached.Store(t.part.In.Offset())
 	return n, err
 }
 
-// parts yields the streams of one entry.
-type parts interface {
-	// next abandons the current part. After the last one it makes the
-	// container's own checks, and returns io.EOF if they pass.
-	next() (*part, error)
-	// position is the file and the offset that reading has reached, or -1.
-	position() (file string, offset int64)
-	close()
+// lender is a part's body that can lend its bytes.
+type lender interface {
+	Take(limit int64) ([]byte, error)
 }
 
 // piece is some decoded data, and the stretch of the file that it came from.
@@ -48,9 +41,6 @@ type piece struct {
 	from, to int64
 	err      error
 }
-
-// watcher wraps each source of an entry, to time it.
-type watcher func(stream.Source) stream.Source
 
 // Data is the decoded data of one entry. One goroutine reads it; Stored and
 // Close may be called from any.
@@ -69,14 +59,16 @@ type Data struct {
 	last   piece  // the last that held data
 	file   string // the one that last's offsets count in
 	buffer *[]byte
+	early  earlyPieces
 	ahead  *decodeAhead
 	closed bool
 
 	// While ahead runs, the rest belongs to its goroutine.
-	parts   parts
-	part    *part
+	parts   container.Parts
+	part    *container.Part
+	body    trackedBody     // what decoder reads
 	decoder *stream.Decoder // nil for uncompressed data
-	ending  stream.Ending
+	ending  copytext.Ending
 	// Once all parts are read and closed, this is where they ended.
 	finished  bool
 	endFile   string
@@ -86,7 +78,7 @@ type Data struct {
 // Open opens the data of a table, or of any other entry that holds one stream.
 // The context covers all reading.
 func (a *Archive) Open(ctx context.Context, e *archive.Entry) (*Data, error) {
-	if holdsObjects(e) {
+	if a.holdsObjects(e) {
 		return nil, fmt.Errorf("entry %d holds large objects, not a table's data", e.DumpID)
 	}
 	d, err := a.openEntry(ctx, e)
@@ -103,8 +95,6 @@ func (a *Archive) Open(ctx context.Context, e *archive.Entry) (*Data, error) {
 	return d, nil
 }
 
-func holdsObjects(e *archive.Entry) bool { return e.Desc == "BLOBS" }
-
 func (a *Archive) openEntry(ctx context.Context, e *archive.Entry) (*Data, error) {
 	if !e.HadDumper {
 		return nil, fmt.Errorf("entry %d has no data", e.DumpID)
@@ -112,14 +102,9 @@ func (a *Archive) openEntry(ctx context.Context, e *archive.Entry) (*Data, error
 	d := &Data{archive: a, entry: e}
 	d.ctx, d.cancel = context.WithCancel(ctx)
 	d.mu.Lock()
-	a.mu.Lock()
-	container, err := a.container, errClosed
-	if !a.closed {
-		a.readers[d], err = struct{}{}, ctx.Err()
-	}
-	a.mu.Unlock()
+	err := cmp.Or(a.addReader(d), ctx.Err())
 	if err == nil {
-		d.parts, err = container.openEntry(d.ctx, e, d.watch)
+		d.parts, err = a.current().Open(d.ctx, e, d.watch)
 	}
 	if err != nil {
 		err = d.failure(err)
@@ -149,15 +134,15 @@ func (d *Data) startPart() error {
 	d.closeDecoder()
 	last := d.part
 	d.part = nil
-	next, err := d.parts.next()
-	if atEnd(err) {
+	next, err := d.parts.Next()
+	if container.AtEnd(err) {
 		if last != nil {
-			d.countStored(last.in.Offset() - last.origin)
+			d.countStored(last.In.Offset() - last.Origin)
 		}
 		// The next entry's reader need not wait while this one's consumer works.
 		d.finished = true
-		d.endFile, d.endOffset = d.parts.position()
-		d.parts.close()
+		d.endFile, d.endOffset = d.parts.Position()
+		d.parts.Close()
 		d.parts = nil
 		return io.EOF
 	}
@@ -165,12 +150,13 @@ func (d *Data) startPart() error {
 		return d.failure(err)
 	}
 	d.part = next
-	d.file, _ = d.parts.position()
-	if next.codec != stream.Raw {
-		next.reached.Store(next.in.Offset())
-		d.decoder = d.archive.decoders.Open(d.ctx, next.codec, next)
+	d.file, _ = d.parts.Position()
+	if next.Codec != stream.Raw {
+		d.body.part = next
+		d.body.reached.Store(next.In.Offset())
+		d.decoder = d.archive.options.Decoders.Open(d.ctx, next.Codec, &d.body)
 	}
-	if !next.codec.Checksummed() && !slices.ContainsFunc(d.archive.wrappers, stream.Codec.Checksummed) {
+	if !next.Codec.Checksummed() && !slices.ContainsFunc(d.archive.options.Origin.Wrappers, stream.Codec.Checksummed) {
 		d.unchecked.Store(true)
 	}
 	return nil
@@ -230,12 +216,15 @@ func (d *Data) next() ([]byte, error) {
 }
 
 func (d *Data) produce() piece {
+	if p, ok := d.early.next(d.archive.buffers); ok {
+		return p
+	}
 	if d.ahead != nil {
 		return d.ahead.next()
 	}
-	if file, ok := d.part.body.(*stream.Section); ok && d.decoder == nil {
+	if file, ok := d.part.Body.(lender); ok && d.decoder == nil {
 		p := piece{from: d.decodedTo()}
-		p.data, p.err = file.Take(maxLentSize) // nothing to decode, so nothing to copy
+		p.data, p.err = file.Take(forward.MaxLentSize) // nothing to decode, so nothing to copy
 		return d.account(p)
 	}
 	if d.buffer == nil {
@@ -252,9 +241,9 @@ func (d *Data) produce() piece {
 // readTo is the offset that reading has reached.
 func (d *Data) readTo() int64 {
 	if d.decoder != nil {
-		return d.part.reached.Load()
+		return d.body.reached.Load()
 	}
-	return d.part.in.Offset()
+	return d.part.In.Offset()
 }
 
 // decodedTo is the offset that decoding has reached.
@@ -267,7 +256,7 @@ func (d *Data) decodedTo() int64 {
 
 // decode fills buffer, unless the stream ends first.
 func (d *Data) decode(buffer []byte) piece {
-	source := d.part.body
+	source := d.part.Body
 	if d.decoder != nil {
 		source = d.decoder
 	}
@@ -283,27 +272,25 @@ func (d *Data) decode(buffer []byte) piece {
 // account counts a piece, and checks the end of the data before the last piece is handed out.
 func (d *Data) account(p piece) piece {
 	p.to = d.decodedTo()
-	d.countStored(d.readTo() - d.part.origin)
+	d.countStored(d.readTo() - d.part.Origin)
 	d.ending.Add(p.data)
 	switch {
 	case p.err == nil:
 		return p
-	case !atEnd(p.err):
+	case !container.AtEnd(p.err):
 		return piece{err: d.failure(p.err)}
-	case holdsObjects(d.entry):
+	case d.archive.holdsObjects(d.entry):
 		return p
 	}
-	if err := d.ending.Check(d.entry.Desc, d.entry.CopyStmt); err != nil {
+	// Plain SQL has no end that a cut could pass for: its reader reports one.
+	if err := d.ending.Check(d.entry.Desc, d.entry.CopyStmt); err != nil && d.archive.Format != archive.Plain {
 		return piece{err: d.failure(err)}
 	}
-	if err := d.startPart(); !atEnd(err) {
+	if err := d.startPart(); !container.AtEnd(err) {
 		return piece{err: err}
 	}
 	return p
 }
-
-// atEnd reports a clean end. An error that only wraps io.EOF is a failure.
-func atEnd(err error) bool { return err == io.EOF } //nolint:errorlint // see above
 
 // Stored counts the archive bytes consumed so far.
 func (d *Data) Stored() int64 { return d.stored.Load() }
@@ -327,16 +314,15 @@ func (d *Data) Close() error {
 		return nil
 	}
 	d.stopAhead()
+	d.early.close(d.archive.buffers)
 	d.closed, d.unread, d.err = true, nil, errClosed
 	d.closeDecoder()
 	if d.parts != nil {
-		d.parts.close()
+		d.parts.Close()
 	}
 	if d.buffer != nil {
 		d.archive.buffers.put(d.buffer)
 	}
-	d.archive.mu.Lock()
-	delete(d.archive.readers, d)
-	d.archive.mu.Unlock()
+	d.archive.removeReader(d)
 	return nil
 }

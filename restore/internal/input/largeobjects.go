@@ -8,6 +8,9 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/input/container"
+	"github.com/pgrush/pgrush/restore/internal/kind"
 )
 
 // LargeObjects is the contents of a BLOBS entry. After each NextObject, the
@@ -20,7 +23,7 @@ type LargeObjects struct {
 
 // OpenLargeObjects opens a BLOBS entry. The context covers all reading.
 func (a *Archive) OpenLargeObjects(ctx context.Context, e *archive.Entry) (*LargeObjects, error) {
-	if !holdsObjects(e) {
+	if !container.HoldsObjects(e) {
 		return nil, fmt.Errorf("entry %d holds no large objects", e.DumpID)
 	}
 	d, err := a.openEntry(ctx, e)
@@ -43,15 +46,16 @@ func (l *LargeObjects) NextObject() (oid uint32, err error) {
 	}
 	l.stopAhead()
 	l.unread = nil
-	if l.err = l.ctx.Err(); l.err == nil {
+	l.err = l.ctx.Err()
+	if l.err == nil {
 		l.err = l.startPart()
 	}
 	if l.err == nil {
 		l.count++
-		return l.part.oid, nil
+		return l.part.OID, nil
 	}
 	if want := l.archive.objectCounts()[l.entry]; errors.Is(l.err, io.EOF) && l.count < want {
-		l.err = l.failure(fmt.Errorf("found only %d of the %d that the table of contents lists", l.count, want))
+		l.err = l.failure(errkind.Damagef("found only %d of the %d that the table of contents lists", l.count, want))
 	}
 	l.ended = l.err
 	return 0, l.ended
@@ -63,16 +67,16 @@ func countObjects(toc *archive.TOC) map[*archive.Entry]int {
 	single := 0
 	groups := map[int]int{}
 	for _, e := range toc.Entries {
-		switch e.Desc {
-		case "BLOB":
+		switch kind.Of(e.Desc) {
+		case kind.Blob:
 			single++
-		case "BLOB METADATA":
+		case kind.BlobMetadata:
 			groups[e.DumpID] = strings.Count(e.Defn, "\n")
 		}
 	}
 	counts := map[*archive.Entry]int{}
 	for _, e := range toc.Entries {
-		if holdsObjects(e) {
+		if container.HoldsObjects(e) {
 			counts[e] = single
 			for _, id := range e.Dependencies {
 				counts[e] = max(counts[e], groups[id])

@@ -12,42 +12,36 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/input"
-)
+	"go.uber.org/goleak"
 
-var (
-	customFixtures = []string{
-		"pg9.6-gzip.dump", "pg13-gzip.dump", "pg16-gzip.dump", "pg18-long-redirected.dump",
-		"pg18-none.dump", "pg18-gzip.dump", "pg18-lz4.dump", "pg18-zstd.dump",
-		"pg18-none-piped.dump", "pg18-gzip-piped.dump", "pg18-lz4-piped.dump", "pg18-zstd-piped.dump",
-	}
-	tarFixtures       = []string{"pg9.6.tar", "pg18.tar"}
-	directoryFixtures = []string{"pg9.6-gzip.dir", "pg18-lz4.dir", "pg18-zstd.dir"}
-	fileFixtures      = slices.Concat(customFixtures, tarFixtures)
-	allFixtures       = slices.Concat(fileFixtures, directoryFixtures)
+	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/input"
+	"github.com/pgrush/pgrush/restore/internal/input/inputtest"
 )
 
 func TestReadsPaths(t *testing.T) {
-	for _, name := range allFixtures {
+	for _, name := range inputtest.AllFixtures {
 		t.Run(name, func(t *testing.T) {
-			got, err := readAll(t.Context(), input.Config{Path: fixture(name)})
-			wantSource(t, got, err)
-			got, err = readAll(t.Context(), input.Config{Path: fixture(name), IO: tight, ExactLocate: true})
-			wantSource(t, got, err)
+			got, err := inputtest.ReadAll(t.Context(), input.Config{Path: inputtest.Fixture(name)})
+			inputtest.WantSource(t, got, err)
+			got, err = inputtest.ReadAll(t.Context(), input.Config{Path: inputtest.Fixture(name), IO: inputtest.Tight, ExactLocate: true})
+			inputtest.WantSource(t, got, err)
+			got, err = inputtest.ReadAll(t.Context(), input.Config{Location: inputtest.InMemory(t, name), IO: inputtest.Tight})
+			inputtest.WantSource(t, got, err)
 		})
 	}
 }
 
 func TestReadsStreamsWithoutSpooling(t *testing.T) {
 	t.Setenv("TMPDIR", "/nonexistent")
-	for _, name := range fileFixtures {
+	for _, name := range inputtest.FileFixtures {
 		t.Run(name, func(t *testing.T) {
-			contents := fixtureBytes(t, name)
+			contents := inputtest.FixtureBytes(t, name)
 			for _, r := range []io.Reader{bytes.NewReader(contents), iotest.OneByteReader(bytes.NewReader(contents))} {
-				a := open(t, input.Config{Reader: r, IO: tight})
-				got, err := readEntries(t.Context(), a, dataEntries(a))
-				wantSource(t, got, err)
+				a := inputtest.Open(t, input.Config{Reader: r, IO: inputtest.Tight})
+				got, err := inputtest.ReadEntries(t.Context(), a, inputtest.DataEntries(a))
+				inputtest.WantSource(t, got, err)
 				if !a.Sequential() || a.Rereadable() {
 					t.Errorf("Sequential is %t and Rereadable %t", a.Sequential(), a.Rereadable())
 				}
@@ -57,18 +51,18 @@ func TestReadsStreamsWithoutSpooling(t *testing.T) {
 }
 
 func TestReadsOneEntryOfAStream(t *testing.T) {
-	for _, name := range fileFixtures {
+	for _, name := range inputtest.FileFixtures {
 		for i := range 5 {
-			a := open(t, input.Config{Reader: bytes.NewReader(fixtureBytes(t, name)), IO: tight})
-			entries := dataEntries(a)
+			a := inputtest.Open(t, input.Config{Reader: bytes.NewReader(inputtest.FixtureBytes(t, name)), IO: inputtest.Tight})
+			entries := inputtest.DataEntries(a)
 			if i > 0 { // abandon the first table halfway
-				data := must(a.Open(t.Context(), entries[0]))(t)
-				must(data.Next())(t)
-				check(t, data.Close())
+				data := inputtest.Must(a.Open(t.Context(), entries[0]))(t)
+				inputtest.Must(data.Next())(t)
+				inputtest.Check(t, data.Close())
 			}
-			got := must(readEntries(t.Context(), a, entries[i:i+1]))(t)
+			got := inputtest.Must(inputtest.ReadEntries(t.Context(), a, entries[i:i+1]))(t)
 			for key, data := range got {
-				if data != sourceContents()[key] {
+				if data != inputtest.SourceContents()[key] {
 					t.Errorf("%s: %s differs", name, key)
 				}
 			}
@@ -76,26 +70,26 @@ func TestReadsOneEntryOfAStream(t *testing.T) {
 				t.Errorf("%s: entry %d gave nothing", name, i)
 			}
 			_, err := a.Open(t.Context(), entries[0])
-			wantError(t, err, "a_items", "cannot be read backwards")
+			inputtest.WantError(t, err, "a_items", "cannot be read backwards")
 		}
 	}
 }
 
 func TestSpoolsAStreamReadOutOfOrder(t *testing.T) {
-	for _, name := range fileFixtures {
+	for _, name := range inputtest.FileFixtures {
 		t.Run(name, func(t *testing.T) {
 			temp := t.TempDir()
 			t.Setenv("TMPDIR", temp)
-			a := open(t, input.Config{Reader: bytes.NewReader(fixtureBytes(t, name)), IO: tight})
-			entries := dataEntries(a)
+			a := inputtest.Open(t, input.Config{Reader: bytes.NewReader(inputtest.FixtureBytes(t, name)), IO: inputtest.Tight})
+			entries := inputtest.DataEntries(a)
 			slices.Reverse(entries)
-			got, err := readEntries(t.Context(), a, entries)
-			wantSource(t, got, err)
+			got, err := inputtest.ReadEntries(t.Context(), a, entries)
+			inputtest.WantSource(t, got, err)
 			if a.Sequential() {
 				t.Error("still sequential")
 			}
-			check(t, a.Close())
-			if left := must(os.ReadDir(temp))(t); len(left) > 0 {
+			inputtest.Check(t, a.Close())
+			if left := inputtest.Must(os.ReadDir(temp))(t); len(left) > 0 {
 				t.Errorf("%s was left behind", left[0].Name())
 			}
 		})
@@ -103,20 +97,20 @@ func TestSpoolsAStreamReadOutOfOrder(t *testing.T) {
 }
 
 func TestReadsConcurrentlyAndRepeatedly(t *testing.T) {
-	for _, name := range allFixtures {
+	for _, name := range inputtest.AllFixtures {
 		t.Run(name, func(t *testing.T) {
-			a := open(t, input.Config{Path: fixture(name), IO: tight, Jobs: 2})
-			entries := dataEntries(a)
-			check(t, a.Expect(t.Context(), entries))
+			a := inputtest.Open(t, input.Config{Location: inputtest.InMemory(t, name), IO: inputtest.Tight, Jobs: 2})
+			entries := inputtest.DataEntries(a)
+			inputtest.Check(t, a.Expect(t.Context(), entries))
 			var mu sync.Mutex
 			var readers sync.WaitGroup
-			got := [3]contents{{}, {}, {}}
+			got := [3]inputtest.Contents{{}, {}, {}}
 			var failures error
 			for round := range got {
 				for _, e := range slices.Backward(entries) {
 					readers.Go(func() {
-						one := contents{}
-						err := one.readEntry(t.Context(), a, e)
+						one := inputtest.Contents{}
+						err := one.ReadEntry(t.Context(), a, e)
 						mu.Lock()
 						defer mu.Unlock()
 						maps.Copy(got[round], one)
@@ -126,19 +120,19 @@ func TestReadsConcurrentlyAndRepeatedly(t *testing.T) {
 			}
 			readers.Wait()
 			for _, round := range got {
-				wantSource(t, round, failures)
+				inputtest.WantSource(t, round, failures)
 			}
 		})
 	}
 }
 
 func TestSizesAddUpToWhatIsConsumed(t *testing.T) {
-	for _, name := range allFixtures {
+	for _, name := range inputtest.AllFixtures {
 		t.Run(name, func(t *testing.T) {
-			a := open(t, input.Config{Path: fixture(name)})
-			entries := dataEntries(a)
+			a := inputtest.Open(t, input.Config{Path: inputtest.Fixture(name)})
+			entries := inputtest.DataEntries(a)
 			a.Locate(entries)
-			check(t, a.AwaitSizes(t.Context(), entries))
+			inputtest.Check(t, a.AwaitSizes(t.Context(), entries))
 			var sum int64
 			for _, e := range entries {
 				size, known := a.Size(e)
@@ -147,7 +141,7 @@ func TestSizesAddUpToWhatIsConsumed(t *testing.T) {
 				}
 				sum += size
 			}
-			must(readEntries(t.Context(), a, entries))(t)
+			inputtest.Must(inputtest.ReadEntries(t.Context(), a, entries))(t)
 			// The last block's size may take in a second table of contents.
 			slack := int64(0)
 			if strings.Contains(name, "redirected") {
@@ -161,13 +155,13 @@ func TestSizesAddUpToWhatIsConsumed(t *testing.T) {
 }
 
 func TestSkipsUnreadLargeObjects(t *testing.T) {
-	for _, name := range fileFixtures {
-		for way, cfg := range ways(t, fixtureBytes(t, name)) {
-			a := open(t, cfg)
-			objects := must(a.OpenLargeObjects(t.Context(), dataEntries(a)[4]))(t)
+	for _, name := range inputtest.FileFixtures {
+		for way, cfg := range inputtest.Ways(t, inputtest.FixtureBytes(t, name)) {
+			a := inputtest.Open(t, cfg)
+			objects := inputtest.Must(a.OpenLargeObjects(t.Context(), inputtest.DataEntries(a)[4]))(t)
 			var oids []uint32
 			oid, err := objects.NextObject()
-			must(objects.Read(make([]byte, 1)))(t)
+			inputtest.Must(objects.Read(make([]byte, 1)))(t)
 			for ; err == nil; oid, err = objects.NextObject() {
 				oids = append(oids, oid)
 			}
@@ -179,11 +173,11 @@ func TestSkipsUnreadLargeObjects(t *testing.T) {
 }
 
 func TestWarnsOfTablesWithOIDs(t *testing.T) {
-	plain := fixtureBytes(t, "pg18-gzip-piped.dump")
+	plain := inputtest.FixtureBytes(t, "pg18-gzip-piped.dump")
 	withOIDs := bytes.Replace(plain, []byte("\x05\x00\x00\x00false"), []byte("\x04\x00\x00\x00true"), 2)
 	for want, contents := range [][]byte{plain, withOIDs} {
 		var warnings []string
-		open(t, input.Config{Reader: bytes.NewReader(contents), Warn: func(w string) { warnings = append(warnings, w) }})
+		inputtest.Open(t, input.Config{Reader: bytes.NewReader(contents), Warn: func(w string) { warnings = append(warnings, w) }})
 		if len(warnings) != want {
 			t.Errorf("got %q, want %d warnings", warnings, want)
 		}
@@ -194,16 +188,45 @@ func TestFormatMustMatch(t *testing.T) {
 	formats := map[archive.Format]string{archive.Custom: "pg18-gzip.dump", archive.Directory: "pg18-lz4.dir", archive.Tar: "pg18.tar"}
 	for actual, name := range formats {
 		for claimed := range formats {
-			a, err := input.Open(t.Context(), input.Config{Path: fixture(name), Format: claimed})
+			a, err := input.Open(t.Context(), input.Config{Path: inputtest.Fixture(name), Format: claimed})
 			if claimed != actual {
-				wantError(t, err, "is a "+actual.String(), "not a "+claimed.String(), "leave out -F")
+				inputtest.WantError(t, err, "is a "+actual.String(), "not a "+claimed.String(), "leave out -F")
 				continue
 			}
-			check(t, err)
+			inputtest.Check(t, err)
 			if a.Format != actual || !strings.HasPrefix(a.Describe(), actual.String()) {
 				t.Errorf("%s has format %s, and is described as %q", name, a.Format, a.Describe())
 			}
-			check(t, a.Close())
+			inputtest.Check(t, a.Close())
 		}
+	}
+}
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// A failed read ends in its own error or, where it could be made again, in the right data.
+func TestEveryReadMayFail(t *testing.T) {
+	failure := errors.New("injected failure")
+	for _, name := range inputtest.AllFixtures {
+		t.Run(name, func(t *testing.T) {
+			sound := inputtest.InMemory(t, name)
+			inputtest.Must(inputtest.ReadAll(t.Context(), input.Config{Location: sound, IO: inputtest.Tight}))(t)
+			for nth := int64(1); nth <= sound.Reads.Load(); nth++ {
+				for _, lasting := range []bool{false, true} {
+					faulty := &inputtest.Memory{File: sound.File, Files: sound.Files, Fault: func(read int64) error {
+						if read == nth || lasting && read > nth {
+							return failure
+						}
+						return nil
+					}}
+					got, err := inputtest.ReadAll(t.Context(), input.Config{Location: faulty, IO: inputtest.Tight})
+					if err == nil {
+						inputtest.WantSource(t, got, err)
+					} else if !errors.Is(err, failure) || errors.Is(err, errkind.ErrDamaged) {
+						t.Errorf("read %d failed (lasting: %t), and gave %v", nth, lasting, err)
+					}
+				}
+			}
+		})
 	}
 }

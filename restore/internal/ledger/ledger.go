@@ -12,51 +12,38 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pgrush/pgrush/restore/internal/plan"
-	"github.com/pgrush/pgrush/restore/internal/wire"
+	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/selection"
 )
 
 // format numbers the tables below, the kinds of step and the JSON of Failure.
 // Every later release must read, or migrate, every earlier format.
-const format = 1
+//
+// Format 2 has the same tables as 1, and more kinds. A release that knows only
+// format 1 would pass over them, and load rows twice.
+const format = 2
 
 const (
-	schema = plan.LedgerSchema
+	schema = selection.LedgerSchema
 
-	// A crash empties the unlogged table, as it does the archive's own. The
-	// primary keys let a publication of all tables carry deletes.
+	// A crash empties the unlogged table, as it does the archive's own.
 	createSQL = `CREATE SCHEMA ` + schema + `;
 CREATE TABLE ` + schema + `.run (format int PRIMARY KEY, archive text NOT NULL, options text NOT NULL);
 CREATE TABLE ` + schema + `.step (kind text, dump_id int, row_count bigint NOT NULL, undefined boolean NOT NULL,
 	failures bytea NOT NULL, PRIMARY KEY (kind, dump_id));
-CREATE UNLOGGED TABLE ` + schema + `.uptime (intact boolean PRIMARY KEY);` + RearmSQL
+CREATE UNLOGGED TABLE ` + schema + `.uptime (intact boolean PRIMARY KEY);` + ClearCrashSQL
 
-	// RearmSQL notes that the damage of a crash has been dealt with.
-	RearmSQL = `INSERT INTO ` + schema + `.uptime VALUES (true);`
-
-	// ExistsSQL is a condition that holds if the database has a ledger.
-	ExistsSQL = `EXISTS (SELECT FROM pg_catalog.pg_namespace WHERE nspname = '` + schema + `')`
+	// ClearCrashSQL notes that the damage of a crash has been dealt with.
+	ClearCrashSQL = `INSERT INTO ` + schema + `.uptime VALUES (true);`
 
 	// StartOver is the way out of a ledger that does not fit.
 	StartOver = "run DROP SCHEMA " + schema + " CASCADE in the target and restore with --clean, or restore into a new database"
 )
 
-// Kind is what was done with an entry.
-type Kind string
-
-// The kinds of step.
-const (
-	Dropped Kind = "drop"
-	Defined Kind = "define"
-	Loaded  Kind = "load"
-	Built   Kind = "build" // a key's index exists, perhaps without its constraint
-	Split   Kind = "split" // without Loaded, the table may hold some of its rows
-)
-
-// Step names one piece of work.
-type Step struct {
-	Kind   Kind
-	DumpID int
+// Conn runs SQL in the target database.
+type Conn interface {
+	Query(sql string) ([][]string, error)
+	Exec(sql string) error
 }
 
 // Failure is an error that a step met, in UTF-8.
@@ -66,14 +53,17 @@ type Failure struct {
 	Detail   string `json:"detail,omitempty"`
 	Hint     string `json:"hint,omitempty"`
 	Context  string `json:"context,omitempty"`
-	Command  string `json:"-"` // may hold a password
-	DataLost bool   `json:"data_lost,omitempty"`
-	More     int    `json:"more,omitempty"` // later failures of the step, which are only counted
+	Line     int64  `json:"line,omitempty"` // in plain SQL
+	Command  string `json:"-"`              // may hold a password
+	// SourceFile is the part of the server that raised the error. Unlike the message, it is never translated.
+	SourceFile string `json:"-"`
+	DataLost   bool   `json:"data_lost,omitempty"`
+	More       int    `json:"more,omitempty"` // later failures of the step, which are only counted
 }
 
 // Record is a finished step.
 type Record struct {
-	Step
+	Key  Key
 	Rows int64
 	// Undefined says that the entry's own SQL failed, so its object is not this run's.
 	Undefined bool
@@ -85,34 +75,47 @@ type Identity struct{ Archive, Options string }
 
 // Ledger is what an earlier run left.
 type Ledger struct {
-	Identity
-	Records []Record
+	Identity Identity
+	Records  []Record
 	// Crashed says that unlogged tables have been emptied since.
 	Crashed bool
+	// Outdated says that it has an earlier format, and needs Migrate before anything is written.
+	Outdated bool
+}
+
+// Exists reports whether the database has a ledger.
+func Exists(c Conn) (bool, error) {
+	rows, err := c.Query(`SELECT FROM pg_catalog.pg_namespace WHERE nspname = '` + schema + `'`)
+	return len(rows) > 0, err
 }
 
 // Read returns the database's ledger, or nil if it has none.
-func Read(c *wire.Conn) (*Ledger, error) {
-	if exists, err := c.Query("SELECT " + ExistsSQL); err != nil || exists[0][0] != "t" {
+func Read(c Conn) (*Ledger, error) {
+	exists, err := Exists(c)
+	if !exists {
 		return nil, err
 	}
 	l, err := read(c)
-	if err != nil && !errors.Is(err, wire.ErrLost) {
-		err = fmt.Errorf("could not read the ledger in schema %s: %w; to start over, %s", schema, err, StartOver)
+	if err != nil && !errors.Is(err, errkind.ErrConnectionLost) {
+		err = errkind.Refusef("could not read the ledger in schema %s: %w; to start over, %s", schema, err, StartOver)
 	}
 	return l, err
 }
 
-func read(c *wire.Conn) (*Ledger, error) {
+func read(c Conn) (*Ledger, error) {
 	version, err := c.Query(`SELECT format FROM ` + schema + `.run`)
 	if err != nil {
 		return nil, err
 	}
+	if len(version) == 0 {
+		return nil, errors.New("it is empty; a server crash does that to a ledger which is unlogged, to keep it from subscribers")
+	}
 	if len(version) != 1 {
 		return nil, errors.New("it does not name one restore")
 	}
-	if version[0][0] != strconv.Itoa(format) {
-		return nil, fmt.Errorf("it has format %s and this release knows only %d, so use the release that wrote it", version[0][0], format)
+	written, _ := strconv.Atoi(version[0][0])
+	if written < 1 || written > format {
+		return nil, fmt.Errorf("it has format %s and this release knows only those up to %d, so use the release that wrote it", version[0][0], format)
 	}
 	run, err := c.Query(`SELECT archive, options, EXISTS (SELECT FROM ` + schema + `.uptime) FROM ` + schema + `.run`)
 	if err != nil {
@@ -122,38 +125,47 @@ func read(c *wire.Conn) (*Ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Ledger{Identity: Identity{run[0][0], run[0][1]}, Crashed: run[0][2] != "t", Records: make([]Record, len(steps))}
+	l := &Ledger{Identity: Identity{run[0][0], run[0][1]}, Crashed: run[0][2] != "t", Outdated: written < format, Records: make([]Record, len(steps))}
 	for i, row := range steps {
 		r := &l.Records[i]
-		r.Kind, r.Undefined = Kind(row[0]), row[3] == "t"
-		r.DumpID, _ = strconv.Atoi(row[1])
+		r.Key.Kind, r.Undefined = Kind(row[0]), row[3] == "t"
+		r.Key.DumpID, _ = strconv.Atoi(row[1])
 		r.Rows, _ = strconv.ParseInt(row[2], 10, 64)
 		if failures, _ := hex.DecodeString(row[4]); len(failures) > 0 {
 			if err := json.Unmarshal(failures, &r.Failures); err != nil {
-				return nil, fmt.Errorf("the errors of entry %d: %w", r.DumpID, err)
+				return nil, fmt.Errorf("the errors of entry %d: %w", r.Key.DumpID, err)
 			}
 		}
 	}
 	return l, nil
 }
 
-// Create makes the ledger inside the caller's transaction.
-func Create(c *wire.Conn, id Identity, done []Record) error {
+// Migrate brings a ledger of an earlier format up to date. Its records keep their meaning.
+func Migrate(c Conn) error {
+	return c.Exec(fmt.Sprintf(`UPDATE %s.run SET format = %d`, schema, format))
+}
+
+// Create makes the ledger inside the caller's transaction. See IsDecoded for unlogged.
+func Create(c Conn, id Identity, done []Record, unlogged bool) error {
+	create := createSQL
+	if unlogged {
+		create += unlogSQL
+	}
 	err := withoutEventTriggers(c, func() error {
 		run := fmt.Sprintf(`INSERT INTO %s.run VALUES (%d, '%s', '%s');`, schema, format, id.Archive, id.Options)
-		if err := c.Exec(createSQL + run + InsertSQL(done)); err != nil {
+		if err := c.Exec(create + run + InsertSQL(done)); err != nil {
 			return err
 		}
 		return revokeDefaults(c)
 	})
-	if err != nil && !errors.Is(err, wire.ErrLost) {
-		err = fmt.Errorf("--resume could not create its ledger: %w; grant CREATE on the database, or run without --resume", err)
+	if err != nil && !errors.Is(err, errkind.ErrConnectionLost) {
+		err = errkind.Refusef("--resume could not create its ledger: %w; grant CREATE on the database, or run without --resume", err)
 	}
 	return err
 }
 
 // revokeDefaults takes back whatever the database's default privileges granted.
-func revokeDefaults(c *wire.Conn) error {
+func revokeDefaults(c Conn) error {
 	grantees, err := c.Query(`SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::pg_catalog.regrole::text END
 FROM pg_catalog.pg_default_acl, pg_catalog.aclexplode(defaclacl) WHERE pg_catalog.pg_get_userbyid(grantee) <> current_user`)
 	for _, grantee := range grantees {
@@ -165,13 +177,13 @@ FROM pg_catalog.pg_default_acl, pg_catalog.aclexplode(defaclacl) WHERE pg_catalo
 }
 
 // Remove drops the ledger inside the caller's transaction.
-func Remove(c *wire.Conn) error {
+func Remove(c Conn) error {
 	return withoutEventTriggers(c, func() error { return c.Exec(`DROP SCHEMA ` + schema + ` CASCADE`) })
 }
 
 // withoutEventTriggers disables them for the span of some DDL. No other session
 // sees that, and it is the only way that stops ENABLE ALWAYS on every version.
-func withoutEventTriggers(c *wire.Conn, ddl func() error) error {
+func withoutEventTriggers(c Conn, ddl func() error) error {
 	triggers, err := c.Query(`SELECT pg_catalog.quote_ident(evtname), CASE evtenabled WHEN 'A' THEN 'ALWAYS' WHEN 'R' THEN 'REPLICA' END
 FROM pg_catalog.pg_event_trigger WHERE evtenabled <> 'D' AND pg_catalog.pg_has_role(evtowner, 'USAGE')`)
 	if err != nil {
@@ -191,7 +203,7 @@ FROM pg_catalog.pg_event_trigger WHERE evtenabled <> 'D' AND pg_catalog.pg_has_r
 	return c.Exec(enable)
 }
 
-// InsertSQL returns the statement that adds records. It is ASCII, so it holds in any client encoding.
+// InsertSQL returns the statement that adds or replaces records. It is ASCII, so it holds in any client encoding.
 func InsertSQL(records []Record) string {
 	if len(records) == 0 {
 		return ""
@@ -202,12 +214,18 @@ func InsertSQL(records []Record) string {
 		if len(r.Failures) > 0 {
 			failures, _ = json.Marshal(r.Failures) // strings and booleans always marshal
 		}
-		values[i] = fmt.Sprintf(`('%s', %d, %d, %t, pg_catalog.decode('%x', 'hex'))`, r.Kind, r.DumpID, r.Rows, r.Undefined, failures)
+		values[i] = fmt.Sprintf(`('%s', %d, %d, %t, pg_catalog.decode('%x', 'hex'))`, r.Key.Kind, r.Key.DumpID, r.Rows, r.Undefined, failures)
 	}
-	return `INSERT INTO ` + schema + `.step VALUES ` + strings.Join(values, ", ") + ";"
+	return `INSERT INTO ` + schema + `.step VALUES ` + strings.Join(values, ", ") +
+		` ON CONFLICT (kind, dump_id) DO UPDATE SET row_count = excluded.row_count, failures = excluded.failures;`
 }
 
 // DeleteSQL returns the statement that removes a step, so that it is done again.
-func DeleteSQL(s Step) string {
-	return fmt.Sprintf(`DELETE FROM %s.step WHERE kind = '%s' AND dump_id = %d;`, schema, s.Kind, s.DumpID)
+func DeleteSQL(key Key) string {
+	return fmt.Sprintf(`DELETE FROM %s.step WHERE kind = '%s' AND dump_id = %d;`, schema, key.Kind, key.DumpID)
+}
+
+// AgeSQL returns the query for how many transactions ago a step was recorded.
+func AgeSQL(key Key) string {
+	return fmt.Sprintf(`SELECT pg_catalog.age(xmin) FROM %s.step WHERE kind = '%s' AND dump_id = %d`, schema, key.Kind, key.DumpID)
 }

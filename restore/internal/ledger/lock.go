@@ -6,7 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/pgrush/pgrush/restore/internal/wire"
+	"github.com/pgrush/pgrush/restore/internal/errkind"
 )
 
 // Two advisory locks tell a live run from the remains of a dead one. The run
@@ -28,15 +28,16 @@ const (
 // until leader is the only backend at work, and calls waiting if that takes time.
 // Former lists the backends of this run's earlier attempts, which a network
 // fault may have left holding the locks.
-func Lock(guard, leader *wire.Conn, former []uint32, waiting func()) error {
+func Lock(guard, leader Conn, former []uint32, waiting func()) error {
 	for _, pid := range former {
-		if err := guard.Exec(fmt.Sprintf(`SELECT pg_catalog.pg_terminate_backend(pid) FROM pg_catalog.pg_locks
-WHERE locktype = 'advisory' AND classid = %s AND pid = %d`, lockClass, pid)); errors.Is(err, wire.ErrLost) {
+		err := guard.Exec(fmt.Sprintf(`SELECT pg_catalog.pg_terminate_backend(pid) FROM pg_catalog.pg_locks
+WHERE locktype = 'advisory' AND classid = %s AND pid = %d`, lockClass, pid))
+		if errors.Is(err, errkind.ErrConnectionLost) {
 			return err
 		}
 	}
 	err := guard.Exec("SET lock_timeout = '3s'; SELECT pg_catalog.pg_advisory_lock(" + runLock + ")")
-	if refusal := (*pgconn.PgError)(nil); errors.As(err, &refusal) && refusal.Code == lockNotAvailable {
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == lockNotAvailable {
 		return busy(guard)
 	}
 	if err != nil {
@@ -53,11 +54,11 @@ WHERE locktype = 'advisory' AND classid = %s AND pid = %d`, lockClass, pid)); er
 	return leader.Exec(JoinSQL + "; SELECT pg_catalog.pg_advisory_unlock(" + workLock + ")")
 }
 
-func busy(c *wire.Conn) error {
+func busy(c Conn) error {
 	holder, err := c.Query(`SELECT max(pid) FROM pg_catalog.pg_locks WHERE locktype = 'advisory' AND granted AND (classid, objid) = (` + runLock + `)
 AND database = (SELECT oid FROM pg_catalog.pg_database WHERE datname = pg_catalog.current_database())`)
 	if err != nil {
 		return err
 	}
-	return fmt.Errorf("another pgrush --resume is at work on this database; wait for it, or if its machine is gone, end server process %s with pg_terminate_backend", holder[0][0])
+	return errkind.Refusef("another pgrush --resume is at work on this database; wait for it, or if its machine is gone, end server process %s with pg_terminate_backend", holder[0][0])
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -53,10 +54,35 @@ func TestGallopCostIsLogarithmic(t *testing.T) {
 				reads = append(reads, f.reads.Load())
 			}
 			// Ten times the size is at most two more rounds of probes for each of the tables.
-			if reads[1]-reads[0] > 8*2*fanOut || reads[2]-reads[1] > 8*2*fanOut {
+			if reads[1]-reads[0] > 8*2*localTuning.fanOut || reads[2]-reads[1] > 8*2*localTuning.fanOut {
 				t.Errorf("%s, gap %d: %v reads as the size grows tenfold", name, gap, reads)
 			}
 		}
+	}
+}
+
+// The clock is synctest's, so its time counts the reads that wait for one another.
+func TestGallopTakesFewRoundsOverANetwork(t *testing.T) {
+	const latency = 30 * time.Millisecond
+	rounds := map[bool]time.Duration{}
+	for _, remote := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			f := bigTables(2*gib, gzipTable).build(t)
+			f.gap, f.remote = 750_000, remote
+			f.onRead = func(int64) error {
+				time.Sleep(latency)
+				return nil
+			}
+			start := time.Now()
+			f.findAll(t, false)
+			rounds[remote] = time.Since(start) / latency
+			if n := f.bytesRead.Load(); n > 8*mib {
+				t.Errorf("remote %t: read %d bytes", remote, n)
+			}
+		})
+	}
+	if rounds[true] > 8*7 || rounds[true] >= rounds[false] {
+		t.Errorf("eight tables took %d rounds, and %d when tuned for a disk", rounds[true], rounds[false])
 	}
 }
 
@@ -94,7 +120,7 @@ func TestSmallTablesCostNoMoreThanASweep(t *testing.T) {
 		f.findAll(t, false)
 		data := f.size - f.toc.Size
 		// The warm-up, and the two places where a second table of contents could start.
-		if n, sweep := f.reads.Load(), data/f.window+1; n > sweep+warmupProbes+2 {
+		if n, sweep := f.reads.Load(), data/f.window+1; n > sweep+int64(localTuning.warmupProbes)+2 {
 			t.Errorf("%s: %d reads, where a sweep takes %d", name, n, sweep)
 		}
 		if n := f.bytesRead.Load(); n > data+data/100 {

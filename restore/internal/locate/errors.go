@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"github.com/pgrush/pgrush/restore/internal/errkind"
 )
 
 // DamageError reports that the blocks of an archive do not fit together.
@@ -27,6 +29,9 @@ func (e *DamageError) Error() string {
 	}
 	return fmt.Sprintf("the archive is %s at byte %d: %s; %s", state, e.Offset, e.Problem, advice)
 }
+
+// Is makes the error one of the kind errkind.ErrDamaged.
+func (e *DamageError) Is(target error) bool { return target == errkind.ErrDamaged }
 
 func (e *DamageError) Unwrap() error {
 	if e.Cut {

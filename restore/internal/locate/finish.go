@@ -2,15 +2,15 @@ package locate
 
 import "slices"
 
-// Finish takes a reader's word that block i, read to its terminator, ends at
-// end. following holds any bytes from end on that the reader has at hand.
+// Finish is called by a reader that has found the terminator of block i, just
+// before end. following holds any bytes from end on that the reader has at hand.
 //
 // An error means that the block cannot be trusted. Zeros look like a
 // terminator, so a block is whole only if the right thing comes after it.
 func (l *Locator) Finish(i int, end int64, following []byte) error {
 	next := i + 1
 	l.mu.Lock()
-	located := l.boundaries[next]
+	located := l.boundaries[next].Load()
 	l.mu.Unlock()
 	if located == end {
 		return nil
@@ -28,11 +28,11 @@ func (l *Locator) Finish(i int, end int64, following []byte) error {
 	fits := l.isHeader(following, next)
 
 	l.mu.Lock()
-	located, fromTrailer := l.boundaries[next], l.fromTrailer
+	located, fromTrailer := l.boundaries[next].Load(), l.fromTrailer
 	switch {
 	case located == end:
 	case located == 0 && fits:
-		l.boundaries[next] = end
+		l.boundaries[next].Store(end)
 		l.broadcast()
 	case located == 0:
 		damage := l.explain(l.missingHeader(next, end, following))
@@ -40,10 +40,10 @@ func (l *Locator) Finish(i int, end int64, following []byte) error {
 			l.failure = damage
 			l.broadcast()
 		}
-		if !l.provesItsEnd(i, end) {
+		if !l.isKnownWhole(i, end) {
 			err = damage
 		}
-	case fromTrailer && fits: // the second table is at fault; see below
+	case fromTrailer && fits: // the second table of contents is wrong, and is dropped below
 	default:
 		err = l.explain(l.endsElsewhere(i, end, located))
 		if fits && l.guessed {
@@ -54,7 +54,7 @@ func (l *Locator) Finish(i int, end int64, following []byte) error {
 	l.mu.Unlock()
 	if fromTrailer && fits && located != end {
 		l.dropTrailer()
-		return l.ruleOut(i, end, located)
+		return l.checkOtherStart(i, end, located)
 	}
 	return err
 }
@@ -63,7 +63,7 @@ func (l *Locator) finishRecorded(i int, end int64, following []byte) error {
 	next := i + 1
 	switch {
 	case next < len(l.blocks) && l.isHeader(following, next):
-		return l.ruleOut(i, end, l.blocks[next].Offset)
+		return l.checkOtherStart(i, end, l.blocks[next].Offset)
 	case l.isRecordedStart(end, following):
 		return nil
 	case next == len(l.blocks):
@@ -84,10 +84,10 @@ func (a *layout) isRecordedStart(pos int64, found []byte) bool {
 	return false
 }
 
-// ruleOut judges block i when its successor follows it at end, but was claimed
-// to be elsewhere. If nothing is there, only the claim is at fault. If a second
-// copy of the header is, some reader may have been given the wrong bytes.
-func (a *layout) ruleOut(i int, end, claimed int64) error {
+// checkOtherStart is for a block i whose successor starts at end, but was claimed
+// to start elsewhere. If that place has no such header, only the claim is wrong.
+// If it has one too, some reader may have been given the wrong bytes.
+func (a *layout) checkOtherStart(i int, end, claimed int64) error {
 	found, err := a.peek(claimed, a.headerLen(), nil)
 	if err == nil && a.isHeader(found, i+1) {
 		return a.endsElsewhere(i, end, claimed)
@@ -103,13 +103,13 @@ func (l *Locator) finishLast(end int64, following []byte) error {
 	case end == l.size || l.startsTrailer(following):
 	case l.trailerAt != 0:
 		return l.explain(l.endsElsewhere(last, end, l.trailerAt))
-	case l.provesItsEnd(last, end): // padding, as tape drives add
+	case l.isKnownWhole(last, end): // padding, as tape drives add
 	case allZero(following):
 		return l.explain(damagedAt(end, "%s stops at zeros, %d bytes before the end of the file", l.name(last), l.size-end))
 	default:
 		return l.explain(damagedAt(end, "%s stops %d bytes before the end of the file", l.name(last), l.size-end))
 	}
-	l.boundaries[last+1] = end
+	l.boundaries[last+1].Store(end)
 	l.broadcast()
 	return nil
 }
@@ -125,9 +125,9 @@ func (a *layout) startsTrailer(b []byte) bool {
 	return slices.Equal(b[:n], count[:n])
 }
 
-// provesItsEnd reports whether block i is known to be whole, whatever follows
+// isKnownWhole reports whether block i is known to be whole, whatever follows
 // it. COPY data carries an end marker, on which its reader insists.
-func (a *layout) provesItsEnd(i int, end int64) bool {
+func (a *layout) isKnownWhole(i int, end int64) bool {
 	return a.blocks[i].CopyStmt != "" || end == a.size
 }
 

@@ -7,17 +7,12 @@ import (
 )
 
 const (
-	// Shorter chunks are rows, which are often equal by chance and seldom for long.
+	// Shorter chunks are single rows. Equal lengths among those are chance, and do not last.
 	minGallopChunk = 1 << 10
 	// A gallop takes about ten rounds of reads. To be worth them it must
 	// pass this many chunks, and this many times the gap limit.
 	minGallopStrides = 16
 	minGallopGaps    = 8
-	// A gallop's time is its number of dependent reads. So each round has
-	// fanOut probes in flight, and the last few strides are read in one piece,
-	// which usually holds the start of the next block as well.
-	fanOut     = 3
-	maxLanding = 40 << 10
 	// maxTailChunks may follow a run: a codec's last output, or the end marker.
 	maxTailChunks = 8
 
@@ -28,14 +23,14 @@ const (
 	maxSuspects = 16
 )
 
-// run counts the equal chunks just passed.
-type run struct {
+// chunkRun counts the equal chunks just passed.
+type chunkRun struct {
 	length, count int64
 	// retryAt is where the last failed gallop of this block gave up.
 	retryAt int64
 }
 
-func (r *run) add(length int64) {
+func (r *chunkRun) add(length int64) {
 	if length != r.length {
 		r.length, r.count = length, 0
 	}
@@ -52,8 +47,8 @@ type guess struct {
 
 // gallop tries to pass the rest of the block, whose run r reaches the header at
 // pos. It returns the block's end, or 0 if the walker has to go on by itself.
-// That includes a failed probe, which may have strayed where the walk will not go.
-func (w *walker) gallop(r *run, pos int64) (int64, error) {
+// A failed probe counts as that too, since the walk may never need those bytes.
+func (w *walker) gallop(r *chunkRun, pos int64) (int64, error) {
 	if r.length < minGallopChunk || pos < r.retryAt {
 		return 0, nil
 	}
@@ -64,11 +59,11 @@ func (w *walker) gallop(r *run, pos int64) (int64, error) {
 	if expected < worthwhile {
 		return 0, nil
 	}
-	if err := w.checkIn(); err != nil {
+	if err := w.reportProgress(); err != nil {
 		return 0, err
 	}
 	r.retryAt = pos + worthwhile
-	strides, err := w.runLength(pos, r.length, worthwhile/stride, expected/stride)
+	strides, err := w.runLength(pos, r.length, worthwhile/stride, max(expected/stride/w.tuning.probesPerTable, 1))
 	if strides == 0 || err != nil {
 		return 0, nil
 	}
@@ -78,26 +73,26 @@ func (w *walker) gallop(r *run, pos int64) (int64, error) {
 		return 0, nil
 	}
 	w.guessed = true
-	w.forget(g.end)
+	w.jumpTo(g.end)
 	w.excerpt = w.landing
 	return g.end, nil
 }
 
-// land reads n bytes at pos for a gallop, without disturbing a sweep.
+// land reads n bytes at pos into the landing, without disturbing a sweep.
 func (w *walker) land(pos, n int64) (err error) {
 	if w.stream == nil {
-		w.bytes = nil // it may be the last landing
+		w.bytes = nil // they may be in landingBuffer, which is about to be overwritten
 	}
 	if w.landingBuffer == nil {
-		w.landingBuffer = make([]byte, maxLanding+2*pageSize)
+		w.landingBuffer = make([]byte, w.tuning.maxLanding+w.tuning.landingSlack+2*pageSize)
 	}
 	w.landing.base = pos
 	w.landing.bytes, err = w.probe(w.landingBuffer[:n], pos)
 	return err
 }
 
-// glimpse returns the n bytes at pos, or nil if the file ends before them.
-func (w *walker) glimpse(pos, n int64) ([]byte, error) {
+// viewLanding returns the n bytes at pos through the landing, or nil if the file ends before them.
+func (w *walker) viewLanding(pos, n int64) ([]byte, error) {
 	if !w.landing.holds(pos, n) {
 		if err := w.land(pos, probeLength(pos, n, pageSize)); err != nil || !w.landing.holds(pos, n) {
 			return nil, err
@@ -108,22 +103,25 @@ func (w *walker) glimpse(pos, n int64) ([]byte, error) {
 
 // lengthAt returns the chunk header at pos, or -1 beyond the end of the file.
 func (w *walker) lengthAt(pos int64) (int64, error) {
-	b, err := w.glimpse(pos, w.intLen)
+	b, err := w.viewLanding(pos, w.intLen)
 	if b == nil {
 		return -1, err
 	}
 	return w.integer(b), nil
 }
 
-// runLength returns a number of strides from pos after which the header is not
-// length, though the one before is. It returns 0 if the header least strides on is not.
+// runLength searches for the end of a run of chunks of one length that starts at
+// pos. A stride is one such chunk with its header. It returns a number of strides
+// at which the header differs though the one before does not, or 0 if the run is
+// shorter than least. The first probes are step strides apart.
 func (w *walker) runLength(pos, length, least, step int64) (int64, error) {
 	stride := w.intLen + length
 	if found, err := w.lengthAt(pos + least*stride); found != length {
 		return 0, err
 	}
+	fanOut := w.tuning.fanOut
 	inside, outside := least, max((w.size-pos)/stride, least+1)
-	for outside-inside > 1 && (outside-inside+1)*stride > maxLanding {
+	for outside-inside > 1 && (outside-inside+1)*stride > w.tuning.maxLanding {
 		// Steps grow until a probe lands outside; from then on they divide what is left.
 		step = min(step, (outside-inside+fanOut)/(fanOut+1))
 		probes := min(fanOut, (outside-inside-1)/step)
@@ -131,13 +129,14 @@ func (w *walker) runLength(pos, length, least, step int64) (int64, error) {
 		if err != nil {
 			return 0, err
 		}
-		if inside += equal * step; equal < probes {
+		inside += equal * step
+		if equal < probes {
 			outside = inside + step
 		}
 		step *= fanOut + 1
 	}
-	if n := (outside - inside + 1) * stride; n <= maxLanding {
-		if err := w.land(pos+(inside+1)*stride, n); err != nil {
+	if n := (outside - inside + 1) * stride; n <= w.tuning.maxLanding {
+		if err := w.land(pos+(inside+1)*stride, n+w.tuning.landingSlack); err != nil {
 			return 0, err
 		}
 	}
@@ -152,11 +151,8 @@ func (w *walker) runLength(pos, length, least, step int64) (int64, error) {
 // countEqual reads the headers at 1, 2, ... probes times distance from pos, all
 // at once, and returns how many are length before the first that is not.
 func (w *walker) countEqual(pos, distance, probes, length int64) (int64, error) {
-	var (
-		equal    [fanOut]bool
-		failures [fanOut]error
-		reads    sync.WaitGroup
-	)
+	equal, failures := make([]bool, probes), make([]error, probes)
+	var reads sync.WaitGroup
 	read := func(k int64) {
 		var b []byte
 		b, failures[k] = w.peek(pos+(k+1)*distance, w.intLen, nil)
@@ -183,12 +179,13 @@ func (w *walker) confirm(g *guess) (bool, error) {
 		if length < 0 || length > w.size-pos || len(g.tail) > maxTailChunks {
 			return false, err
 		}
-		if pos += w.intLen + length; length == 0 {
+		pos += w.intLen + length
+		if length == 0 {
 			g.end = pos
 			break
 		}
 	}
-	header, err := w.glimpse(g.end, w.headerLen())
+	header, err := w.viewLanding(g.end, w.headerLen())
 	if err != nil || !w.isHeader(header, w.block+1) {
 		return false, err
 	}
@@ -202,9 +199,9 @@ func (w *walker) confirm(g *guess) (bool, error) {
 // nearLargeObject reports whether the end of g could lie among large objects,
 // whose bytes can imitate anything.
 //
-// What they cannot do is remove their own framing. If the end is inside an
+// An object's bytes are still cut into chunks, though. If the end is inside an
 // object, the header of the chunk that holds it is at most maxLargeObjectChunk
-// before it. So the end is real if that stretch has no framing but g's own.
+// before it. So the end is real if that stretch has no chunk header but g's own.
 func (w *walker) nearLargeObject(g *guess) (bool, error) {
 	from := max(g.from, g.end-maxLargeObjectChunk-w.intLen)
 	if w.margin == nil {
@@ -221,12 +218,13 @@ func (w *walker) nearLargeObject(g *guess) (bool, error) {
 		}
 	}
 	for at := nextZero(margin, 0); at+int(w.intLen) <= len(margin); at = nextZero(margin, at+1) {
-		if suspect(from+int64(at), w.integer(margin[at:])); len(successors) > maxSuspects {
+		suspect(from+int64(at), w.integer(margin[at:]))
+		if len(successors) > maxSuspects {
 			return true, nil
 		}
 	}
-	// Or g has fallen into step with an object's real chunks, and the type byte
-	// is the sign of the next OID. That object's first chunk would be here.
+	// g might also have followed an object's real chunks to their terminator. What
+	// looked like a block header is then the next OID, and a chunk header follows it.
 	length, err := w.lengthAt(g.end + w.intLen)
 	if err != nil {
 		return true, err

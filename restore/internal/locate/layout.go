@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/kind"
 )
 
 // The type bytes of blocks:
@@ -20,9 +21,10 @@ const (
 
 // layout is the part of an archive that never changes.
 type layout struct {
-	src  Source
-	size int64
-	toc  *archive.TOC
+	tuning tuning
+	src    Source
+	size   int64
+	toc    *archive.TOC
 	// intLen is the length of an integer with its sign byte.
 	intLen int64
 	blocks []*archive.Entry
@@ -33,7 +35,7 @@ type layout struct {
 }
 
 func newLayout(src Source, toc *archive.TOC) layout {
-	a := layout{src: src, size: src.Size(), toc: toc, intLen: int64(toc.IntSize) + 1, lastLargeObjects: -1, recorded: true}
+	a := layout{tuning: localTuning, src: src, size: src.Size(), toc: toc, intLen: int64(toc.IntSize) + 1, lastLargeObjects: -1, recorded: true}
 	for _, e := range toc.Entries {
 		if !e.HadDumper {
 			continue
@@ -48,7 +50,7 @@ func newLayout(src Source, toc *archive.TOC) layout {
 }
 
 func blockType(e *archive.Entry) byte {
-	if e.Desc == "BLOBS" {
+	if kind.Of(e.Desc) == kind.Blobs {
 		return largeObjectBlock
 	}
 	return tableBlock

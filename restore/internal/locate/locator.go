@@ -22,6 +22,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"sync/atomic"
 
 	"github.com/pgrush/pgrush/restore/archive"
 )
@@ -46,7 +47,9 @@ type Stream interface {
 type Config struct {
 	// Exact follows every chunk header and guesses nothing.
 	Exact bool
-	Info  func(string)
+	// Remote says that each read waits for a network.
+	Remote bool
+	Info   func(string)
 	// Changed is called, with no lock held, when the search has made progress or ended.
 	Changed func()
 }
@@ -63,21 +66,21 @@ type Locator struct {
 	walking sync.WaitGroup
 	trailer sync.Once
 
-	mu         sync.Mutex
-	boundaries []int64 // 0 where unknown
-	frontier   int     // the first block whose start is unknown, or the number of blocks
-	goal       int     // the furthest boundary asked for
-	wish       int     // a boundary to find only if that is cheap
-	failure    error   // why the frontier cannot advance
-	running    bool
-	epoch      int           // changes when boundaries are withdrawn
-	changed    chan struct{} // closed and replaced with each change
+	mu           sync.Mutex
+	boundaries   []atomic.Int64 // 0 where unknown; Length reads them without mu
+	frontier     int            // the first block whose start is unknown, or the number of blocks
+	goal         int            // the furthest boundary asked for
+	optionalGoal int            // a boundary to find only if that is cheap
+	failure      error          // why the frontier cannot advance
+	searching    bool
+	epoch        int           // rises when boundaries are withdrawn, which voids what the walker is finding
+	changed      chan struct{} // closed and replaced with each change
 
 	trailerAt    int64 // where the second table of contents starts, if one was accepted
 	fromTrailer  bool  // the boundaries are that table's claims
 	guessed      bool  // a gallop has been accepted
-	guessesWrong bool
-	announced    bool
+	guessesWrong bool  // a reader has disproved one, so no more are made
+	announced    bool  // Info has been told of the search
 }
 
 // New returns a locator that reads nothing until a boundary is asked for.
@@ -89,17 +92,21 @@ func New(src Source, toc *archive.TOC, cfg Config) *Locator {
 		cfg.Changed = func() {}
 	}
 	l := &Locator{layout: newLayout(src, toc), cfg: cfg, changed: make(chan struct{})}
+	if cfg.Remote {
+		l.tuning = remoteTuning
+	}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	l.index = make(map[*archive.Entry]int, len(l.blocks))
-	l.boundaries = make([]int64, len(l.blocks)+1)
+	l.boundaries = make([]atomic.Int64, len(l.blocks)+1)
 	for i, e := range l.blocks {
-		l.index[e], l.boundaries[i] = i, e.Offset
+		l.index[e] = i
+		l.boundaries[i].Store(e.Offset)
 	}
-	if l.boundaries[0] == 0 {
-		l.boundaries[0] = toc.Size
+	if l.boundaries[0].Load() == 0 {
+		l.boundaries[0].Store(toc.Size)
 	}
 	if l.recorded {
-		l.boundaries[len(l.blocks)] = l.size
+		l.boundaries[len(l.blocks)].Store(l.size)
 	}
 	l.advanceFrontier()
 	return l
@@ -125,16 +132,25 @@ type Extent struct {
 	EndComing  bool  // End is being searched for
 }
 
-// Extent never blocks.
+// Length returns the length of block i, if both of its ends are known. It takes no lock.
+func (l *Locator) Length(i int) (int64, bool) {
+	start, end := l.boundaries[i].Load(), l.boundaries[i+1].Load()
+	if start < l.toc.Size || end <= start || end > l.size {
+		return 0, false
+	}
+	return end - start, true
+}
+
+// Extent returns what is known by now, without waiting for the search.
 func (l *Locator) Extent(i int) Extent {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	start, end := l.boundaries[i], l.boundaries[i+1]
+	start, end := l.boundaries[i].Load(), l.boundaries[i+1].Load()
 	switch {
 	case start < l.toc.Size || start >= l.size:
 		return Extent{}
 	case end <= start || end > l.size:
-		return Extent{Start: start, EndComing: end == 0 && i < l.goal && l.running}
+		return Extent{Start: start, EndComing: end == 0 && i < l.goal && l.searching}
 	}
 	return Extent{Start: start, End: end}
 }
@@ -156,7 +172,7 @@ func (l *Locator) seek(i int) {
 func (l *Locator) Measure(i int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.wish = max(l.wish, i+1)
+	l.optionalGoal = max(l.optionalGoal, i+1)
 	l.seek(i)
 }
 
@@ -164,7 +180,7 @@ func (l *Locator) Measure(i int) {
 func (l *Locator) Await(ctx context.Context, i int) (int64, error) {
 	for {
 		l.mu.Lock()
-		at, failure, changed := l.boundaries[i], l.failure, l.changed
+		at, failure, changed := l.boundaries[i].Load(), l.failure, l.changed
 		if at == 0 {
 			l.seek(i)
 		}
@@ -208,7 +224,7 @@ func (l *Locator) Method() string {
 // The methods below need l.mu, unless they take it themselves.
 
 func (l *Locator) advanceFrontier() {
-	for l.frontier < len(l.blocks) && l.boundaries[l.frontier] != 0 {
+	for l.frontier < len(l.blocks) && l.boundaries[l.frontier].Load() != 0 {
 		l.frontier++
 		l.failure = nil
 	}
@@ -223,7 +239,7 @@ func (l *Locator) broadcast() {
 // withdraw forgets the boundaries after i that the table of contents does not record.
 func (l *Locator) withdraw(i int) {
 	for k := i + 1; k < len(l.blocks); k++ {
-		l.boundaries[k] = l.blocks[k].Offset
+		l.boundaries[k].Store(l.blocks[k].Offset)
 	}
 	l.frontier, l.failure = min(l.frontier, i+1), nil
 	l.epoch++
@@ -234,18 +250,18 @@ func (l *Locator) withdraw(i int) {
 // hasWork reports whether a boundary that was asked for can still be found.
 func (l *Locator) hasWork() bool {
 	return l.ctx.Err() == nil && l.failure == nil &&
-		max(l.goal, l.wish) >= l.frontier && l.boundaries[l.frontier] == 0
+		max(l.goal, l.optionalGoal) >= l.frontier && l.boundaries[l.frontier].Load() == 0
 }
 
 func (l *Locator) launch() {
-	if !l.running && l.hasWork() {
-		l.running = true
-		l.walking.Go(l.run)
+	if !l.searching && l.hasWork() {
+		l.searching = true
+		l.walking.Go(l.search)
 	}
 }
 
-// run is the one goroutine that searches.
-func (l *Locator) run() {
+// search is the one goroutine that searches.
+func (l *Locator) search() {
 	l.trailer.Do(l.readTrailer)
 	w := newWalker(l)
 	for l.assign(w) {
@@ -255,15 +271,15 @@ func (l *Locator) run() {
 	w.release()
 }
 
-// assign points w at the block before the frontier, or ends the run.
+// assign points w at the last block whose start is known. It returns false if nothing is left to find.
 func (l *Locator) assign(w *walker) bool {
 	l.mu.Lock()
-	l.running = l.hasWork()
-	more, announce := l.running, l.running && !l.announced
+	l.searching = l.hasWork()
+	more, announce := l.searching, l.searching && !l.announced
 	if more {
 		l.announced = true
-		w.task = task{block: l.frontier - 1, start: l.boundaries[l.frontier-1], epoch: l.epoch}
-		w.goal, w.wish, w.exact = l.goal, l.wish, l.cfg.Exact || l.guessesWrong
+		w.task = task{block: l.frontier - 1, start: l.boundaries[l.frontier-1].Load(), epoch: l.epoch}
+		w.goal, w.optionalGoal, w.exact = l.goal, l.optionalGoal, l.cfg.Exact || l.guessesWrong
 	}
 	l.mu.Unlock()
 	if announce {
@@ -276,14 +292,14 @@ func (l *Locator) assign(w *walker) bool {
 // It returns false if w should start again from the frontier.
 func (l *Locator) report(w *walker, cause error) bool {
 	l.mu.Lock()
-	current, news := w.epoch == l.epoch, false
+	current, progressed := w.epoch == l.epoch, false
 	for k, at := range w.found {
 		known := &l.boundaries[w.block+1-len(w.found)+k]
-		if current && *known == 0 {
-			*known, news = at, true
+		if current && known.CompareAndSwap(0, at) {
+			progressed = true
 			l.guessed = l.guessed || w.guessed
 		}
-		current = current && *known == at // else a reader got there first and knows better
+		current = current && known.Load() == at // else a reader got there first, and its word counts
 	}
 	w.found = w.found[:0]
 	l.advanceFrontier()
@@ -291,18 +307,18 @@ func (l *Locator) report(w *walker, cause error) bool {
 	switch {
 	case !current || cause == nil || errors.Is(cause, errOvertaken):
 	case errors.Is(cause, errTooCostly):
-		if l.wish == w.block+1 {
-			l.wish = 0
+		if l.optionalGoal == w.block+1 {
+			l.optionalGoal = 0
 		}
 	default:
-		l.failure, news = l.explain(cause), true
+		l.failure, progressed = l.explain(cause), true
 	}
-	if news {
+	if progressed {
 		l.broadcast()
 	}
-	w.goal, w.wish = l.goal, l.wish
+	w.goal, w.optionalGoal = l.goal, l.optionalGoal
 	l.mu.Unlock()
-	if news {
+	if progressed {
 		l.cfg.Changed()
 	}
 	return current

@@ -105,6 +105,7 @@ func TestAnyChunkingGivesTheOffsetsOfAnExactWalk(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			f := randomSpec(t, random, false).build(t)
 			f.gap, f.window = pick[int64](random, 0, 0, 512, 4*kib, 64*kib), pick[int64](random, 1001, 4*kib, 256*kib)
+			f.remote = seed%4 == 0
 			if want := exactWalk(f.contents(), f.toc); !slices.Equal(want, f.boundaries[:len(f.blocks)]) {
 				t.Fatalf("built at %v, but an exact walk gives %v", f.boundaries, want)
 			}

@@ -41,8 +41,8 @@ type scouts struct {
 
 // sample returns the file's bytes at pos if a scout has landed there. They are
 // valid until the next call. mean is the length of recent chunks. Unless
-// recruit is set, no more scouts are sent.
-func (s *scouts) sample(pos, mean int64, recruit bool) []byte {
+// sendMore is set, no more scouts are sent.
+func (s *scouts) sample(pos, mean int64, sendMore bool) []byte {
 	if mean < minScoutedChunk || mean > maxScoutedChunk {
 		return nil
 	}
@@ -51,7 +51,7 @@ func (s *scouts) sample(pos, mean int64, recruit bool) []byte {
 		s.target = min(s.target+scoutGrowth, maxScouts)
 	}
 	s.target = max(s.target, 2)
-	for recruit && len(s.active) < s.target {
+	for sendMore && len(s.active) < s.target {
 		from := pos
 		if len(s.active) > 0 {
 			from = s.active[len(s.active)-1].end
@@ -70,7 +70,7 @@ func (s *scouts) sample(pos, mean int64, recruit bool) []byte {
 		return first.samples[at:][:first.sampleLen()]
 	}
 	if first.gaveUp() {
-		s.stop() // the next ones get stretches to suit
+		s.stop() // the chunks have shrunk, so the next scouts get shorter stretches
 	}
 	return nil
 }
@@ -85,7 +85,7 @@ func (s *scouts) send(from, mean int64, onHeader bool) {
 	clear(c.landed)
 	c.samples, c.end, c.done = c.samples[:0], min(from+stretchChunks*mean, s.size), make(chan struct{})
 	c.mean, c.shortHops = mean, 0
-	c.recalled.Store(false)
+	c.canceled.Store(false)
 	s.active = append(s.active, c)
 	go func() {
 		defer close(c.done)
@@ -98,7 +98,7 @@ func (s *scouts) send(from, mean int64, onHeader bool) {
 
 func (s *scouts) retire() {
 	c := s.active[0]
-	c.recalled.Store(true)
+	c.canceled.Store(true)
 	<-c.done
 	s.active, s.idle = s.active[1:], append(s.idle, c)
 }
@@ -106,7 +106,7 @@ func (s *scouts) retire() {
 // stop returns once no scout is reading.
 func (s *scouts) stop() {
 	for _, c := range s.active {
-		c.recalled.Store(true)
+		c.canceled.Store(true)
 	}
 	for len(s.active) > 0 {
 		s.retire()
@@ -114,7 +114,7 @@ func (s *scouts) stop() {
 	s.target = 0
 }
 
-// scout explores one stretch. The walker may look at its finds once done is closed.
+// scout explores one stretch. The walker may use its samples once done is closed.
 type scout struct {
 	*layout
 	end, mean int64
@@ -122,7 +122,7 @@ type scout struct {
 	buffer    []byte
 	samples   []byte
 	landed    map[int64]int // from a file position to its bytes in samples
-	recalled  atomic.Bool
+	canceled  atomic.Bool
 	done      chan struct{}
 }
 
@@ -132,7 +132,7 @@ func (c *scout) sampleLen() int64 { return 3*c.intLen + c.headerLen() }
 func (c *scout) gaveUp() bool { return len(c.landed) >= maxSamples || c.shortHops >= maxShortHops }
 
 func (c *scout) goesOn(pos int64) bool {
-	return pos < c.end && !c.gaveUp() && !c.recalled.Load()
+	return pos < c.end && !c.gaveUp() && !c.canceled.Load()
 }
 
 // search follows chains from whatever looks like a header, from pos on.
@@ -173,7 +173,8 @@ func (c *scout) follow(pos int64) (stop int64, steps int) {
 		}
 		c.landed[pos] = at
 		length, after := c.integer(b), b[c.intLen:]
-		if c.shortHops++; length >= c.mean/8 {
+		c.shortHops++
+		if length >= c.mean/8 {
 			c.shortHops = 0
 		}
 		switch {

@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/kind"
 )
 
 // From version 16 on, "pg_dump > file" appends the table of contents that it
@@ -13,13 +14,12 @@ import (
 // as in the first table, which tells where the copy must start.
 
 const (
-	statisticsDesc = "STATISTICS DATA"
-	offsetKnown    = 2
-	offsetNoData   = 3
-	trailerBuffer  = 1 << 20
+	offsetKnown   = 2
+	offsetNoData  = 3
+	trailerBuffer = 1 << 20
 )
 
-// readTrailer settles where the data ends, and takes the offsets of a second
+// readTrailer finds where the data ends, and takes the offsets of a second
 // table of contents if there is one. It runs once.
 func (l *Locator) readTrailer() {
 	starts, at := l.findTrailer()
@@ -27,15 +27,15 @@ func (l *Locator) readTrailer() {
 
 	l.mu.Lock()
 	for i := range starts {
-		use = use && (l.boundaries[i] == 0 || l.boundaries[i] == starts[i])
+		use = use && (l.boundaries[i].Load() == 0 || l.boundaries[i].Load() == starts[i])
 	}
 	if use {
-		copy(l.boundaries, starts)
+		for i, start := range starts {
+			l.boundaries[i].Store(start)
+		}
 		l.fromTrailer, l.trailerAt = true, at
 	}
-	if end := &l.boundaries[len(l.blocks)]; *end == 0 {
-		*end = at
-	}
+	l.boundaries[len(l.blocks)].CompareAndSwap(0, at)
 	l.broadcast()
 	l.mu.Unlock()
 	if use {
@@ -61,7 +61,7 @@ func (l *Locator) Confirm(i int, start int64, head []byte) (bool, error) {
 	l.dropTrailer()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.boundaries[i] == start {
+	if l.boundaries[i].Load() == start {
 		return false, l.missingHeader(i, start, head)
 	}
 	return false, nil
@@ -89,7 +89,7 @@ func (a *layout) findTrailer() (starts []int64, at int64) {
 	whole := a.toc.Size - a.fileHeaderLen()
 	short := whole
 	for _, e := range a.toc.Entries {
-		if e.Desc == statisticsDesc {
+		if kind.Of(e.Desc) == kind.StatisticsData {
 			short -= a.intLen + int64(len(e.Defn))
 		}
 	}
@@ -98,7 +98,7 @@ func (a *layout) findTrailer() (starts []int64, at int64) {
 		return starts, a.size - short
 	}
 	if whole != short {
-		if starts = a.trailerOffsets(a.size-whole, false); starts != nil {
+		if starts := a.trailerOffsets(a.size-whole, false); starts != nil {
 			return starts, a.size - whole
 		}
 	}
@@ -133,7 +133,7 @@ func (a *layout) trailerOffsets(at int64, lacksStatistics bool) []int64 {
 	t.integer()
 	starts := make([]int64, 0, len(a.blocks))
 	for _, e := range a.toc.Entries {
-		state, offset := t.entry(e, lacksStatistics && e.Desc == statisticsDesc)
+		state, offset := t.entry(e, lacksStatistics && kind.Of(e.Desc) == kind.StatisticsData)
 		switch {
 		case !t.ok:
 			return nil

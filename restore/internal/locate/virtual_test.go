@@ -95,7 +95,7 @@ func (s spec) entries(starts []int64, isCopy bool) []byte {
 		desc, defn, copyStmt, hasData, state, offset := "TABLE DATA", "", "COPY t FROM stdin;\n", int64(1), byte(1), int64(0)
 		switch {
 		case i == len(s.blocks):
-			desc, defn, copyStmt, hasData, state = statisticsDesc, "SELECT 1;\n", "", 0, offsetNoData
+			desc, defn, copyStmt, hasData, state = "STATISTICS DATA", "SELECT 1;\n", "", 0, offsetNoData
 		case s.blocks[i].objects != nil:
 			desc, copyStmt = "BLOBS", ""
 		case s.inserts:
@@ -134,6 +134,7 @@ type virtualFile struct {
 	toc        *archive.TOC
 
 	gap, window int64
+	remote      bool
 	patches     map[int64][]byte
 	onRead      func(offset int64) error
 
@@ -272,7 +273,7 @@ func (s *virtualStream) Close() {
 // locator returns a Locator that is closed, and checked for leaks, with the test.
 func (f *virtualFile) locator(tb testing.TB, exact bool) *Locator {
 	tb.Helper()
-	l := New(f, f.toc, Config{Exact: exact})
+	l := New(f, f.toc, Config{Exact: exact, Remote: f.remote})
 	tb.Cleanup(func() {
 		l.Close()
 		if n := f.openStreams.Load(); n != 0 {

@@ -24,10 +24,10 @@ type walker struct {
 	*layout
 	owner *Locator
 	task
-	goal, wish int
-	exact      bool
-	found      []int64 // starts not yet reported; the last is that of block
-	guessed    bool
+	goal, optionalGoal int
+	exact              bool
+	found              []int64 // starts not yet reported; the last is that of block
+	guessed            bool
 
 	window
 	scouts scouts
@@ -45,14 +45,14 @@ func newWalker(l *Locator) *walker {
 
 // walk finds boundaries until none that was asked for is left.
 func (w *walker) walk() error {
-	w.forget(w.start)
+	w.jumpTo(w.start)
 	if err := w.checkRange(w.block, w.start); err != nil {
 		return err
 	}
 	if err := w.header(w.block, w.start); err != nil {
 		return err
 	}
-	for w.block < max(w.goal, w.wish) && w.block+1 < len(w.blocks) {
+	for w.block < max(w.goal, w.optionalGoal) && w.block+1 < len(w.blocks) {
 		skip := w.chunks
 		if blockType(w.blocks[w.block]) == largeObjectBlock {
 			skip = w.largeObjects
@@ -93,10 +93,12 @@ func (w *walker) integerAt(pos int64) (int64, error) {
 func (w *walker) largeObjects(pos int64) (int64, error) {
 	for {
 		oid, err := w.integerAt(pos)
-		if pos += w.intLen; err != nil || oid == 0 {
+		pos += w.intLen
+		if err != nil || oid == 0 {
 			return pos, err
 		}
-		if pos, err = w.chunks(pos); err != nil {
+		pos, err = w.chunks(pos)
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -105,7 +107,7 @@ func (w *walker) largeObjects(pos int64) (int64, error) {
 // chunks returns the position after the terminator of the chunks that start at pos.
 func (w *walker) chunks(pos int64) (int64, error) {
 	mayGallop := !w.exact && blockType(w.blocks[w.block]) == tableBlock
-	var r run
+	var r chunkRun
 	for {
 		if w.intLen == 5 && w.holds(pos, 5) {
 			if skipped, count := skipShortChunks(w.bytes[pos-w.base:]); count > 0 {
@@ -140,7 +142,7 @@ func (w *walker) chunks(pos int64) (int64, error) {
 func skipShortChunks(b []byte) (offset, count int) {
 	// Each header's place depends on the one before, so bytes fresh from the
 	// disk would miss the CPU's cache one at a time. Touching those ahead
-	// overlaps the misses; see BenchmarkSkipShortChunks.
+	// overlaps the fetches; see BenchmarkSkipShortChunks.
 	const touchAhead, cacheLine = 2 << 10, 64
 	var touched byte
 	for offset < len(b)-4 {

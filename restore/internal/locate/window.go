@@ -3,13 +3,6 @@ package locate
 const (
 	pageSize = 4 << 10
 
-	// The walker starts with plain reads, the first few of one page and the
-	// rest doubling. That is enough to notice a run of equal chunks, or to
-	// pass some tiny tables, before any read-ahead is paid for.
-	pageProbes   = 4
-	warmupProbes = 8
-	maxProbe     = pageSize << (warmupProbes - pageProbes)
-
 	// history is how many chunks the mean length looks back over.
 	history = 16
 	// sweepLead is about as far as a sweep reads ahead at full speed.
@@ -39,9 +32,9 @@ type window struct {
 	sweptFrom  int64
 	sweptLimit int64 // the gap limit at that point
 
-	misses   int   // since the last jump
-	lastMiss int64 // where the latest was
-	passed   int64 // chunks passed since then
+	fetches   int   // since the last jump
+	lastFetch int64 // where the latest was
+	passed    int64 // chunks passed since then
 	// The mean length of recent chunks, with their framing, is their ratio.
 	recentBytes, recentChunks int64
 }
@@ -59,10 +52,10 @@ func (w *window) stopSweep() {
 	}
 }
 
-// forget prepares for a jump to pos, where the chunks may be quite different.
-func (w *walker) forget(pos int64) {
+// jumpTo prepares for a jump to pos, where the chunks may be quite different.
+func (w *walker) jumpTo(pos int64) {
 	w.release()
-	w.misses, w.lastMiss, w.passed, w.recentBytes, w.recentChunks = 0, pos, 0, 0, 0
+	w.fetches, w.lastFetch, w.passed, w.recentBytes, w.recentChunks = 0, pos, 0, 0, 0
 }
 
 // view returns the n bytes at pos, or fewer at the end of the file. They are
@@ -77,8 +70,9 @@ func (w *walker) view(pos, n int64) ([]byte, error) {
 	return w.bytes[pos-w.base:][:n], nil
 }
 
-// checkIn comes before each read, so that nothing found waits for the disk.
-func (w *walker) checkIn() error {
+// reportProgress comes before each read, so that readers need not wait for it
+// to learn of the boundaries already found.
+func (w *walker) reportProgress() error {
 	if !w.owner.report(w, nil) {
 		return errOvertaken
 	}
@@ -87,7 +81,7 @@ func (w *walker) checkIn() error {
 
 // fetch chooses between sweeping and hopping to pos.
 func (w *walker) fetch(pos, n int64) ([]byte, error) {
-	if err := w.checkIn(); err != nil {
+	if err := w.reportProgress(); err != nil {
 		return nil, err
 	}
 	mean, gap := w.meanChunk(pos), w.src.Gap()
@@ -95,23 +89,23 @@ func (w *walker) fetch(pos, n int64) ([]byte, error) {
 	if w.stream != nil {
 		limit += gap / 4 // near the limit both cost the same, and changing over costs more
 		if pos-w.sweptFrom < sweepLead {
-			// The limit moves with the reads that it causes. A sweep that ended
-			// before it was up to speed would teach it nothing, and start again.
+			// The gap limit is measured from the reads that are made, and a young
+			// sweep's are small. So it keeps the limit that it started with.
 			limit = max(limit, w.sweptLimit)
 		}
 	}
 	short := gap > 0 && mean <= limit
-	w.misses++
-	warm := w.misses > warmupProbes
-	wished := w.block >= w.goal
-	if warm && wished && (short || mean < cheapHopChunk) {
+	w.fetches++
+	warm := w.fetches > w.tuning.warmupProbes
+	optional := w.block >= w.goal
+	if warm && optional && (short || mean < cheapHopChunk) {
 		return nil, errTooCostly
 	}
 	if !warm || !short {
 		w.stopSweep()
 	}
-	if warm && !w.exact && !wished {
-		// Scouts that are out have paid for their stretches, so a sweep starts after those.
+	if warm && !w.exact && !optional {
+		// What the scouts have read already is used up before a sweep starts.
 		if sample := w.scouts.sample(pos, mean, !short); int64(len(sample)) >= n {
 			w.bytes, w.base = sample, pos
 			return sample[:n], nil
@@ -121,14 +115,15 @@ func (w *walker) fetch(pos, n int64) ([]byte, error) {
 		return w.sweep(pos, n, gap)
 	}
 	length := int64(pageSize)
-	if short && w.misses > pageProbes {
-		length <<= w.misses - pageProbes
+	if short {
+		length = w.tuning.firstProbe << max(w.fetches-w.tuning.flatProbes, 0)
 	}
 	if w.page == nil {
-		w.page = make([]byte, maxProbe+pageSize)
+		w.page = make([]byte, w.tuning.maxProbe()+pageSize)
 	}
 	b, err := w.probe(w.page[:probeLength(pos, n, length)], pos)
-	if w.bytes, w.base = b, pos; err != nil {
+	w.bytes, w.base = b, pos
+	if err != nil {
 		return nil, err
 	}
 	return b[:n], nil
@@ -136,17 +131,18 @@ func (w *walker) fetch(pos, n int64) ([]byte, error) {
 
 // probeLength returns about length, but at least n, so that a read at pos ends with a page.
 func probeLength(pos, n, length int64) int64 {
-	if length -= pos % pageSize; length < n {
+	length -= pos % pageSize
+	if length < n {
 		length += pageSize
 	}
 	return length
 }
 
-// meanChunk records a miss at pos and returns the mean length of recent chunks.
+// meanChunk records a fetch at pos and returns the mean length of recent chunks.
 func (w *walker) meanChunk(pos int64) int64 {
-	w.recentBytes += pos - w.lastMiss
+	w.recentBytes += pos - w.lastFetch
 	w.recentChunks += w.passed
-	w.lastMiss, w.passed = pos, 0
+	w.lastFetch, w.passed = pos, 0
 	mean := w.recentBytes / max(w.recentChunks, 1)
 	if w.recentChunks > history {
 		w.recentBytes, w.recentChunks = mean*history, history
@@ -175,7 +171,8 @@ func (w *walker) sweep(pos, n, gap int64) ([]byte, error) {
 		}
 		w.base += int64(len(w.bytes))
 		var err error
-		if w.bytes, err = w.stream.Next(w.owner.ctx); err != nil {
+		w.bytes, err = w.stream.Next(w.owner.ctx)
+		if err != nil {
 			w.stopSweep()
 			return nil, readError(w.base, err)
 		}

@@ -6,41 +6,42 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/graph"
 )
 
-// Lease is one worker's hold on nodes and their claims.
+// Lease is one worker's hold on steps and their claims.
 type Lease[H comparable] struct {
 	queue  *Queue[H]
 	leader bool
 
-	nodes    []*graph.Node
-	held     map[int]bool
-	followed int         // nodes whose successors are counted in covered
-	covered  map[int]int // by node index: the waits that this lease accounts for
-	unlocked []*graph.Node
+	steps     []*graph.Step
+	held      map[int]bool
+	followed  int           // steps whose successors are counted in satisfied
+	satisfied map[int]int   // by step index: the waits that this lease accounts for
+	enabled   []*graph.Step // successors that wait for nothing outside this lease
 }
 
 // Lease returns an empty lease. Only the leader gets barriers, so whatever
 // they leave in their session is there for the next, as in a serial restore.
 func (q *Queue[H]) Lease(leader bool) *Lease[H] {
-	return &Lease[H]{queue: q, leader: leader, held: map[int]bool{}, covered: map[int]int{}}
+	return &Lease[H]{queue: q, leader: leader, held: map[int]bool{}, satisfied: map[int]int{}}
 }
 
-// Await blocks until there is a node or else a task to help with. It returns
+// Await blocks until there is a step or else work to help with. It returns
 // false when the stage is over.
-func (l *Lease[H]) Await() (n *graph.Node, help H, ok bool) {
+func (l *Lease[H]) Await() (step *graph.Step, help H, ok bool) {
 	q := l.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for !q.stopped && q.remaining > 0 {
 		if len(q.offers) == 0 || !q.offers[0].urgent {
-			if n = l.takeReady(func(*graph.Node) bool { return true }); n != nil {
-				return n, help, true
+			step = l.takeReady(func(*graph.Step) bool { return true })
+			if step != nil {
+				return step, help, true
 			}
 		}
 		if len(q.offers) > 0 {
-			// Tasks take turns.
+			// Offers take turns.
 			first := q.offers[0]
 			q.offers = append(q.offers[1:], first)
-			return nil, first.task, true
+			return nil, first.help, true
 		}
 		q.idle++
 		q.wake.Wait()
@@ -49,55 +50,57 @@ func (l *Lease[H]) Await() (n *graph.Node, help H, ok bool) {
 	return nil, help, false
 }
 
-// More adds a node that fits, if there is one now. It prefers the successors
-// of the lease's own nodes, whose table the connection has just had open.
-func (l *Lease[H]) More(fits func(*graph.Node) bool) *graph.Node {
+// More adds a step that fits, if there is one now. It prefers the successors
+// of the lease's own steps, whose table the connection has just had open.
+func (l *Lease[H]) More(fits func(*graph.Step) bool) *graph.Step {
 	q := l.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for ; l.followed < len(l.nodes); l.followed++ {
-		l.follow(l.nodes[l.followed])
+	for ; l.followed < len(l.steps); l.followed++ {
+		l.follow(l.steps[l.followed])
 	}
-	for len(l.unlocked) > 0 && !q.stopped {
-		n := l.unlocked[len(l.unlocked)-1]
-		l.unlocked = l.unlocked[:len(l.unlocked)-1]
-		if (l.leader || !n.Barrier) && l.blocker(n) == nil && fits(n) {
-			return l.take(n)
+	for len(l.enabled) > 0 && !q.stopped {
+		step := l.enabled[len(l.enabled)-1]
+		l.enabled = l.enabled[:len(l.enabled)-1]
+		if (l.leader || !step.Barrier) && l.blocker(step) == nil && fits(step) {
+			return l.take(step)
 		}
 	}
 	return l.takeReady(fits)
 }
 
 // follow stacks the successors so that the earliest comes off first.
-func (l *Lease[H]) follow(n *graph.Node) {
-	for i := len(n.Next) - 1; i >= 0; i-- {
-		next := n.Next[i]
-		if l.covered[next.Index]++; l.covered[next.Index] != l.queue.waits[next.Index] {
+func (l *Lease[H]) follow(step *graph.Step) {
+	for i := len(step.Next) - 1; i >= 0; i-- {
+		next := step.Next[i]
+		l.satisfied[next.Index]++
+		if l.satisfied[next.Index] != l.queue.waits[next.Index] {
 			continue
 		}
-		if next.Action == graph.Join {
-			l.follow(next)
+		if next.HasWork() {
+			l.enabled = append(l.enabled, next)
 		} else {
-			l.unlocked = append(l.unlocked, next)
+			l.queue.skipped[next.Index] = true
+			l.follow(next)
 		}
 	}
 }
 
-func (l *Lease[H]) takeReady(fits func(*graph.Node) bool) *graph.Node {
+func (l *Lease[H]) takeReady(fits func(*graph.Step) bool) *graph.Step {
 	q := l.queue
-	if n := q.barrier; n != nil && l.leader && fits(n) {
+	if step := q.barrier; step != nil && l.leader && fits(step) {
 		q.barrier = nil
-		return l.take(n)
+		return l.take(step)
 	}
-	for q.ready.Len() > 0 && fits(q.ready.nodes[0]) {
-		n := heap.Pop(&q.ready).(*graph.Node)
-		blocker := l.blocker(n)
+	for q.ready.Len() > 0 && fits(q.ready.steps[0]) {
+		step := heap.Pop(&q.ready).(*graph.Step)
+		blocker := l.blocker(step)
 		if blocker == nil {
-			return l.take(n)
+			return l.take(step)
 		}
-		blocker.blocked = append(blocker.blocked, n)
+		blocker.blocked = append(blocker.blocked, step)
 		// It may have been the last that was woken for a lock that is now free.
-		for _, claim := range n.Claims {
+		for _, claim := range step.Claims {
 			if lock := &q.locks[claim.Lock]; lock.holders == 0 {
 				q.unblock(lock, 1)
 			}
@@ -106,8 +109,8 @@ func (l *Lease[H]) takeReady(fits func(*graph.Node) bool) *graph.Node {
 	return nil
 }
 
-func (l *Lease[H]) blocker(n *graph.Node) *lock {
-	for _, claim := range n.Claims {
+func (l *Lease[H]) blocker(step *graph.Step) *lock {
+	for _, claim := range step.Claims {
 		lock := &l.queue.locks[claim.Lock]
 		others := lock.holders
 		if l.held[claim.Lock] {
@@ -120,8 +123,8 @@ func (l *Lease[H]) blocker(n *graph.Node) *lock {
 	return nil
 }
 
-func (l *Lease[H]) take(n *graph.Node) *graph.Node {
-	for _, claim := range n.Claims {
+func (l *Lease[H]) take(step *graph.Step) *graph.Step {
+	for _, claim := range step.Claims {
 		lock := &l.queue.locks[claim.Lock]
 		if !l.held[claim.Lock] {
 			l.held[claim.Lock] = true
@@ -129,9 +132,9 @@ func (l *Lease[H]) take(n *graph.Node) *graph.Node {
 		}
 		lock.exclusive = lock.exclusive || claim.Exclusive
 	}
-	l.queue.taken[n.Index] = true
-	l.nodes = append(l.nodes, n)
-	return n
+	l.queue.taken[step.Index] = true
+	l.steps = append(l.steps, step)
+	return step
 }
 
 // Begin says that the worker is about to be busy, so that others are started for what is ready.
@@ -142,19 +145,7 @@ func (l *Lease[H]) Begin() {
 	q.hire(q.ready.Len() - q.idle)
 }
 
-// LeavePipe lets the next load read from the pipe.
-func (l *Lease[H]) LeavePipe(n *graph.Node) {
-	if n.NextStream == nil {
-		return
-	}
-	q := l.queue
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.satisfy(n.NextStream)
-	q.wake.Broadcast()
-}
-
-// Finish marks the lease's nodes as done, failed or not, and empties it.
+// Finish marks the lease's steps as done, failed or not, and empties it.
 func (l *Lease[H]) Finish() {
 	q := l.queue
 	q.mu.Lock()
@@ -165,11 +156,11 @@ func (l *Lease[H]) Finish() {
 		lock.exclusive = false
 		q.unblock(lock, maxWoken)
 	}
-	for _, n := range l.nodes {
-		q.finish(n)
+	for _, step := range l.steps {
+		q.finish(step)
 	}
 	clear(l.held)
-	clear(l.covered)
-	l.nodes, l.unlocked, l.followed = l.nodes[:0], l.unlocked[:0], 0
+	clear(l.satisfied)
+	l.steps, l.enabled, l.followed = l.steps[:0], l.enabled[:0], 0
 	q.wake.Broadcast()
 }

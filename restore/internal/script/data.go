@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/pgrush/pgrush/restore/internal/plan"
+	"github.com/pgrush/pgrush/restore/internal/kind"
+	"github.com/pgrush/pgrush/restore/internal/rename"
+	"github.com/pgrush/pgrush/restore/internal/selection"
 )
 
 // lowriteBytes is how much of a large object each lowrite call carries.
@@ -16,7 +18,7 @@ const lowriteBytes = 16384
 // pieces lends a decoded stream piece by piece.
 type pieces interface{ Next() ([]byte, error) }
 
-func (w *writer) data(ctx context.Context, it *plan.Item) error {
+func (w *writer) data(ctx context.Context, it *selection.Item) error {
 	if err := w.definition(it, "Data for "); err != nil {
 		return err
 	}
@@ -25,21 +27,16 @@ func (w *writer) data(ctx context.Context, it *plan.Item) error {
 		w.Info("disabling triggers for " + it.Tag)
 	}
 	w.statements(w.Generator.BeforeData(&w.state, it))
-	switch it.Desc {
-	case "BLOBS":
+	switch it.Kind {
+	case kind.Blobs:
 		w.Info("processing BLOBS")
 		return w.largeObjects(ctx, it)
-	case "BLOB COMMENTS":
+	case kind.BlobComments:
 		w.Info("processing BLOB COMMENTS")
 	default:
 		w.Info(`processing data for table "` + it.Namespace.String + "." + it.Tag + `"`)
-		w.print(it.CopyStmt)
 	}
-	data, err := w.Archive.Open(ctx, it.Entry)
-	if err != nil {
-		return err
-	}
-	if err := cmp.Or(w.each(ctx, data, w.write), data.Close()); err != nil {
+	if err := w.copyData(ctx, it); err != nil {
 		return err
 	}
 	if switchesTriggers {
@@ -47,6 +44,20 @@ func (w *writer) data(ctx context.Context, it *plan.Item) error {
 	}
 	w.statements(w.Generator.AfterData(&w.state, it))
 	return nil
+}
+
+// copyData writes an entry's COPY statement, if it has one, and its data.
+func (w *writer) copyData(ctx context.Context, it *selection.Item) error {
+	w.print(it.CopyStmt)
+	data, err := w.tables.Open(it.Entry)
+	if err != nil {
+		return err
+	}
+	var rows pieces = data
+	if it.Rows.Moved {
+		rows = rename.MoveInserts(w.Generator.Dialect(), data, it.Namespace.String)
+	}
+	return cmp.Or(w.each(ctx, rows, w.write), data.Close())
 }
 
 func (w *writer) each(ctx context.Context, stream pieces, use func([]byte)) error {
@@ -64,7 +75,7 @@ func (w *writer) each(ctx context.Context, stream pieces, use func([]byte)) erro
 	}
 }
 
-func (w *writer) largeObjects(ctx context.Context, it *plan.Item) (err error) {
+func (w *writer) largeObjects(ctx context.Context, it *selection.Item) (err error) {
 	objects, err := w.Archive.OpenLargeObjects(ctx, it.Entry)
 	if err != nil {
 		return err

@@ -5,10 +5,10 @@ import (
 	"strconv"
 
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/plan"
+	"github.com/pgrush/pgrush/restore/internal/selection"
 )
 
-func (w *writer) entry(ctx context.Context, it *plan.Item) error {
+func (w *writer) entry(ctx context.Context, it *selection.Item) error {
 	if it.Schema {
 		if err := w.create(it); err != nil {
 			return err
@@ -30,7 +30,7 @@ func (w *writer) entry(ctx context.Context, it *plan.Item) error {
 	return err
 }
 
-func (w *writer) create(it *plan.Item) error {
+func (w *writer) create(it *selection.Item) error {
 	if it.IsDatabase() && w.TransactionSize > 0 {
 		w.print("COMMIT;\n\n")
 	}
@@ -43,18 +43,24 @@ func (w *writer) create(it *plan.Item) error {
 		return err
 	}
 	w.Info(`connecting to new database "` + it.Tag + `"`)
-	w.print(`\unrestrict `, w.RestrictKey, "\n")
-	connect, err := connectCommand(it.Tag)
-	if err != nil {
+	if err := w.connect(it.Tag); err != nil {
 		return err
 	}
-	w.print(connect, `\restrict `, w.RestrictKey, "\n\n")
 	w.session()
 	return nil
 }
 
+func (w *writer) connect(database string) error {
+	w.print(`\unrestrict `, w.RestrictKey, "\n")
+	command, err := connectCommand(database)
+	if err == nil {
+		w.print(command, `\restrict `, w.RestrictKey, "\n\n")
+	}
+	return err
+}
+
 // definition writes an entry's settings, its heading and its statements.
-func (w *writer) definition(it *plan.Item, prefix string) error {
+func (w *writer) definition(it *selection.Item, prefix string) error {
 	w.statements(w.Generator.Prepare(&w.state, it))
 	w.heading(it, prefix)
 	rest, err := w.Generator.Create(&w.state, it)
@@ -62,7 +68,7 @@ func (w *writer) definition(it *plan.Item, prefix string) error {
 	return err
 }
 
-func (w *writer) heading(it *plan.Item, prefix string) {
+func (w *writer) heading(it *selection.Item, prefix string) {
 	opts := w.Generator.Options()
 	w.print("--\n")
 	if w.Verbose {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/pgrush/pgrush/restore/internal/sqlgen"
+	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
 
 // KeyAlphabet is what a key for \restrict may hold.
@@ -29,7 +29,7 @@ func connectCommand(database string) (string, error) {
 	if strings.ContainsAny(database, "\r\n") {
 		return "", fmt.Errorf("database name contains a newline or carriage return: %q: create the database yourself and leave out -C", database)
 	}
-	var ascii sqlgen.Encoding
+	var ascii sqltext.Encoding
 	if strings.Trim(database, KeyAlphabet+"_.") == "" {
 		return `\connect ` + ascii.Ident(database) + "\n", nil
 	}

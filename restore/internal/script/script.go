@@ -8,15 +8,16 @@ import (
 	"io"
 	"time"
 
+	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/input"
-	"github.com/pgrush/pgrush/restore/internal/plan"
+	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
 )
 
 // Config is what a script is made from.
 type Config struct {
 	Archive   *input.Archive
-	Selection *plan.Selection
+	Selection *selection.Selection
 	Generator *sqlgen.Generator
 
 	RestrictKey       string // random if empty
@@ -26,12 +27,13 @@ type Config struct {
 
 	// All three must be set. Done follows each entry that was tried.
 	Info, Warn func(message string)
-	Done       func(it *plan.Item, began time.Time, err error)
+	Done       func(it *selection.Item, began time.Time, err error)
 }
 
 type writer struct {
 	Config
 	*output
+	tables  *input.Series
 	state   sqlgen.State
 	actions int // since the last BEGIN, under TransactionSize
 	objects largeObjectBuffers
@@ -40,11 +42,19 @@ type writer struct {
 // Write writes the script. After an error, what was made up to it has been
 // written, and the closing banner has not.
 func Write(ctx context.Context, out io.Writer, cfg Config) error {
-	w := &writer{Config: cfg, output: newOutput(out)}
-	if w.RestrictKey == "" {
-		w.RestrictKey = randomKey()
+	w := newWriter(out, cfg)
+	return w.finish(ctx, w.run(ctx))
+}
+
+func newWriter(out io.Writer, cfg Config) *writer {
+	if cfg.RestrictKey == "" {
+		cfg.RestrictKey = randomKey()
 	}
-	err := w.run(ctx)
+	return &writer{Config: cfg, output: newOutput(out)}
+}
+
+// finish flushes the script after the error that ended it, if any.
+func (w *writer) finish(ctx context.Context, err error) error {
 	if ctx.Err() != nil && err != nil {
 		return err // a flush could block on a reader that has stopped too
 	}
@@ -53,10 +63,13 @@ func Write(ctx context.Context, out io.Writer, cfg Config) error {
 
 func (w *writer) run(ctx context.Context) error {
 	items := w.Selection.Ordered()
-	if err := w.Archive.Expect(ctx, plan.Streams(items)); err != nil {
+	if err := w.Archive.Expect(ctx, selection.Streams(items)); err != nil {
 		return err
 	}
-	w.opening()
+	w.tables = w.Archive.Series(ctx, selection.Streams(items))
+	defer w.tables.Close()
+	w.opening(dumpTitle, w.Archive.ServerVersion, w.Archive.DumpVersion)
+	w.session()
 	for _, it := range w.Generator.Drops() {
 		if err := w.stopped(ctx); err != nil {
 			return err
@@ -75,39 +88,45 @@ func (w *writer) run(ctx context.Context) error {
 			return err
 		}
 	}
-	w.closing()
+	w.closing(dumpTitle)
 	return nil
 }
 
 func (w *writer) stopped(ctx context.Context) error { return cmp.Or(context.Cause(ctx), w.failed) }
 
-func (w *writer) opening() {
-	w.print("--\n-- PostgreSQL database dump\n--\n\n", `\restrict `, w.RestrictKey, "\n\n",
-		"-- Dumped from database version ", oneLine(w.Archive.ServerVersion), "\n",
-		"-- Dumped by pg_dump version ", oneLine(w.Archive.DumpVersion), "\n\n")
-	if w.Verbose {
+const (
+	dumpTitle    = "-- PostgreSQL database dump"
+	clusterTitle = "-- PostgreSQL database cluster dump"
+)
+
+func (w *writer) opening(title, serverVersion, dumpVersion string) {
+	w.print("--\n", title, "\n--\n\n", `\restrict `, w.RestrictKey, "\n\n")
+	isArchive := w.Archive.Format != archive.Plain
+	if isArchive || dumpVersion != "" {
+		w.print("-- Dumped from database version ", oneLine(serverVersion), "\n", "-- Dumped by pg_dump version ", oneLine(dumpVersion), "\n\n")
+	}
+	if w.Verbose && isArchive {
 		w.print("-- Started on ", timestamp(w.Archive.Created), "\n\n")
 	}
 	if w.SingleTransaction {
 		w.print("BEGIN;\n\n")
 	}
-	w.session()
 }
 
-func (w *writer) closing() {
+func (w *writer) closing(title string) {
 	if w.inTransaction() {
 		w.print("COMMIT;\n\n")
 	}
 	if w.Verbose {
 		w.print("-- Completed on ", timestamp(time.Now()), "\n\n")
 	}
-	w.print("--\n-- PostgreSQL database dump complete\n--\n\n", `\unrestrict `, w.RestrictKey, "\n\n")
+	w.print("--\n", title, " complete\n--\n\n", `\unrestrict `, w.RestrictKey, "\n\n")
 }
 
 func (w *writer) inTransaction() bool { return w.SingleTransaction || w.TransactionSize > 0 }
 
 func (w *writer) session() {
-	w.state, w.actions = sqlgen.State{}, 0
+	w.state, w.actions = w.Generator.Started(), 0
 	for _, setting := range w.Generator.Session() {
 		w.print(setting.SQL)
 	}
@@ -119,7 +138,8 @@ func (w *writer) session() {
 
 // count adds one action, and starts a new transaction if that fills the current one.
 func (w *writer) count(spacing string) {
-	if w.actions++; w.TransactionSize > 0 && w.actions >= w.TransactionSize {
+	w.actions++
+	if w.TransactionSize > 0 && w.actions >= w.TransactionSize {
 		w.print("COMMIT;\nBEGIN;\n", spacing)
 		w.actions = 0
 	}
@@ -146,7 +166,7 @@ func (w *writer) statements(all []sqlgen.Statement) {
 	}
 }
 
-func (w *writer) drop(it *plan.Item) {
+func (w *writer) drop(it *selection.Item) {
 	w.Info("dropping " + it.Desc + " " + it.Tag)
 	drop := w.Generator.Drop(&w.state, it)
 	if w.TransactionSize > 0 && it.IsDatabase() {

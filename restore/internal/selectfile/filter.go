@@ -11,6 +11,8 @@ import (
 type Filter struct {
 	Schemas, ExcludeSchemas              []string
 	Tables, Indexes, Functions, Triggers []string
+	// These hold pg_dump's patterns.
+	ExcludeTables, ExcludeTableData, ExcludeExtensions []string
 }
 
 // SyntaxError is a line of a filter file that cannot be used.
@@ -67,7 +69,7 @@ func cutWord(s string) (word, rest string) {
 }
 
 func (f *Filter) listFor(command, objectType string) (*[]string, error) {
-	const allowed = "a restore can include a table, index, function, trigger or schema, and exclude a schema"
+	const allowed = "a restore can include a table, index, function, trigger or schema, and exclude a schema, table, table_data or extension"
 	if command != "include" && command != "exclude" {
 		return nil, fmt.Errorf(`invalid filter command (expected "include" or "exclude", found %.30q)`, command)
 	}
@@ -78,6 +80,12 @@ func (f *Filter) listFor(command, objectType string) (*[]string, error) {
 		return &f.ExcludeSchemas, nil
 	case "include table":
 		return &f.Tables, nil
+	case "exclude table", "exclude table_and_children":
+		return &f.ExcludeTables, nil
+	case "exclude table_data", "exclude table_data_and_children":
+		return &f.ExcludeTableData, nil
+	case "exclude extension":
+		return &f.ExcludeExtensions, nil
 	case "include index":
 		return &f.Indexes, nil
 	case "include function":

@@ -80,7 +80,7 @@ func TestFilterErrors(t *testing.T) {
 		"include":                             "line 1: missing filter object type",
 		"include table ":                      "line 1: missing object name",
 		"include view v":                      `unsupported filter object type: "view"`,
-		"exclude table t":                     `exclude filter for "table" is not allowed`,
+		"exclude index t":                     `exclude filter for "index" is not allowed`,
 		"include table \"t\nu":                "line 2: a quoted name lacks its closing quote",
 		"PGDMP\x01":                           "this is an archive",
 		"include table t\x00":                 "line 1 holds a zero byte",

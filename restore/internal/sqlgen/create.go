@@ -5,7 +5,8 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/plan"
+	"github.com/pgrush/pgrush/restore/internal/kind"
+	"github.com/pgrush/pgrush/restore/internal/selection"
 )
 
 // partitionedTable is the relkind whose access method no default can set.
@@ -13,21 +14,24 @@ const partitionedTable = 'p'
 
 // Create returns the settings, the defn and the owner change of an entry. With
 // an error it also returns the statements that precede the fault.
-func (g *Generator) Create(s *State, it *plan.Item) ([]Statement, error) {
+func (g *Generator) Create(s *State, it *selection.Item) ([]Statement, error) {
+	if it.Text != nil {
+		return g.createWritten(s, it), nil
+	}
 	out := g.Prepare(s, it)
 	var err error
 	switch {
-	case g.opts.NoOwner && it.Desc == "SCHEMA" && !isComment(it.Defn):
+	case g.opts.NoOwner && it.Kind == kind.Schema && !isComment(it.Defn) && !it.Conditional:
 		// An old defn names the owner in an AUTHORIZATION clause.
 		out = append(out, Statement{SQL: "CREATE SCHEMA " + g.Ident(it.Tag) + ";\n", Kind: Definition})
-	case it.Desc == "BLOB METADATA":
+	case it.Kind == kind.BlobMetadata:
 		out = appendPerObject(out, it.Entry, Definition, "SELECT pg_catalog.lo_create('", "')")
-	case it.Desc == "ACL" && strings.HasPrefix(it.Tag, "LARGE OBJECTS"):
+	case it.Kind == kind.ACL && strings.HasPrefix(it.Tag, "LARGE OBJECTS"):
 		if out, err = g.appendGroupGrants(out, it); err != nil {
 			return out, err
 		}
 	case it.Defn != "":
-		out = append(out, Statement{SQL: it.Defn, Kind: Definition, Actions: extraActions(it.Entry)})
+		out = append(out, Statement{SQL: it.Defn, Kind: Definition, Actions: extraActions(it)})
 	}
 	if out, err = g.appendOwnerChange(out, it); err != nil {
 		return out, err
@@ -46,34 +50,34 @@ func isComment(sql string) bool { return strings.HasPrefix(sql, "--") }
 
 // extraActions guesses the statements after the first from the semicolons, which
 // says nothing for a routine: its body is full of them.
-func extraActions(e *archive.Entry) int {
-	if e.Desc == "FUNCTION" || e.Desc == "PROCEDURE" {
+func extraActions(it *selection.Item) int {
+	if it.Kind == kind.Function || it.Kind == kind.Procedure {
 		return 0
 	}
-	return max(strings.Count(e.Defn, ";")-1, 0)
+	return max(strings.Count(it.Defn, ";")-1, 0)
 }
 
-func (g *Generator) appendOwnerChange(out []Statement, it *plan.Item) ([]Statement, error) {
+func (g *Generator) appendOwnerChange(out []Statement, it *selection.Item) ([]Statement, error) {
 	// A schema whose defn is a comment exists already, so no session user creates it.
-	ownedByCreator := g.opts.UseSetSessionAuthorization && (it.Desc != "SCHEMA" || !isComment(it.Defn))
+	ownedByCreator := g.opts.UseSetSessionAuthorization && (it.Kind != kind.Schema || !isComment(it.Defn))
 	if g.opts.NoOwner || ownedByCreator || it.Owner.String == "" || it.DropStmt == "" {
 		return out, nil
 	}
 	var object string
-	switch it.Desc {
-	case "COLLATION", "CONVERSION", "DOMAIN", "FOREIGN TABLE", "MATERIALIZED VIEW", "SEQUENCE", "STATISTICS", "TABLE",
-		"TEXT SEARCH DICTIONARY", "TEXT SEARCH CONFIGURATION", "TYPE", "VIEW", "DATABASE", "PROCEDURAL LANGUAGE",
-		"SCHEMA", "EVENT TRIGGER", "FOREIGN DATA WRAPPER", "SERVER", "PUBLICATION", "SUBSCRIPTION":
+	switch it.Kind {
+	case kind.Collation, kind.Conversion, kind.Domain, kind.ForeignTable, kind.MaterializedView, kind.Sequence, kind.Statistics, kind.Table,
+		kind.TextSearchDictionary, kind.TextSearchConfiguration, kind.Type, kind.View, kind.Database, kind.ProceduralLanguage,
+		kind.Schema, kind.EventTrigger, kind.ForeignDataWrapper, kind.Server, kind.Publication, kind.Subscription:
 		object = it.Desc + " " + g.Qualified(it.Namespace.String, it.Tag)
-	case "AGGREGATE", "FUNCTION", "PROCEDURE", "OPERATOR", "OPERATOR CLASS", "OPERATOR FAMILY":
+	case kind.Aggregate, kind.Function, kind.Procedure, kind.Operator, kind.OperatorClass, kind.OperatorFamily:
 		// Only the drop statement spells out the argument types.
 		object = strings.TrimRight(it.DropStmt[min(len("DROP "), len(it.DropStmt)):], ";\n")
-	case "BLOB":
+	case kind.Blob:
 		object = "LARGE OBJECT " + it.Tag
-	case "BLOB METADATA":
+	case kind.BlobMetadata:
 		return appendPerObject(out, it.Entry, Owner, "ALTER LARGE OBJECT ", " OWNER TO "+g.Ident(it.Owner.String)), nil
-	case "CAST", "CHECK CONSTRAINT", "CONSTRAINT", "DATABASE PROPERTIES", "DEFAULT", "FK CONSTRAINT", "INDEX", "RULE",
-		"TRIGGER", "ROW SECURITY", "POLICY", "USER MAPPING":
+	case kind.Cast, kind.CheckConstraint, kind.Constraint, kind.DatabaseProperties, kind.Default, kind.FKConstraint, kind.Index, kind.Rule,
+		kind.Trigger, kind.RowSecurity, kind.Policy, kind.UserMapping:
 		return out, nil
 	default:
 		return out, fmt.Errorf("don't know how to set owner for object type %q: use --no-owner or --use-set-session-authorization", it.Desc)

@@ -4,11 +4,16 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/plan"
+	"github.com/pgrush/pgrush/restore/internal/kind"
+	"github.com/pgrush/pgrush/restore/internal/selection"
+	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
 
 // BeforeData returns what precedes an entry's data stream, its COPY statement excluded.
-func (g *Generator) BeforeData(s *State, it *plan.Item) []Statement {
+func (g *Generator) BeforeData(s *State, it *selection.Item) []Statement {
+	if it.Text != nil {
+		return g.beforeWrittenData(s, it)
+	}
 	if !isTableData(it) {
 		return g.appendSchema(nil, s, "pg_catalog")
 	}
@@ -16,46 +21,45 @@ func (g *Generator) BeforeData(s *State, it *plan.Item) []Statement {
 }
 
 // AfterData returns what follows an entry's data stream.
-func (g *Generator) AfterData(s *State, it *plan.Item) []Statement {
+func (g *Generator) AfterData(s *State, it *selection.Item) []Statement {
+	if it.Text != nil {
+		return g.afterWrittenData(s, it)
+	}
 	return g.switchTriggers(s, it, "ENABLE")
 }
 
 // DisablesTriggers reports whether BeforeData and AfterData switch the entry's triggers.
-func (g *Generator) DisablesTriggers(it *plan.Item) bool {
+func (g *Generator) DisablesTriggers(it *selection.Item) bool {
+	if it.Text != nil {
+		return it.Kind == kind.TableData && (len(it.Text.After) > 0 || g.opts.DisableTriggers && g.sel.Schemaless)
+	}
 	return g.opts.DisableTriggers && g.sel.Schemaless && isTableData(it)
 }
 
-func isTableData(it *plan.Item) bool { return it.Desc != "BLOBS" && it.Desc != "BLOB COMMENTS" }
+func isTableData(it *selection.Item) bool {
+	return it.Kind != kind.Blobs && it.Kind != kind.BlobComments
+}
 
-func (g *Generator) switchTriggers(s *State, it *plan.Item, verb string) []Statement {
+func (g *Generator) switchTriggers(s *State, it *selection.Item, verb string) []Statement {
 	if !g.DisablesTriggers(it) {
 		return nil
 	}
-	sql := "ALTER TABLE " + g.Qualified(it.Namespace.String, it.Tag) + " " + verb + " TRIGGER ALL;"
-	return append(g.appendUser(nil, s, g.opts.Superuser), Statement{SQL: sql, Kind: Trigger})
+	return append(g.appendUser(nil, s, g.opts.Superuser), Statement{SQL: g.triggerSQL(it, verb), Kind: Trigger})
+}
+
+func (g *Generator) triggerSQL(it *selection.Item, verb string) string {
+	return "ALTER TABLE " + g.Qualified(it.Namespace.String, it.Tag) + " " + verb + " TRIGGER ALL;"
 }
 
 // LoadsViaRoot reports whether an entry's rows may land in a table other than its own.
 func (g *Generator) LoadsViaRoot(e *archive.Entry) bool {
-	if strings.HasPrefix(e.Defn, plan.ViaRootMark) {
+	if strings.HasPrefix(e.Defn, selection.ViaRootMark) {
 		return true
 	}
 	if e.CopyStmt == "" {
 		return false
 	}
-	// Dumps may quote every identifier, and old ones leave the schema to the search path.
-	target := strings.TrimPrefix(e.CopyStmt, "COPY ")
-	if rest, qualified := g.cutIdent(target, e.Namespace.String, "."); qualified {
-		target = rest
-	}
-	_, own := g.cutIdent(target, e.Tag, " ")
-	return !own
-}
-
-// cutIdent removes a name, bare or quoted, and the separator after it.
-func (g *Generator) cutIdent(sql, name, separator string) (string, bool) {
-	if !strings.HasPrefix(sql, `"`) {
-		return strings.CutPrefix(sql, name+separator)
-	}
-	return strings.CutPrefix(sql, g.encoding.quote(name, '"', false)+separator)
+	// Old dumps leave the schema to the search path.
+	statement, _ := g.dialect.ParseCopy(e.CopyStmt, e.Namespace.String)
+	return statement.Table != sqltext.Name{Schema: e.Namespace.String, Name: e.Tag}
 }

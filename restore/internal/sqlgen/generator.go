@@ -4,10 +4,13 @@ package sqlgen
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/plan"
+	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/kind"
+	"github.com/pgrush/pgrush/restore/internal/psql"
+	"github.com/pgrush/pgrush/restore/internal/selection"
+	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
 
 // Options are those of pg_restore's that shape statements.
@@ -49,6 +52,9 @@ type Statement struct {
 	PerObject, LastObject bool
 	// Warning, if set, is for the user.
 	Warning string
+	// Line is where plain SQL has the statement, and Setting what it sets there. Both may be zero.
+	Line    int64
+	Setting *psql.Setting
 }
 
 // Setting is one statement of those that start a session.
@@ -60,62 +66,88 @@ type Setting struct {
 // Generator makes statements for one archive. It is safe for concurrent use.
 type Generator struct {
 	opts       Options
-	sel        *plan.Selection
+	sel        *selection.Selection
 	version    archive.Version
-	encoding   Encoding
-	stdStrings bool
-	searchPath string // the archive's own statement; without one, each entry sets the path
+	dialect    sqltext.Dialect
+	searchPath string        // the archive's own statement; without one, each entry sets the path
+	script     *psql.Session // for plain SQL
 }
 
-// New reads the archive's encoding and string syntax from its setting entries.
-func New(toc *archive.TOC, sel *plan.Selection, opts Options) (*Generator, error) {
-	g := &Generator{opts: opts, sel: sel, version: toc.Version}
-	for _, e := range toc.Entries {
-		known := true
-		switch e.Desc {
-		case "ENCODING":
-			g.encoding, known = lookupEncoding(firstQuoted(e.Defn))
-		case "STDSTRINGS":
-			value := firstQuoted(e.Defn)
-			g.stdStrings, known = value == "on", value == "on" || value == "off"
-		case "SEARCHPATH":
-			g.searchPath = e.Defn
-		}
-		if !known {
-			return nil, fmt.Errorf("invalid %s item %.80q: the archive is damaged", e.Desc, e.Defn)
+// New returns a Generator for the entries of an archive.
+func New(toc *archive.TOC, sel *selection.Selection, opts Options) (*Generator, error) {
+	dialect, err := DialectOf(toc)
+	if err != nil {
+		return nil, err
+	}
+	g := &Generator{opts: opts, sel: sel, version: toc.Version, dialect: dialect}
+	for _, it := range sel.Items {
+		if it.Kind == kind.SearchPath {
+			g.searchPath = it.Defn
 		}
 	}
 	return g, nil
 }
 
-func firstQuoted(defn string) string {
-	_, rest, _ := strings.Cut(defn, "'")
-	value, _, closed := strings.Cut(rest, "'")
-	if !closed {
-		return ""
+// DialectOf reads an archive's encoding and string syntax from its setting entries.
+func DialectOf(toc *archive.TOC) (sqltext.Dialect, error) {
+	var dialect sqltext.Dialect
+	for _, e := range toc.Entries {
+		known := true
+		switch kind.Of(e.Desc) {
+		case kind.Encoding:
+			dialect.Encoding, known = sqltext.LookupEncoding(settingValue(e.Defn))
+		case kind.StdStrings:
+			value := settingValue(e.Defn)
+			dialect.StandardStrings, known = value == "on", value == "on" || value == "off"
+		}
+		if !known {
+			return dialect, errkind.Damaged(fmt.Errorf("invalid %s item %.80q: the archive is damaged", e.Desc, e.Defn))
+		}
 	}
+	return dialect, nil
+}
+
+// settingValue returns the string that a SET statement assigns, or "".
+func settingValue(set string) string {
+	s := sqltext.Dialect{}.Scan(set)
+	s.Seek("=")
+	value, _ := s.Literal()
 	return value
 }
 
 // Options returns what the Generator was made with.
 func (g *Generator) Options() Options { return g.opts }
 
-// Encoding returns the encoding of the archive's text, and so of every statement.
-func (g *Generator) Encoding() Encoding { return g.encoding }
+// Dialect returns how the archive's text is written, and so every statement.
+func (g *Generator) Dialect() sqltext.Dialect { return g.dialect }
+
+// Encoding returns the encoding of the Dialect.
+func (g *Generator) Encoding() sqltext.Encoding { return g.dialect.Encoding }
 
 // StandardStrings reports whether a backslash in a string literal stands for itself.
-func (g *Generator) StandardStrings() bool { return g.stdStrings }
+func (g *Generator) StandardStrings() bool { return g.dialect.StandardStrings }
+
+// Ident returns a name as an SQL identifier, quoted only if it must be.
+func (g *Generator) Ident(name string) string { return g.dialect.Encoding.Ident(name) }
+
+// Qualified returns a name as SQL, with its schema if it has one.
+func (g *Generator) Qualified(schema, name string) string {
+	return g.dialect.Encoding.Qualified(schema, name)
+}
 
 // Session returns what every connection sends first, in order.
 func (g *Generator) Session() []Setting {
+	if g.script != nil {
+		return g.scriptSession()
+	}
 	var all []Setting
 	set := func(name, value string) { all = append(all, Setting{name, "SET " + name + " = " + value + ";\n"}) }
 	set("statement_timeout", "0")
 	set("lock_timeout", "0")
 	set("idle_in_transaction_session_timeout", "0")
 	set("transaction_timeout", "0")
-	set("client_encoding", "'"+g.encoding.Name()+"'")
-	set("standard_conforming_strings", onOff(g.stdStrings))
+	set("client_encoding", "'"+g.dialect.Encoding.Name()+"'")
+	set("standard_conforming_strings", onOff(g.dialect.StandardStrings))
 	if g.opts.Role != "" {
 		all = append(all, Setting{"role", "SET ROLE " + g.Ident(g.opts.Role) + ";\n"})
 	}
@@ -125,7 +157,7 @@ func (g *Generator) Session() []Setting {
 	set("check_function_bodies", "false")
 	set("xmloption", "content")
 	set("client_min_messages", "warning")
-	if !g.stdStrings {
+	if !g.dialect.StandardStrings {
 		set("escape_string_warning", "off")
 	}
 	set("row_security", onOff(g.opts.EnableRowSecurity))

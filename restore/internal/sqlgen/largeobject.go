@@ -6,7 +6,10 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/plan"
+	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/kind"
+	"github.com/pgrush/pgrush/restore/internal/selection"
+	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
 
 const (
@@ -40,11 +43,11 @@ func dropLargeObject(oid uint32) Statement {
 }
 
 // appendPerObject adds a statement for each OID of a BLOB METADATA entry.
-func appendPerObject(out []Statement, group *archive.Entry, kind Kind, before, after string) []Statement {
+func appendPerObject(out []Statement, group *archive.Entry, role Kind, before, after string) []Statement {
 	start := len(out)
 	for line := range strings.Lines(group.Defn) {
 		if oid, whole := strings.CutSuffix(line, "\n"); whole {
-			out = append(out, Statement{SQL: before + oid + after + ";", Kind: kind, Actions: 1, PerObject: true})
+			out = append(out, Statement{SQL: before + oid + after + ";", Kind: role, Actions: 1, PerObject: true})
 		}
 	}
 	if len(out) > start {
@@ -55,41 +58,27 @@ func appendPerObject(out []Statement, group *archive.Entry, kind Kind, before, a
 
 // appendGroupGrants repeats each statement of an ACL, which is written for one
 // large object, for every object of its group.
-func (g *Generator) appendGroupGrants(out []Statement, acl *plan.Item) ([]Statement, error) {
-	const keyword = "LARGE OBJECT "
-	var group *plan.Item
+func (g *Generator) appendGroupGrants(out []Statement, acl *selection.Item) ([]Statement, error) {
+	var group *selection.Item
 	if len(acl.Dependencies) > 0 {
 		group = g.sel.ByID(acl.Dependencies[0])
 	}
-	if group == nil || group.Desc != "BLOB METADATA" {
-		return out, fmt.Errorf("could not find the large objects that entry %d grants privileges on: the archive is damaged", acl.DumpID)
+	if group == nil || group.Kind != kind.BlobMetadata {
+		return out, errkind.Damaged(fmt.Errorf("could not find the large objects that entry %d grants privileges on: the archive is damaged", acl.DumpID))
 	}
-	for rest := acl.Defn; ; {
-		end := indexUnquoted(rest, ";")
-		if end < 0 {
-			return out, nil
+	for s := g.dialect.Scan(acl.Defn); !s.Done(); {
+		start := int(s.Token().Start)
+		namesObject := s.Seek("LARGE", "OBJECT")
+		oid := s.Token()
+		if !s.Seek(";") {
+			break
 		}
-		template := rest[:end]
-		rest = strings.TrimLeft(rest[end+1:], " \t\r\n")
-		if at := indexUnquoted(template, keyword); at >= 0 {
-			at += len(keyword)
-			out = appendPerObject(out, group.Entry, Definition, template[:at], strings.TrimLeft(template[at:], "0123456789"))
+		if namesObject && oid.Kind == sqltext.Number {
+			out = appendPerObject(out, group.Entry, Definition, acl.Defn[start:oid.Start], acl.Defn[oid.End:s.Consumed()-len(";")])
 		} else {
-			// A switch to the grantor and back, which names no object.
-			out = append(out, Statement{SQL: template + ";", Kind: Definition})
+			// A switch to the grantor and back.
+			out = append(out, Statement{SQL: acl.Defn[start:s.Consumed()], Kind: Definition})
 		}
 	}
-}
-
-// indexUnquoted finds text outside quoted identifiers.
-func indexUnquoted(sql, text string) int {
-	quoted := false
-	for i := range len(sql) {
-		if sql[i] == '"' {
-			quoted = !quoted
-		} else if !quoted && strings.HasPrefix(sql[i:], text) {
-			return i
-		}
-	}
-	return -1
+	return out, nil
 }

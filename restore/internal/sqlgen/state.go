@@ -2,7 +2,8 @@ package sqlgen
 
 import (
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/plan"
+	"github.com/pgrush/pgrush/restore/internal/psql"
+	"github.com/pgrush/pgrush/restore/internal/selection"
 )
 
 // State is the settings that one connection is known to have. It is
@@ -10,6 +11,7 @@ import (
 // a rollback or a failed setting.
 type State struct {
 	user, schema, tablespace, accessMethod archive.NullString
+	settings                               *psql.Settings // of plain SQL
 }
 
 // ForgetSchema is for the end of the drops, which may have removed the schema on the search path.
@@ -29,7 +31,7 @@ func (g *Generator) appendUser(out []Statement, s *State, user string) []Stateme
 	}
 	who := "DEFAULT"
 	if user != "" {
-		who = g.literal(user)
+		who = g.dialect.Literal(user)
 	}
 	return append(out, Statement{SQL: "SET SESSION AUTHORIZATION " + who + ";", Kind: Authorization})
 }
@@ -45,7 +47,7 @@ func (g *Generator) appendSchema(out []Statement, s *State, schema string) []Sta
 	return append(out, Statement{SQL: "SET search_path = " + path + ";", Kind: SetState})
 }
 
-func (g *Generator) appendOwnerAndSchema(out []Statement, s *State, it *plan.Item) []Statement {
+func (g *Generator) appendOwnerAndSchema(out []Statement, s *State, it *selection.Item) []Statement {
 	if g.opts.UseSetSessionAuthorization && !g.opts.NoOwner {
 		out = g.appendUser(out, s, it.Owner.String)
 	}
@@ -53,7 +55,10 @@ func (g *Generator) appendOwnerAndSchema(out []Statement, s *State, it *plan.Ite
 }
 
 // Prepare returns the settings that must precede an entry's defn. Create starts with them.
-func (g *Generator) Prepare(s *State, it *plan.Item) []Statement {
+func (g *Generator) Prepare(s *State, it *selection.Item) []Statement {
+	if it.Text != nil {
+		return g.prepareWritten(s, it)
+	}
 	out := g.appendOwnerAndSchema(nil, s, it)
 	if it.Tablespace.Valid && !g.opts.NoTablespaces && change(&s.tablespace, it.Tablespace.String) {
 		name := "''"
@@ -68,6 +73,6 @@ func (g *Generator) Prepare(s *State, it *plan.Item) []Statement {
 	return out
 }
 
-func (g *Generator) setsAccessMethod(it *plan.Item) bool {
+func (g *Generator) setsAccessMethod(it *selection.Item) bool {
 	return it.TableAM.Valid && !g.opts.NoTableAccessMethod
 }

@@ -3,8 +3,9 @@ package stream
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
+
+	"github.com/pgrush/pgrush/restore/internal/errkind"
 )
 
 // The type bytes of a custom archive's blocks.
@@ -26,9 +27,9 @@ type Block struct {
 
 	in       *Cursor
 	intSize  int
-	left     int64 // of the current chunk
-	inChunks bool
-	ended    bool
+	left     int64 // unread bytes of the current chunk
+	inChunks bool  // the chunks' terminator is still to come
+	ended    bool  // the cursor is at the end of the block
 }
 
 // OpenBlock reads the header of the block at in.
@@ -39,7 +40,7 @@ func OpenBlock(in *Cursor, intSize int) (*Block, error) {
 	}
 	kind := header[0]
 	if kind != tableBlock && kind != largeObjectBlock {
-		return nil, fmt.Errorf("found the bytes % x where a data block should start", header[:2+intSize])
+		return nil, errkind.Damagef("found the bytes % x where a data block should start", header[:2+intSize])
 	}
 	in.used++
 	id, err := in.Int(intSize)
@@ -64,7 +65,7 @@ func (b *Block) Read(p []byte) (int, error) {
 		if n == len(p) {
 			return n, nil
 		}
-		piece, err := b.take(int64(len(p) - n))
+		piece, err := b.step(int64(len(p) - n))
 		if err != nil {
 			return n, err
 		}
@@ -73,26 +74,40 @@ func (b *Block) Read(p []byte) (int, error) {
 	return n, io.EOF
 }
 
+// shortHeaderSize is that of a chunk header with 4-byte integers: a sign byte and a length.
+const shortHeaderSize = 5
+
+// wholeChunk returns the length of the chunk whose header is at src[at:]. It
+// returns 0 or less if that is a terminator, is invalid, or does not lie whole in src.
+func wholeChunk(src []byte, at int) int {
+	if len(src)-at < 8 {
+		return 0
+	}
+	header := binary.LittleEndian.Uint64(src[at:])
+	length := int(int32(header >> 8))
+	if byte(header) != 0 || length > len(src)-at-shortHeaderSize {
+		return 0
+	}
+	return length
+}
+
 // joinChunks copies the payload of the whole chunks at the start of src. An
 // uncompressed archive has a chunk for each row, so this is the hot loop.
 func joinChunks(dst, src []byte) (read, written int) {
-	const headerSize = 5
-	for len(src)-read >= 8 {
-		header := binary.LittleEndian.Uint64(src[read:])
-		length := int(int32(header >> 8))
-		if byte(header) != 0 || length <= 0 || length > len(src)-read-headerSize || length > len(dst)-written {
-			break
+	for {
+		length := wholeChunk(src, read)
+		if length <= 0 || length > len(dst)-written {
+			return read, written
 		}
-		read += headerSize
+		read += shortHeaderSize
 		copy(dst[written:], src[read:read+length])
 		read += length
 		written += length
 	}
-	return read, written
 }
 
-// take consumes a chunk header, or else up to limit bytes of payload.
-func (b *Block) take(limit int64) ([]byte, error) {
+// step consumes a chunk header, or else up to limit bytes of payload.
+func (b *Block) step(limit int64) ([]byte, error) {
 	if b.left > 0 {
 		piece, err := b.in.Take(min(b.left, limit))
 		b.left -= int64(len(piece))
@@ -104,7 +119,7 @@ func (b *Block) take(limit int64) ([]byte, error) {
 		return nil, err
 	case length < 0:
 		b.in.used -= 1 + b.intSize // so that the error sticks, and has the header's offset
-		return nil, fmt.Errorf("a chunk claims a length of %d", length)
+		return nil, errkind.Damagef("a chunk claims a length of %d", length)
 	case length == 0:
 		b.inChunks, b.ended = false, !b.LargeObjects
 	}
@@ -115,27 +130,24 @@ func (b *Block) take(limit int64) ([]byte, error) {
 func (b *Block) skipChunks() error {
 	for b.inChunks {
 		if b.left == 0 && b.intSize == 4 {
-			b.in.used += wholeChunks(b.in.piece[b.in.used:])
+			b.in.used += measureChunks(b.in.piece[b.in.used:])
 		}
-		if _, err := b.take(b.left); err != nil {
+		if _, err := b.step(b.left); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// wholeChunks measures the whole chunks at the start of src.
-func wholeChunks(src []byte) (size int) {
-	const headerSize = 5
-	for len(src)-size >= 8 {
-		header := binary.LittleEndian.Uint64(src[size:])
-		length := int(int32(header >> 8))
-		if byte(header) != 0 || length <= 0 || length > len(src)-size-headerSize {
-			break
+// measureChunks returns the size of the whole chunks at the start of src, headers included.
+func measureChunks(src []byte) (size int) {
+	for {
+		length := wholeChunk(src, size)
+		if length <= 0 {
+			return size
 		}
-		size += headerSize + length
+		size += shortHeaderSize + length
 	}
-	return size
 }
 
 // NextObject skips what is unread of the current large object and starts the
@@ -162,9 +174,11 @@ func (b *Block) NextObject() (oid uint32, err error) {
 // Skip moves the cursor to the end of the block.
 func (b *Block) Skip() error {
 	for {
-		if _, err := b.NextObject(); errors.Is(err, io.EOF) {
+		_, err := b.NextObject()
+		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}

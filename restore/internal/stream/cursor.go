@@ -1,13 +1,11 @@
-// Package stream turns an archive's stored bytes into data: it strips the
-// custom format's chunk framing and runs the codecs. It knows nothing of files
-// or of the table of contents.
 package stream
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"math"
+
+	"github.com/pgrush/pgrush/restore/internal/errkind"
 )
 
 // ErrCut reports input that ends too soon. It wraps io.ErrUnexpectedEOF.
@@ -15,8 +13,9 @@ var ErrCut error = cutError("the archive is cut short")
 
 type cutError string
 
-func (e cutError) Error() string { return string(e) }
-func (cutError) Unwrap() error   { return io.ErrUnexpectedEOF }
+func (e cutError) Error() string      { return string(e) }
+func (cutError) Is(target error) bool { return target == errkind.ErrDamaged }
+func (cutError) Unwrap() error        { return io.ErrUnexpectedEOF }
 
 // Source lends the next piece of some input until the next call, or returns io.EOF.
 type Source func() ([]byte, error)
@@ -35,11 +34,12 @@ func ReaderSource(r io.Reader, size int) Source {
 type Cursor struct {
 	Source Source
 
-	piece  []byte
-	used   int
-	base   int64  // offset of piece[0]
-	queued []byte // the rest of the Source's piece, while piece is joined
-	joined []byte // holds what Peek gathers across pieces
+	piece []byte // what is being read: lent by the Source, or joined
+	used  int    // how much of piece is consumed
+	base  int64  // the offset of piece[0]
+	// When Peek must cross the end of a piece, it copies the bytes into joined.
+	// The rest of the Source's last piece then waits in queued.
+	joined, queued []byte
 }
 
 // NewCursor returns a cursor over source, whose first byte has the given offset.
@@ -50,12 +50,12 @@ func NewCursor(source Source, offset int64) *Cursor {
 // Offset is that of the next unread byte.
 func (c *Cursor) Offset() int64 { return c.base + int64(c.used) }
 
-func (c *Cursor) fetch() ([]byte, error) {
-	piece := c.queued
-	c.queued = nil
+// fetch returns the next piece that is not empty.
+func (c *Cursor) fetch() (piece []byte, err error) {
+	piece, c.queued = c.queued, nil
 	for len(piece) == 0 {
-		var err error
-		if piece, err = c.Source(); err != nil {
+		piece, err = c.Source()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -88,9 +88,9 @@ func (c *Cursor) Peek(n int) ([]byte, error) {
 		if err != nil {
 			return c.piece, err
 		}
-		take := min(len(piece), n-len(c.piece))
-		c.joined = append(c.joined, piece[:take]...)
-		c.piece, c.queued = c.joined, piece[take:]
+		needed := min(len(piece), n-len(c.piece))
+		c.joined = append(c.joined, piece[:needed]...)
+		c.piece, c.queued = c.joined, piece[needed:]
 	}
 	return c.piece, nil
 }
@@ -136,7 +136,7 @@ func (c *Cursor) Int(size int) (int64, error) {
 		valid = valid && (i < 4 || b == 0)
 	}
 	if !valid || value > math.MaxUint32 {
-		return 0, fmt.Errorf("found the bytes % x where a number belongs", raw[:1+size])
+		return 0, errkind.Damagef("found the bytes % x where a number belongs", raw[:1+size])
 	}
 	c.used += 1 + size
 	if raw[0] != 0 {
@@ -145,6 +145,7 @@ func (c *Cursor) Int(size int) (int64, error) {
 	return int64(value), nil
 }
 
+// cutIfEOF is for a place where the input must go on.
 func cutIfEOF(err error) error {
 	if errors.Is(err, io.EOF) {
 		return ErrCut

@@ -11,131 +11,126 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
-	"golang.org/x/sync/semaphore"
+
+	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/inflate"
 )
-
-// Codec is the encoding of one stream.
-type Codec uint8
-
-// The first four are numbered as in a custom archive's header, where "gzip" means Zlib.
-const (
-	Raw Codec = iota
-	Zlib
-	LZ4
-	Zstd
-	Gzip
-	Bzip2
-)
-
-func (c Codec) String() string {
-	return [...]string{"uncompressed", "gzip", "lz4", "zstd", "gzip", "bzip2"}[c]
-}
-
-// Checksummed reports whether every stream of this codec carries a checksum.
-func (c Codec) Checksummed() bool { return c == Zlib || c == Gzip || c == Bzip2 }
 
 const inputBufferSize = 64 << 10
 
-// Decoders hands out decoders and reuses their memory. It is safe for concurrent use.
+// Decoders hands out decoders and reuses their memory. It is safe for
+// concurrent use. Its fields must not change while a decoder is open.
 type Decoders struct {
 	// Pipelined spreads each long zstd stream over several cores, for a fifth
-	// more CPU time. Its reader is then read from another goroutine. Set it before any Open.
+	// more CPU time. The stream's source is then read from another goroutine.
 	Pipelined bool
 	// SingleFrames promises that each zstd stream is one frame, as pg_dump writes it.
 	SingleFrames bool
+	// Inflate, if set, spreads a long gzip stream over several cores while its consumer waits for it.
+	Inflate *inflate.Pool
 
-	idle        sync.Pool
-	longWindows *semaphore.Weighted // bytes of long zstd windows in use
-	longIdle    chan *zstd.Decoder
+	idle          sync.Pool
+	idlePipelines idleDecoders
+	longWindows   *longWindows
 }
 
 // NewDecoders returns decoders whose long zstd windows add up to at most
 // windowBudget bytes, or to one window of the greatest size if that is more.
 func NewDecoders(windowBudget int64) *Decoders {
-	windowBudget = max(windowBudget, MaxWindow)
-	return &Decoders{
-		longWindows: semaphore.NewWeighted(windowBudget),
-		longIdle:    make(chan *zstd.Decoder, windowBudget/MaxWindow),
-	}
+	return &Decoders{idlePipelines: make(idleDecoders, 1), longWindows: newLongWindows(max(windowBudget, MaxWindow))}
 }
 
 // Decoder decodes one stream. It returns io.EOF only when the stream is whole,
 // has passed its checksum if it has one, and nothing follows it.
 type Decoder struct {
-	pool    *Decoders
-	ctx     context.Context
-	codec   Codec
-	source  watchedReader
-	input   *bufio.Reader
-	decoded io.Reader // nil until the first Read
-	err     error
+	pool   *Decoders
+	ctx    context.Context
+	codec  Codec
+	source stickyReader
+	input  *bufio.Reader // reads source
+	output io.Reader     // the codec's reader; nil until the first Read
+	err    error         // what ended the stream
 
-	// These outlive the stream, for the next one with the same codec.
-	zlib           zlibReader
-	gzip           gzipReader
-	lz4            *lz4.Reader
-	zstd, pipeline *zstd.Decoder
-	short          []byte
-
-	running    *zstd.Decoder // whichever has the input
-	long       *zstd.Decoder
-	longWindow int64
+	// These keep their memory for the next stream with the same codec.
+	inflater inflate.Reader
+	zlib     zlibReader
+	gzip     gzipReader
+	lz4      *lz4.Reader
+	zstd     zstdReader
 }
 
-// watchedReader keeps its reader's failure, which codecs report in their own words.
-type watchedReader struct {
+// stickyReader remembers its reader's error, because codecs report it in their own words.
+type stickyReader struct {
 	reader io.Reader
 	err    error
 }
 
-func (w *watchedReader) Read(p []byte) (int, error) {
-	if w.err != nil {
-		return 0, w.err
+func (s *stickyReader) Read(p []byte) (int, error) {
+	if s.err != nil {
+		return 0, s.err
 	}
-	n, err := w.reader.Read(p)
-	w.err = err
+	n, err := s.reader.Read(p)
+	s.err = err
 	return n, err
 }
 
-// Open returns a decoder for the stream in r. The context bounds the wait for
+// Open returns a decoder for the stream in source. The context bounds the wait for
 // a long zstd window.
-func (p *Decoders) Open(ctx context.Context, codec Codec, r io.Reader) *Decoder {
+func (p *Decoders) Open(ctx context.Context, codec Codec, source io.Reader) *Decoder {
 	d, ok := p.idle.Get().(*Decoder)
 	if !ok {
-		d = &Decoder{pool: p, input: bufio.NewReaderSize(nil, inputBufferSize)}
+		d = p.newDecoder()
 	}
-	d.ctx, d.codec, d.source, d.decoded, d.err = ctx, codec, watchedReader{reader: r}, nil, nil
-	d.input.Reset(&d.source)
+	d.ctx, d.codec, d.source, d.err = ctx, codec, stickyReader{reader: source}, nil
+	d.zstd.mayPipeline = p.Pipelined
+	if codec.usesDeflate() {
+		d.inflater.Reset(d.input, &d.source, p.Inflate)
+	} else {
+		d.input.Reset(&d.source)
+	}
 	return d
 }
 
-// Buffered counts the bytes taken from the stream's reader and not yet
-// decoded. It leaves out what a pipeline has taken.
-func (d *Decoder) Buffered() int {
-	if d.Pipelined() {
-		return 0
-	}
-	return d.input.Buffered()
+func (p *Decoders) newDecoder() *Decoder {
+	d := &Decoder{pool: p, input: bufio.NewReaderSize(nil, inputBufferSize)}
+	d.zlib = zlibReader{input: d.input, inflater: &d.inflater}
+	d.gzip = gzipReader{input: d.input, inflater: &d.inflater}
+	d.zstd = zstdReader{input: d.input, pool: p}
+	return d
 }
 
-// Pipelined reports whether the stream is being decoded ahead of Read.
-func (d *Decoder) Pipelined() bool {
-	return d.pool.Pipelined && d.running != nil && d.running != d.zstd
+// AvoidPipeline is for a stream that is decoded beside another, so that no core is idle.
+// It has no effect after the first Read.
+func (d *Decoder) AvoidPipeline() { d.zstd.mayPipeline = false }
+
+// Pipelined reports whether another goroutine reads the source and decodes ahead of Read.
+func (d *Decoder) Pipelined() bool { return d.zstd.pipelined }
+
+// Buffered counts the bytes taken from the source and not yet decoded. It
+// leaves out what a pipeline has taken.
+func (d *Decoder) Buffered() int {
+	switch {
+	case d.Pipelined():
+		return 0
+	case d.codec.usesDeflate():
+		return d.inflater.Buffered()
+	}
+	return d.input.Buffered()
 }
 
 func (d *Decoder) Read(p []byte) (n int, err error) {
 	if d.err != nil {
 		return 0, d.err
 	}
-	if d.decoded == nil {
-		d.decoded, err = d.start()
+	if d.output == nil {
+		d.output, err = d.start()
 	}
 	if err == nil {
-		n, err = d.decoded.Read(p)
+		n, err = d.output.Read(p)
 	}
 	if err != nil {
-		ranAhead := d.Pipelined()
-		d.stopZstd()
+		ranAhead := d.Pipelined() || d.codec.usesDeflate() && d.inflater.RanAhead()
+		d.zstd.stop()
 		d.err = d.explain(err, ranAhead)
 	}
 	return n, d.err
@@ -150,9 +145,9 @@ func (d *Decoder) start() (io.Reader, error) {
 	}
 	switch d.codec {
 	case Zlib:
-		return &d.zlib, d.zlib.reset(d.input)
+		return &d.zlib, d.zlib.start()
 	case Gzip:
-		return &d.gzip, d.gzip.reset(d.input)
+		return &d.gzip, d.gzip.start()
 	case LZ4:
 		if d.lz4 == nil {
 			d.lz4 = lz4.NewReader(nil)
@@ -160,39 +155,44 @@ func (d *Decoder) start() (io.Reader, error) {
 		d.lz4.Reset(d.input)
 		return d.lz4, nil
 	case Zstd:
-		return d.startZstd()
+		return d.zstd.start(d.ctx)
 	case Bzip2:
 		return bzip2.NewReader(d.input), nil
+	case XZ:
+		return startXZ(d.input)
 	}
 	return d.input, nil
 }
 
-// explain turns whatever ended the codec into the stream's outcome.
-func (d *Decoder) explain(err error, ranAhead bool) error {
-	if errors.Is(err, io.EOF) {
-		if _, err = d.input.Peek(1); err == nil {
-			return fmt.Errorf("stray bytes follow the end of the %s stream", d.codec)
+// explain turns the error that ended the codec into the stream's outcome.
+// ranAhead says that the source was read far beyond what was decoded.
+func (d *Decoder) explain(codecErr error, ranAhead bool) error {
+	if errors.Is(codecErr, io.EOF) {
+		if _, err := d.input.Peek(1); err != nil {
+			return err
 		}
-		return err
+		return errkind.Damagef("stray bytes follow the end of the %s stream", d.codec)
 	}
-	// What a pipeline's reader met may lie beyond the damage that stopped the codec.
-	damagedEarlier := ranAhead && !errors.Is(err, io.ErrUnexpectedEOF) && !errors.Is(err, d.source.err)
+	sourceErr, cut := d.source.err, errors.Is(codecErr, io.ErrUnexpectedEOF)
+	// Of two faults the first is reported, and the source's may lie beyond the damage that stopped the codec.
+	damageCameFirst := ranAhead && !cut && !errors.Is(codecErr, sourceErr)
 	switch {
-	case d.source.err != nil && !errors.Is(d.source.err, io.EOF) && !damagedEarlier:
-		return d.source.err
+	case sourceErr != nil && !errors.Is(sourceErr, io.EOF) && !damageCameFirst:
+		return sourceErr
 	case d.ctx.Err() != nil:
 		return d.ctx.Err()
-	case errors.Is(err, io.ErrUnexpectedEOF):
+	case cut:
 		return cutError(fmt.Sprintf("the %s stream is cut short", d.codec))
-	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
-		return fmt.Errorf("the zstd stream is damaged, or needs a window over the limit of %d MiB", MaxWindow>>20)
+	case errors.Is(codecErr, zstd.ErrWindowSizeExceeded), errors.Is(codecErr, zstd.ErrDecoderSizeExceeded):
+		return errkind.Damagef("the zstd stream is damaged, or needs a window over the limit of %d MiB", MaxWindow>>20)
 	}
-	return fmt.Errorf("the %s stream is damaged: %w", d.codec, err)
+	return errkind.Damagef("the %s stream is damaged: %w", d.codec, codecErr)
 }
 
-// Close returns the decoder to its pool.
+// Close returns the decoder to its pool. The source is not read afterwards.
 func (d *Decoder) Close() {
-	d.stopZstd()
-	d.ctx, d.source, d.decoded = nil, watchedReader{}, nil
+	d.zstd.stop()
+	d.inflater.Release()
+	d.ctx, d.source, d.output = nil, stickyReader{}, nil
 	d.pool.idle.Put(d)
 }

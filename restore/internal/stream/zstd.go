@@ -1,25 +1,43 @@
 package stream
 
 import (
+	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"io"
 
 	"github.com/klauspost/compress/zstd"
+	"golang.org/x/sync/semaphore"
 )
 
 const (
 	// MaxWindow is the largest zstd window accepted. It is the largest that
 	// pg_dump writes, at level 22 or in long mode.
 	MaxWindow = 128 << 20
-	// Windows above longWindow, which level 19 uses, are rationed.
-	longWindow = 8 << 20
-	// shortStreamSize is the most that a stream may decode to and still do without its window.
-	shortStreamSize = 512 << 10
+	// usualWindow is the largest up to level 19. Longer ones share a budget.
+	usualWindow = 8 << 20
+	// shortOutputSize is the most that a stream may decode to and still do without its long window.
+	shortOutputSize = 512 << 10
 	// pipelineBlocks are in a pipeline at once. With 4 its stages wait for one
 	// another and gain nothing; with 16 it is 1.5 times as fast on two cores.
 	pipelineBlocks = 16
 )
+
+// zstdReader picks the library decoder that suits a stream, and holds it until stop.
+type zstdReader struct {
+	input       *bufio.Reader
+	pool        *Decoders
+	mayPipeline bool
+
+	// These are made when first needed, and kept.
+	serial      *zstd.Decoder
+	shortOutput []byte
+
+	running    *zstd.Decoder // the one that has the input
+	pipelined  bool          // running is a pipeline
+	longWindow int64         // the size of its window, if it is from the pool's longWindows
+}
 
 // newZstdDecoder returns a decoder that starts no goroutine, unless it is pipelined.
 func newZstdDecoder(pipelined bool) (*zstd.Decoder, error) {
@@ -34,92 +52,141 @@ func newZstdDecoder(pipelined bool) (*zstd.Decoder, error) {
 		zstd.WithDecodeAllCapLimit(true))
 }
 
-func (d *Decoder) startZstd() (_ io.Reader, err error) {
-	if d.zstd == nil {
-		if d.zstd, err = newZstdDecoder(false); err != nil {
+// start returns the reader of the stream's output.
+func (z *zstdReader) start(ctx context.Context) (_ io.Reader, err error) {
+	if z.serial == nil {
+		z.serial, err = newZstdDecoder(false)
+		if err != nil {
 			return nil, err
 		}
 	}
-	var header zstd.Header
-	if start, _ := d.input.Peek(zstd.HeaderMaxSize); header.Decode(start) != nil {
-		return d.runZstd(d.zstd, &header) // which will say what is wrong
+	var first zstd.Header
+	start, _ := z.input.Peek(zstd.HeaderMaxSize)
+	if first.Decode(start) != nil {
+		return z.run(z.serial, false, &first) // the decoder will say what is wrong
 	}
-	window := header.WindowSize
-	if header.SingleSegment {
-		window = header.FrameContentSize
+	window := first.WindowSize
+	if first.SingleSegment {
+		window = first.FrameContentSize
 	}
 	switch {
 	case window > MaxWindow:
 		return nil, zstd.ErrWindowSizeExceeded
-	case window > longWindow:
-		return d.startLongZstd(&header, int64(window))
-	case !d.pool.Pipelined:
-		return d.runZstd(d.zstd, &header)
+	case window > usualWindow:
+		return z.startLong(ctx, &first, int64(window))
+	case !z.mayPipeline || !z.fillsBuffer():
+		return z.run(z.serial, false, &first)
 	}
-	if _, err := d.input.Peek(inputBufferSize); err != nil { // too short to be worth the goroutines
-		return d.runZstd(d.zstd, &header)
-	}
-	if d.pipeline == nil {
-		if d.pipeline, err = newZstdDecoder(true); err != nil {
-			return nil, err
-		}
-	}
-	return d.runZstd(d.pipeline, &header)
-}
-
-func (d *Decoder) runZstd(z *zstd.Decoder, first *zstd.Header) (io.Reader, error) {
-	d.running = z
-	// A pipeline hashes all that it decodes, even with no checksum to compare.
-	unchecked := d.Pipelined() && d.pool.SingleFrames && !first.HasCheckSum
-	return z, z.ResetWithOptions(d.input, zstd.IgnoreChecksum(unchecked))
-}
-
-// stopZstd takes the input back from a pipeline, once any read under way has
-// returned. It also frees the block that an abandoned stream holds, for which
-// DecodeAll would wait.
-func (d *Decoder) stopZstd() {
-	if d.running != nil {
-		_ = d.running.Reset(nil) // fails only after Close
-		d.running = nil
-	}
-	d.releaseWindow()
-}
-
-func (d *Decoder) startLongZstd(first *zstd.Header, window int64) (_ io.Reader, err error) {
-	// In long mode even a one-row table asks for the whole window. It should
-	// neither get one nor wait for one.
-	if whole, err := d.input.Peek(inputBufferSize); errors.Is(err, io.EOF) {
-		if d.short == nil {
-			d.short = make([]byte, 0, shortStreamSize)
-		}
-		if data, err := d.zstd.DecodeAll(whole, d.short); err == nil {
-			_, err = d.input.Discard(len(whole))
-			return bytes.NewReader(data), err
-		}
-	}
-	if err := d.pool.longWindows.Acquire(d.ctx, window); err != nil {
+	pipeline, err := z.pool.idlePipelines.get(true)
+	if err != nil {
 		return nil, err
 	}
-	d.longWindow = window
-	select {
-	case d.long = <-d.pool.longIdle:
-	default:
-		if d.long, err = newZstdDecoder(d.pool.Pipelined); err != nil {
-			return nil, err
-		}
-	}
-	return d.runZstd(d.long, first)
+	return z.run(pipeline, true, &first)
 }
 
-func (d *Decoder) releaseWindow() {
-	if d.long != nil {
-		select {
-		case d.pool.longIdle <- d.long:
-		default:
-		}
+// fillsBuffer reports whether the stream is long enough to be worth a pipeline's goroutines.
+func (z *zstdReader) fillsBuffer() bool {
+	_, err := z.input.Peek(inputBufferSize)
+	return err == nil
+}
+
+func (z *zstdReader) startLong(ctx context.Context, first *zstd.Header, window int64) (io.Reader, error) {
+	// In long mode even a one-row table asks for the whole window. It should
+	// neither get one nor wait for one.
+	if output, ok := z.decodeShort(); ok {
+		return bytes.NewReader(output), nil
 	}
-	if d.longWindow > 0 {
-		d.pool.longWindows.Release(d.longWindow)
+	decoder, err := z.pool.longWindows.get(ctx, window, z.pool.Pipelined)
+	if err != nil {
+		return nil, err
 	}
-	d.long, d.longWindow = nil, 0
+	z.longWindow = window
+	return z.run(decoder, z.pool.Pipelined, first)
+}
+
+// decodeShort decodes the stream in one step, if both it and its output fit their buffers.
+func (z *zstdReader) decodeShort() (output []byte, ok bool) {
+	whole, err := z.input.Peek(inputBufferSize)
+	if !errors.Is(err, io.EOF) {
+		return nil, false
+	}
+	if z.shortOutput == nil {
+		z.shortOutput = make([]byte, 0, shortOutputSize)
+	}
+	output, err = z.serial.DecodeAll(whole, z.shortOutput)
+	if err != nil {
+		return nil, false
+	}
+	_, _ = z.input.Discard(len(whole)) // cannot fail: they are buffered
+	return output, true
+}
+
+func (z *zstdReader) run(decoder *zstd.Decoder, pipelined bool, first *zstd.Header) (io.Reader, error) {
+	z.running, z.pipelined = decoder, pipelined
+	// A pipeline hashes all that it decodes, even with no checksum to compare.
+	needsNoHash := pipelined && z.pool.SingleFrames && !first.HasCheckSum
+	return decoder, decoder.ResetWithOptions(z.input, zstd.IgnoreChecksum(needsNoHash))
+}
+
+// stop takes the input back from a pipeline, once any read under way has
+// returned. It also frees the block that an abandoned stream holds, for which
+// DecodeAll would wait.
+func (z *zstdReader) stop() {
+	if z.running == nil {
+		return
+	}
+	_ = z.running.Reset(nil) // fails only after Close
+	switch {
+	case z.longWindow > 0:
+		z.pool.longWindows.put(z.running, z.longWindow)
+	case z.pipelined:
+		z.pool.idlePipelines.put(z.running)
+	}
+	z.running, z.pipelined, z.longWindow = nil, false, 0
+}
+
+// idleDecoders keeps a few decoders that are too large to have one in each Decoder.
+type idleDecoders chan *zstd.Decoder
+
+func (idle idleDecoders) get(pipelined bool) (*zstd.Decoder, error) {
+	select {
+	case decoder := <-idle:
+		return decoder, nil
+	default:
+		return newZstdDecoder(pipelined)
+	}
+}
+
+func (idle idleDecoders) put(decoder *zstd.Decoder) {
+	select {
+	case idle <- decoder:
+	default:
+	}
+}
+
+// longWindows lends decoders for long windows, while the windows' sizes fit a budget.
+type longWindows struct {
+	budget *semaphore.Weighted
+	idle   idleDecoders
+}
+
+func newLongWindows(budget int64) *longWindows {
+	return &longWindows{budget: semaphore.NewWeighted(budget), idle: make(idleDecoders, budget/MaxWindow)}
+}
+
+// get waits until the budget has room for the window.
+func (l *longWindows) get(ctx context.Context, window int64, pipelined bool) (*zstd.Decoder, error) {
+	if err := l.budget.Acquire(ctx, window); err != nil {
+		return nil, err
+	}
+	decoder, err := l.idle.get(pipelined)
+	if err != nil {
+		l.budget.Release(window)
+	}
+	return decoder, err
+}
+
+func (l *longWindows) put(decoder *zstd.Decoder, window int64) {
+	l.idle.put(decoder)
+	l.budget.Release(window)
 }

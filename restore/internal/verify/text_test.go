@@ -3,21 +3,23 @@ package verify
 import (
 	"fmt"
 	"testing"
+
+	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
 
 // verdict feeds text in two pieces, cut everywhere in turn.
-func verdict(t *testing.T, newChecker func() checker, text, want string) {
+func verdict(t *testing.T, copyStmt, text, want string) {
 	t.Helper()
 	for split := range len(text) + 1 {
-		c := newChecker()
-		_, err := c.feed([]byte(text[:split]))
+		c := newChecker(copyStmt, sqltext.Dialect{StandardStrings: true})
+		_, err := c.Feed([]byte(text[:split]))
 		if err == nil {
-			_, err = c.feed([]byte(text[split:]))
+			_, err = c.Feed([]byte(text[split:]))
 		}
 		if err == nil {
-			err = c.end()
+			err = c.End()
 		}
-		got := fmt.Sprint(c.rows(), " rows")
+		got := fmt.Sprint(c.Rows(), " rows")
 		if err != nil {
 			got = err.Error()
 		}
@@ -44,7 +46,7 @@ func TestCopyText(t *testing.T) {
 		{"COPY t  FROM stdin;", "\n\n" + end, "2 rows"},
 		{"COPY t  FROM stdin;", "\n\t\n" + end, "row 2 has 2 columns, not 1"},
 	} {
-		verdict(t, func() checker { return newCopyChecker(test.statement) }, test.text, test.want)
+		verdict(t, test.statement, test.text, test.want)
 	}
 }
 
@@ -58,6 +60,6 @@ func TestInsertText(t *testing.T) {
 		"INSERT INTO t VALUES (1;\n\n\n":                                                     "statement 1 has unbalanced parentheses",
 		"INSERT INTO t VALUES ('\x00');\n\n\n":                                               "statement 1 holds a zero byte",
 	} {
-		verdict(t, func() checker { return &insertChecker{} }, text, want)
+		verdict(t, "", text, want)
 	}
 }

@@ -12,7 +12,11 @@ import (
 	"time"
 
 	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/copytext"
 	"github.com/pgrush/pgrush/restore/internal/input"
+	"github.com/pgrush/pgrush/restore/internal/kind"
+	"github.com/pgrush/pgrush/restore/internal/sqlgen"
+	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
 
 // Result is the verdict on one entry.
@@ -33,6 +37,10 @@ type Result struct {
 //
 // It replaces the archive's expected order, and uses up a Sequential archive.
 func Run(ctx context.Context, a *input.Archive, entries []*archive.Entry, jobs int) ([]Result, error) {
+	dialect, err := sqlgen.DialectOf(a.TOC)
+	if err != nil {
+		return nil, err
+	}
 	wanted := make(map[*archive.Entry]int, len(entries))
 	for i, e := range entries {
 		wanted[e] = i
@@ -44,75 +52,79 @@ func Run(ctx context.Context, a *input.Archive, entries []*archive.Entry, jobs i
 			order = append(order, e)
 		}
 	}
+	results, err := checkAll(ctx, a, order, jobs, func(r *Result) error {
+		if kind.Of(r.Entry.Desc) == kind.Blobs {
+			return r.checkLargeObjects(ctx, a)
+		}
+		return r.checkText(ctx, a, newChecker(r.Entry.CopyStmt, dialect))
+	})
+	slices.SortFunc(results, func(x, y Result) int { return cmp.Compare(wanted[x.Entry], wanted[y.Entry]) })
+	return results, err
+}
+
+// checkAll returns the results in the order of reading.
+func checkAll(ctx context.Context, a *input.Archive, order []*archive.Entry, jobs int, check func(*Result) error) ([]Result, error) {
 	if err := a.Expect(ctx, order); err != nil {
 		return nil, err
 	}
 	if a.Sequential() {
 		jobs = 1
 	}
-
 	results := make([]Result, len(order))
 	var taken atomic.Int64
 	var workers sync.WaitGroup
 	for range min(max(jobs, 1), len(order)) {
 		workers.Go(func() {
 			for i := int(taken.Add(1)) - 1; i < len(order) && ctx.Err() == nil; i = int(taken.Add(1)) - 1 {
-				if result := check(ctx, a, order[i]); ctx.Err() == nil {
+				result := Result{Entry: order[i], Started: time.Now()}
+				result.Err = check(&result)
+				result.Elapsed = time.Since(result.Started)
+				if ctx.Err() == nil {
 					results[i] = result
 				}
 			}
 		})
 	}
 	workers.Wait()
-
-	results = slices.DeleteFunc(results, func(r Result) bool { return r.Entry == nil })
-	slices.SortFunc(results, func(x, y Result) int { return cmp.Compare(wanted[x.Entry], wanted[y.Entry]) })
-	return results, ctx.Err()
-}
-
-func check(ctx context.Context, a *input.Archive, e *archive.Entry) Result {
-	r := Result{Entry: e, Started: time.Now()}
-	if e.Desc == "BLOBS" {
-		r.Err = r.checkLargeObjects(ctx, a)
-	} else {
-		r.Err = r.checkText(ctx, a)
-	}
-	r.Elapsed = time.Since(r.Started)
-	return r
+	return slices.DeleteFunc(results, func(r Result) bool { return r.Entry == nil }), ctx.Err()
 }
 
 // checker follows the text of one entry, which comes in pieces cut anywhere.
 type checker interface {
-	// feed returns the first fault in piece, and its index.
-	feed(piece []byte) (index int, err error)
-	end() error
-	rows() int64
+	// Feed returns the first fault in piece, and its index.
+	Feed(piece []byte) (index int, err error)
+	End() error
+	Rows() int64
 }
 
-func (r *Result) checkText(ctx context.Context, a *input.Archive) error {
+func newChecker(copyStmt string, dialect sqltext.Dialect) checker {
+	if copyStmt == "" {
+		return newInsertChecker(dialect)
+	}
+	statement, _ := dialect.ParseCopy(copyStmt, "")
+	return copytext.NewChecker(statement.Fields())
+}
+
+func (r *Result) checkText(ctx context.Context, a *input.Archive, text checker) error {
 	data, err := a.Open(ctx, r.Entry)
 	if err != nil {
 		return err
 	}
-	var text checker = &insertChecker{}
-	if r.Entry.CopyStmt != "" {
-		text = newCopyChecker(r.Entry.CopyStmt)
-	}
 	defer func() {
-		r.Rows, r.Unchecked = text.rows(), !data.Checksummed()
+		r.Rows, r.Unchecked = text.Rows(), !data.Checksummed()
 		_ = data.Close()
 	}()
 	for size := 0; ; {
 		piece, err := data.Next()
 		if errors.Is(err, io.EOF) {
-			if err := text.end(); err != nil {
+			if err := text.End(); err != nil {
 				return data.Damage(size, err)
 			}
 			return nil
 		} else if err != nil {
 			return err
 		}
-		if index, err := text.feed(piece); err != nil {
+		if index, err := text.Feed(piece); err != nil {
 			return data.Damage(index, err)
 		}
 		size = len(piece)

@@ -17,6 +17,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/pgrush/pgrush/restore/internal/errkind"
 )
 
 const (
@@ -28,15 +30,16 @@ const (
 	maxMessage = 1<<30 - 8
 )
 
-// ErrLost marks every error after which the connection is gone.
-var ErrLost = errors.New("lost the connection to the server")
+// ErrLeaveRunning, as the cause that ends a connection's context, lets the server finish the query that it is at.
+var ErrLeaveRunning = errors.New("the server goes on by itself")
 
-// Conn is one connection. Only Abort may be called while another call runs.
+// Conn is one connection, for one goroutine. Every error after which it is
+// gone wraps errkind.ErrConnectionLost.
 type Conn struct {
 	ctx     context.Context
 	pg      *pgconn.PgConn
 	out     *bufio.Writer
-	abort   sync.Once
+	ending  sync.Once
 	unwatch func() bool
 }
 
@@ -47,14 +50,19 @@ func New(ctx context.Context, pg *pgconn.PgConn) *Conn {
 		// TCP grows its buffers by itself. This one would leave the server a few milliseconds of rows.
 		_ = local.SetWriteBuffer(socketBuffer)
 	}
-	c.unwatch = context.AfterFunc(ctx, c.Abort)
+	c.unwatch = context.AfterFunc(ctx, c.abort)
 	return c
 }
 
-// Abort ends the connection and the query that it runs. The socket closes
+// abort ends the connection and the query that it runs. The socket closes
 // first, or the server would go on to the next query in the pipeline.
-func (c *Conn) Abort() {
-	c.abort.Do(func() {
+func (c *Conn) abort() {
+	c.ending.Do(func() {
+		if errors.Is(context.Cause(c.ctx), ErrLeaveRunning) {
+			// pgconn cancels the query after any error but a timeout.
+			_ = c.pg.Conn().SetDeadline(time.Now())
+			return
+		}
 		_ = c.pg.Conn().Close()
 		ctx, cancel := context.WithTimeout(context.Background(), cancelTimeout)
 		defer cancel()
@@ -63,10 +71,10 @@ func (c *Conn) Abort() {
 }
 
 // Close ends the connection, which rolls back an open transaction. It waits
-// for an Abort that is under way.
+// for an abort that is under way.
 func (c *Conn) Close() {
 	c.unwatch()
-	c.abort.Do(func() {})
+	c.ending.Do(func() {})
 	ctx, cancel := context.WithTimeout(context.Background(), cancelTimeout)
 	defer cancel()
 	_ = c.pg.Close(ctx)
@@ -78,9 +86,6 @@ func (c *Conn) Close() {
 
 // PID returns the server process behind the connection.
 func (c *Conn) PID() uint32 { return c.pg.PID() }
-
-// InTransaction reports whether a transaction block is open, failed or not.
-func (c *Conn) InTransaction() bool { return c.pg.TxStatus() != 'I' }
 
 // Request is one query.
 type Request struct {
@@ -97,14 +102,14 @@ type Request struct {
 // Result is the server's answer to a Request.
 type Result struct {
 	Err   *pgconn.PgError
-	Count int64      // rows that the last statement affected
+	Count int64      // rows that its statements affected or returned
 	Rows  [][]string // NULL reads as ""
 }
 
 // Exchange sends all requests without waiting and returns their results.
 // Outside a transaction block each succeeds or fails alone.
 func (c *Conn) Exchange(requests []Request) ([]Result, error) {
-	// Abort runs in a goroutine of its own, and no commit should slip in ahead of it.
+	// abort runs in a goroutine of its own, and no commit should slip in ahead of it.
 	if c.ctx.Err() != nil {
 		return nil, context.Cause(c.ctx)
 	}
@@ -131,32 +136,14 @@ func (c *Conn) Exchange(requests []Request) ([]Result, error) {
 			copying, err = c.receive(&results[i], false)
 		}
 		if copying {
-			err = errors.New("the archive holds a COPY statement where there is no data for it")
+			err = errkind.Damaged(errors.New("the archive holds a COPY statement where there is no data for it"))
 		}
 		if err != nil {
-			c.Abort()
+			c.abort()
 			return nil, err
 		}
 	}
 	return results, nil
-}
-
-// Query runs one query and returns its rows. A server error is a *pgconn.PgError.
-func (c *Conn) Query(sql string) ([][]string, error) {
-	results, err := c.Exchange([]Request{{SQL: sql, KeepRows: true}})
-	if err != nil {
-		return nil, err
-	}
-	if results[0].Err != nil {
-		return nil, results[0].Err
-	}
-	return results[0].Rows, nil
-}
-
-// Exec is Query without the rows.
-func (c *Conn) Exec(sql string) error {
-	_, err := c.Query(sql)
-	return err
 }
 
 // Errors of the buffered writer stick until Flush reports them.
@@ -197,7 +184,7 @@ func (c *Conn) receive(into *Result, keepRows bool) (copying bool, err error) {
 	for {
 		message, err := c.pg.ReceiveMessage(context.Background())
 		if err != nil {
-			return false, fmt.Errorf("%w: %w", ErrLost, err)
+			return false, fmt.Errorf("%w: %w", errkind.ErrConnectionLost, err)
 		}
 		switch m := message.(type) {
 		case *pgproto3.ReadyForQuery:
@@ -207,7 +194,7 @@ func (c *Conn) receive(into *Result, keepRows bool) (copying bool, err error) {
 		case *pgproto3.ErrorResponse:
 			into.Err = pgconn.ErrorResponseToPgError(m)
 		case *pgproto3.CommandComplete:
-			into.Count = pgconn.NewCommandTag(string(m.CommandTag)).RowsAffected()
+			into.Count += pgconn.NewCommandTag(string(m.CommandTag)).RowsAffected()
 		case *pgproto3.DataRow:
 			if keepRows {
 				row := make([]string, len(m.Values))

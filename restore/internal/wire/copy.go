@@ -1,13 +1,24 @@
 package wire
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/pgrush/pgrush/restore/internal/errkind"
+)
 
 // copyMessage bounds a CopyData message. The server buffers a whole message
 // before it parses any, so a small one stays in its CPU cache.
 const copyMessage = 128 << 10
 
 // Copy is a COPY FROM STDIN under way. It must be ended with Finish.
-type Copy struct {
+type Copy interface {
+	// Send passes rows on. It returns false once the COPY has failed; Finish says why.
+	Send(data []byte) bool
+	// Finish ends the input and returns the server's answer.
+	Finish() (Result, error)
+}
+
+type runningCopy struct {
 	conn     *Conn
 	answered chan struct{}
 	result   Result
@@ -16,18 +27,18 @@ type Copy struct {
 
 // StartCopy sends a COPY statement and waits for the server to accept it.
 // If the server refuses, the Copy is nil and the Result says why.
-func (c *Conn) StartCopy(sql string) (*Copy, Result, error) {
+func (c *Conn) StartCopy(sql string) (Copy, Result, error) {
 	c.write(&Request{SQL: sql})
 	_ = c.out.Flush() // receive meets the same fault
 	var result Result
 	copying, err := c.receive(&result, false)
 	if err == nil && !copying && result.Err == nil {
-		err = errors.New("the statement for an entry's data is not a COPY FROM STDIN: the archive is damaged")
+		err = errkind.Damaged(errors.New("the statement for an entry's data is not a COPY FROM STDIN: the archive is damaged"))
 	}
 	if !copying {
 		return nil, result, err
 	}
-	cp := &Copy{conn: c, answered: make(chan struct{})}
+	cp := &runningCopy{conn: c, answered: make(chan struct{})}
 	go func() {
 		defer close(cp.answered)
 		_, cp.err = c.receive(&cp.result, false)
@@ -35,8 +46,7 @@ func (c *Conn) StartCopy(sql string) (*Copy, Result, error) {
 	return cp, result, nil
 }
 
-// Send passes rows on. It returns false once the COPY has failed; Finish says why.
-func (cp *Copy) Send(data []byte) bool {
+func (cp *runningCopy) Send(data []byte) bool {
 	select {
 	case <-cp.answered:
 		return false
@@ -46,8 +56,7 @@ func (cp *Copy) Send(data []byte) bool {
 	return cp.conn.out.Flush() == nil
 }
 
-// Finish ends the input and returns the server's verdict.
-func (cp *Copy) Finish() (Result, error) {
+func (cp *runningCopy) Finish() (Result, error) {
 	cp.conn.writeHeader('c', 0)
 	_ = cp.conn.out.Flush() // the reader meets the same fault
 	<-cp.answered

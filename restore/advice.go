@@ -1,0 +1,64 @@
+package restore
+
+import (
+	"slices"
+
+	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/advice"
+	"github.com/pgrush/pgrush/restore/internal/hook"
+	"github.com/pgrush/pgrush/restore/internal/kind"
+	"github.com/pgrush/pgrush/restore/internal/ledger"
+)
+
+// given lists the options that advice names or depends on.
+func (o *Options) given() advice.Given {
+	sel, sql, load := &o.Select, &o.Statements, &o.Load
+	return advice.Given{
+		advice.PlainSQL:               o.plain,
+		"--no-schema":                 sel.NoSchema,
+		"--no-data":                   sel.NoData,
+		"--no-statistics":             sel.NoStatistics,
+		"--section":                   len(sel.Sections) > 0,
+		"--table":                     len(sel.Tables) > 0,
+		"--index":                     len(sel.Indexes) > 0,
+		"--function":                  len(sel.Functions) > 0,
+		"--trigger":                   len(sel.Triggers) > 0,
+		"--use-list":                  sel.UseList != "",
+		"--no-privileges":             sel.NoPrivileges,
+		"--no-comments":               sel.NoComments,
+		"--no-security-labels":        sel.NoSecurityLabels,
+		"--clean":                     sql.Clean,
+		"--if-exists":                 sql.IfExists,
+		"--create":                    sql.Create,
+		"--no-owner":                  sql.NoOwner,
+		"--no-tablespaces":            sql.NoTablespaces,
+		"--disable-triggers":          sql.DisableTriggers,
+		"--single-transaction":        sql.SingleTransaction,
+		"--transaction-size":          sql.TransactionSize > 0,
+		"--exit-on-error":             load.ExitOnError,
+		"--no-data-for-failed-tables": load.NoDataForFailedTables,
+		"--swap":                      load.Swap,
+		"--with-dependents":           sel.WithDependents || o.Rename.IntoSchema != "",
+		"--into-schema":               o.Rename.IntoSchema != "",
+		"--map-role":                  len(o.Rename.Roles) > 0,
+		"--where":                     load.Where != "",
+		"--on-conflict-do-nothing":    load.OnConflictDoNothing,
+		"--resume":                    load.Resume,
+	}
+}
+
+// adviseNext says how to go on after a restore whose report is finished.
+func (o *Options) adviseNext(r *Report, err error) string {
+	return advice.Next(o.given(), advice.Ending{
+		Stopped: r.Status == StatusFailed, Interrupted: r.Status == StatusInterrupted,
+		// An entry of --create that failed and ended the run has left nothing to go on from.
+		Began:              slices.ContainsFunc(r.Entries, func(e EntryReport) bool { return !e.Failed || kind.Of(e.Type) != kind.Database }),
+		LackedResources:    slices.ContainsFunc(r.Errors, func(f Failure) bool { return advice.LacksResources(f.SQLState) }),
+		LastFileFailed:     hook.FailedAt(err, ledger.HookAfter),
+		IntoExistingTables: o.Select.loadsExistingTables(),
+	})
+}
+
+func (s *Selection) loadsExistingTables() bool {
+	return !s.NoData && (s.NoSchema || slices.Contains(s.Sections, archive.Data) && !slices.Contains(s.Sections, archive.PreData))
+}

@@ -1,0 +1,34 @@
+package restore
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/pgrush/pgrush/restore/internal/input"
+)
+
+// Every entry point works inside withArchive, where the input's goroutines may speak at any time.
+func TestEventsArriveOneAtATime(t *testing.T) {
+	var inside, overlaps atomic.Int64
+	o := Options{Source: Source{Path: "../testdata/archives/pg18-gzip.dump"}, OnEvent: func(Event) {
+		if inside.Add(1) > 1 {
+			overlaps.Add(1)
+		}
+		runtime.Gosched()
+		inside.Add(-1)
+	}}
+	_, err := o.withArchive(t.Context(), func(*input.Archive, *Report, time.Time) error {
+		var speakers sync.WaitGroup
+		for range 50 {
+			speakers.Go(func() { o.info("event") })
+		}
+		speakers.Wait()
+		return nil
+	})
+	if err != nil || overlaps.Load() > 0 {
+		t.Errorf("%d calls overlapped; error %v", overlaps.Load(), err)
+	}
+}

@@ -1,0 +1,59 @@
+package restore
+
+import (
+	"github.com/pgrush/pgrush/restore/internal/hook"
+	"github.com/pgrush/pgrush/restore/internal/ledger"
+)
+
+// Hooks holds the paths of SQL files that Run runs once each, in the restored
+// database. An error in one ends the run. An empty path runs nothing.
+type Hooks struct {
+	Before     string // ahead of every drop and entry
+	BeforeData string // once the tables exist, ahead of their rows
+	After      string // behind the last entry, and ahead of Load.Swap
+}
+
+type hookPath struct {
+	point ledger.Kind
+	path  string
+}
+
+// given returns the files in the order in which they run.
+func (h Hooks) given() []hookPath {
+	var given []hookPath
+	for _, file := range []hookPath{{ledger.HookBefore, h.Before}, {ledger.HookBeforeData, h.BeforeData}, {ledger.HookAfter, h.After}} {
+		if file.path != "" {
+			given = append(given, file)
+		}
+	}
+	return given
+}
+
+func (o *Options) readHooks() ([]*hook.File, error) {
+	var files []*hook.File
+	for _, given := range o.Hooks.given() {
+		file, err := hook.Read(given.point, given.path)
+		if err == nil && o.Statements.SingleTransaction {
+			err = file.RefuseOwnCommits()
+		}
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, file)
+	}
+	return files, nil
+}
+
+// oneDatabaseOption names an option that cannot follow a script from database to database, if one is given.
+func (o *Options) oneDatabaseOption() string {
+	if o.Load.Swap {
+		return "--swap"
+	}
+	if o.Load.ValidateLater != "" {
+		return "--validate-later"
+	}
+	if given := o.Hooks.given(); len(given) > 0 {
+		return "--" + string(given[0].point)
+	}
+	return ""
+}

@@ -1,0 +1,112 @@
+package define
+
+import (
+	"slices"
+
+	"github.com/pgrush/pgrush/restore/internal/graph"
+	"github.com/pgrush/pgrush/restore/internal/journal"
+	"github.com/pgrush/pgrush/restore/internal/ledger"
+	"github.com/pgrush/pgrush/restore/internal/session"
+	"github.com/pgrush/pgrush/restore/internal/sqlgen"
+)
+
+// buildPart runs one part of an expansion. A part that fails is not reported: the fallback will be.
+func (d *Definer) buildPart(r *session.Runner, t *session.Task) {
+	s, step := r.Session, t.Step
+	key := t.Outcome.Key
+	t.Outcome.Key = ledger.Key{} // until there is something to remember
+	if step.Part > 0 && !d.Journal.Done(graph.IDOf(graph.Build, step.Item)) {
+		return
+	}
+	part := step.Expansion.Parts[step.Part]
+	d.Notify.Info(part.Doing + " " + step.Item.Desc + " " + d.Generator.Describe(step.Item))
+	it, _ := d.Tablespaces.apply(d.Generator, step.Item)
+	settings := s.Statements(d.Generator.Prepare(&s.State, it))
+	// The undo is noted before the commit, so that an interruption cannot come between
+	// them. With a ledger the task has a transaction already, and nothing is undone.
+	undoable := part.Undo != "" && !d.Journal.State().HasLedger()
+	t.Run = func() error {
+		if err := r.RunEach(t, settings); err != nil {
+			return err
+		}
+		if undoable {
+			s.Begin()
+		}
+		verdict, err := r.Execute(t, session.SQL(part.SQL, sqlgen.Definition))
+		if err != nil {
+			return err
+		}
+		if verdict.Failure == nil {
+			t.Outcome.Key = key
+		}
+		switch {
+		case !undoable:
+			return nil
+		case verdict.Failure != nil:
+			return s.Rollback()
+		}
+		d.Journal.AddUndo(journal.KeyOf(graph.IDOf(graph.Define, it)), journal.Undo{SQL: part.Undo, Leftover: part.Leftover})
+		return s.Commit()
+	}
+}
+
+// AnyPartBuilt reports whether a definition has an expansion to finish or undo.
+func (d *Definer) AnyPartBuilt(step *graph.Step) bool {
+	return step.Action == graph.Define && len(d.builtParts(step)) > 0
+}
+
+func (d *Definer) builtParts(step *graph.Step) (built []graph.Part) {
+	if step.Expansion == nil {
+		return nil
+	}
+	for i, part := range step.Expansion.Parts {
+		if d.Journal.Done(graph.ID{Action: graph.Build, DumpID: step.Item.DumpID, Part: i}) {
+			built = append(built, part)
+		}
+	}
+	return built
+}
+
+// finishExpansion replaces the archive's own statement among the task's, and keeps it as the fallback.
+func (d *Definer) finishExpansion(r *session.Runner, t *session.Task) {
+	expansion, built := t.Step.Expansion, d.builtParts(t.Step)
+	own := slices.IndexFunc(t.Statements, isDefinition)
+	t.Run = func() error {
+		if err := r.RunEach(t, t.Statements[:own]); err != nil {
+			return err
+		}
+		if len(built) == len(expansion.Parts) {
+			finished, err := finish(r, t, expansion.Finish)
+			if err != nil {
+				return err
+			}
+			if finished {
+				d.Journal.DropUndo(t.Outcome.Key)
+				t.Outcome.Method = expansion.Method
+				return r.RunEach(t, t.Statements[own+1:])
+			}
+		}
+		if err := r.RunEach(t, undos(built)); err != nil {
+			return err
+		}
+		d.Journal.DropUndo(t.Outcome.Key)
+		return r.RunEach(t, t.Statements[own:])
+	}
+}
+
+func finish(r *session.Runner, t *session.Task, sql string) (finished bool, err error) {
+	if sql == "" {
+		return true, nil
+	}
+	verdict, err := r.Execute(t, session.SQL(sql, sqlgen.Definition))
+	return verdict.Failure == nil, err
+}
+
+func undos(built []graph.Part) (statements []session.Statement) {
+	for _, part := range slices.Backward(built) {
+		if part.Undo != "" {
+			statements = append(statements, session.SQL(part.Undo, sqlgen.Drop))
+		}
+	}
+	return statements
+}

@@ -1,0 +1,75 @@
+package fakeserver
+
+import (
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/input"
+	"github.com/pgrush/pgrush/restore/internal/input/inputtest"
+	"github.com/pgrush/pgrush/restore/internal/journal"
+	"github.com/pgrush/pgrush/restore/internal/kind"
+	"github.com/pgrush/pgrush/restore/internal/ledger"
+	"github.com/pgrush/pgrush/restore/internal/notify"
+	"github.com/pgrush/pgrush/restore/internal/selection"
+	"github.com/pgrush/pgrush/restore/internal/session"
+	"github.com/pgrush/pgrush/restore/internal/sqlgen"
+)
+
+// RefuseAll returns a Server.Refuse for the statements that contain text.
+func RefuseAll(text, code string) func(string) string {
+	return func(sql string) string {
+		if strings.Contains(sql, text) {
+			return code
+		}
+		return ""
+	}
+}
+
+// Restore is what a run starts with, for one of the archives in testdata.
+type Restore struct {
+	Archive   *input.Archive
+	Selection *selection.Selection
+	Generator *sqlgen.Generator
+	Journal   *journal.Journal
+	Opener    *session.Opener
+	Notify    notify.Sink
+
+	mu       sync.Mutex
+	Warnings []string
+}
+
+// NewRestore opens an archive for a restore into the server.
+func (s *Server) NewRestore(tb testing.TB, fixture string, options sqlgen.Options) *Restore {
+	tb.Helper()
+	r := &Restore{Archive: inputtest.Open(tb, input.Config{Path: inputtest.Fixture(fixture)})}
+	r.Selection = inputtest.Must(selection.Select(r.Archive.TOC, selection.Options{}))(tb)
+	r.Generator = inputtest.Must(sqlgen.New(r.Archive.TOC, r.Selection, options))(tb)
+	r.Journal = journal.New(journal.Config{Report: func(*archive.Entry, ledger.Failure) {}})
+	r.Notify = notify.Sink{Info: func(string) {}, Warn: func(message, _ string) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.Warnings = append(r.Warnings, message)
+	}}
+	r.Opener = session.NewOpener(session.Config{Dial: s.Dial, Generator: r.Generator, Notify: r.Notify})
+	return r
+}
+
+// Items returns the wanted items of one kind.
+func (r *Restore) Items(k kind.Kind) (items []*selection.Item) {
+	for _, it := range r.Selection.Ordered() {
+		if it.Kind == k {
+			items = append(items, it)
+		}
+	}
+	return items
+}
+
+// Leader opens the first connection.
+func (r *Restore) Leader(tb testing.TB, regime session.Regime) *session.Runner {
+	tb.Helper()
+	s, _, err := r.Opener.OpenLeader(tb.Context(), "")
+	inputtest.Check(tb, err)
+	return session.NewRunner(s, r.Journal, regime, func(int64) {})
+}

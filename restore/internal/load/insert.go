@@ -1,0 +1,272 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/pgrush/pgrush/restore/internal/graph"
+	"github.com/pgrush/pgrush/restore/internal/input"
+	"github.com/pgrush/pgrush/restore/internal/kind"
+	"github.com/pgrush/pgrush/restore/internal/ledger"
+	"github.com/pgrush/pgrush/restore/internal/session"
+	"github.com/pgrush/pgrush/restore/internal/sqlgen"
+	"github.com/pgrush/pgrush/restore/internal/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/wire"
+)
+
+const (
+	// maxInserts bounds the statements of one round trip when they are tiny.
+	maxInserts = 16 << 10
+	// maxAutocommitted is fewer, since an interrupt loses the count of a round trip's rows.
+	maxAutocommitted = 1 << 10
+)
+
+// insertLoad sends the INSERT statements of one entry. Each must fail alone,
+// and none may run twice unless a rollback undoes all that it did.
+//
+// Savepoints do that inside a transaction, but only a few dozen are harmless
+// to other sessions, and a trigger that updates one row slows down with each.
+// So the load commits whenever it has used up its savepoints, and a ledger
+// learns how far it has come.
+type insertLoad struct {
+	loader   *Loader
+	task     *session.Task
+	data     *input.Data
+	around   surroundings
+	splitter *sqltext.Splitter
+
+	unsent      []session.Statement
+	unsentBytes int
+	// done counts the statements that have run, and toSkip those that an earlier attempt ran.
+	done, toSkip int64
+}
+
+func (l *Loader) openInserts(ctx context.Context, t *session.Task, around surroundings) (opened, error) {
+	t.Outcome.Method = graph.MethodInsert
+	data, err := l.cfg.Feed.Archive.Open(ctx, t.Step.Item.Entry)
+	if err != nil {
+		return opened{}, err
+	}
+	l.hold(t, data)
+	il := &insertLoad{loader: l, task: t, data: data, around: around, splitter: l.cfg.Generator.Dialect().NewSplitter()}
+	if il.writesObjects() && !l.runner.InOuter() {
+		return opened{stream: il.runAsOne}, nil
+	}
+	return opened{stream: il.run}, nil
+}
+
+func (il *insertLoad) key(what ledger.Kind) ledger.Key {
+	return ledger.Key{Kind: what, DumpID: il.task.Step.Item.DumpID}
+}
+
+// writesObjects reports whether the statements are the large objects of plain SQL.
+func (il *insertLoad) writesObjects() bool { return il.task.Step.Item.Kind == kind.Blobs }
+
+// runAsOne keeps all of the statements or none, as the script's own transaction
+// would. A commit in between would close the object that they write to.
+func (il *insertLoad) runAsOne() error {
+	s := il.loader.runner.Session
+	s.Savepoint()
+	err := il.run()
+	s.EndSavepoint(len(il.task.Outcome.Failures) == 0)
+	return err
+}
+
+func (il *insertLoad) run() error {
+	il.continueEarlier()
+	for {
+		piece, err := il.data.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return err
+		}
+		if err := il.splitter.Feed(piece, il.add); err != nil {
+			return err
+		}
+	}
+	if len(il.splitter.Rest()) > 0 {
+		return il.data.Damage(0, errors.New("the data ends inside a statement"))
+	}
+	return il.send()
+}
+
+// continueEarlier takes over what an earlier attempt committed.
+func (il *insertLoad) continueEarlier() {
+	j, outcome := il.loader.cfg.Journal, &il.task.Outcome
+	run, _ := j.Find(il.key(ledger.InsertsRun))
+	stored, found := j.Find(il.key(ledger.InsertsStored))
+	if found {
+		il.done, il.toSkip = run.Rows, run.Rows
+		outcome.Rows, outcome.Failures = stored.Rows, slices.Clone(stored.Failures)
+		il.task.CommittedRows = stored.Rows
+	}
+}
+
+func (il *insertLoad) add(statement []byte) error {
+	if il.toSkip > 0 {
+		il.toSkip--
+		il.task.Step.Filled(int64(len(statement)))
+		return nil
+	}
+	st := session.Statement{Request: wire.Request{SQL: string(statement)}, Data: true}
+	if text := il.task.Step.Item.Text; text != nil {
+		st.Line = text.Data.Line + il.splitter.Line()
+	}
+	il.unsent = append(il.unsent, st)
+	il.unsentBytes += len(statement)
+	if len(il.unsent) < maxInserts && il.unsentBytes < il.loader.cfg.PieceBytes {
+		return nil
+	}
+	return il.send()
+}
+
+func (il *insertLoad) send() error {
+	r, statements := il.loader.runner, il.unsent
+	il.task.Step.Filled(int64(il.unsentBytes))
+	il.unsent, il.unsentBytes = il.unsent[:0], 0
+	switch {
+	case len(statements) == 0:
+		return nil
+	case r.InOuter(), il.writesObjects():
+		return il.exchange(statements, session.Requests(statements), 1)
+	case il.task.Step.Load.Inert:
+		return il.sendTogether(statements)
+	case il.mayAutocommit():
+		return il.sendAutocommitted(statements)
+	}
+	return il.sendGuarded(statements)
+}
+
+// exchange sends requests, of which every stride-th is a statement, and accounts for those.
+func (il *insertLoad) exchange(statements []session.Statement, requests []wire.Request, stride int) error {
+	results, err := il.loader.runner.Session.Exchange(requests...)
+	if err != nil {
+		return err
+	}
+	return il.settle(statements, results, stride)
+}
+
+func (il *insertLoad) settle(statements []session.Statement, results []wire.Result, stride int) error {
+	r := il.loader.runner
+	for i, st := range statements {
+		il.done++
+		verdict := r.Judge(il.task, st, results[i*stride])
+		if il.writesObjects() {
+			verdict.Rows = 0 // those of a SELECT
+		}
+		if err := r.Settle(il.task, st, verdict); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sendTogether uses one savepoint for all, and goes back to it if any fails.
+func (il *insertLoad) sendTogether(statements []session.Statement) error {
+	if err := il.makeRoom(); err != nil {
+		return err
+	}
+	results, err := il.loader.runner.Session.Try(session.Requests(statements)...)
+	if err != nil {
+		return err
+	}
+	if session.FirstError(results) == nil {
+		return il.settle(statements, results, 1)
+	}
+	return il.sendGuarded(statements)
+}
+
+// mayAutocommit reports whether nothing needs a transaction: no record, no stop
+// at the first error, no switched triggers, and no settings that a pooler would lose.
+func (il *insertLoad) mayAutocommit() bool {
+	r := il.loader.runner
+	return !r.Records() && !r.Session.Pooled() && !il.loader.cfg.Journal.ExitsOnError() && len(il.around.after) == 0
+}
+
+// sendAutocommitted does as pg_restore does, but for its round trips.
+func (il *insertLoad) sendAutocommitted(statements []session.Statement) error {
+	s := il.loader.runner.Session
+	if err := s.Commit(); err != nil {
+		return err
+	}
+	for some := range slices.Chunk(statements, maxAutocommitted) {
+		err := il.exchange(some, session.Requests(some), 1)
+		il.task.CommittedRows = il.task.Outcome.Rows
+		if err != nil {
+			return err
+		}
+	}
+	s.Begin()
+	return nil
+}
+
+// sendGuarded gives each statement a savepoint. The rollback after each undoes
+// nothing if the statement succeeded, so the pipeline never waits for an answer.
+// A run that exits on errors leaves it out, and the server refuses the rest unrun.
+func (il *insertLoad) sendGuarded(statements []session.Statement) error {
+	r, s := il.loader.runner, il.loader.runner.Session
+	keep := "RELEASE step; SAVEPOINT step"
+	if r.DefersChecks(il.task) {
+		keep = session.CheckDeferred + "; " + keep
+	}
+	afterEach := []wire.Request{{SQL: "ROLLBACK TO step"}}
+	if il.loader.cfg.Journal.ExitsOnError() {
+		afterEach = nil
+	}
+	for len(statements) > 0 {
+		if err := il.makeRoom(); err != nil {
+			return err
+		}
+		some := statements[:min(len(statements), max(s.SavepointRoom(), 1))]
+		statements = statements[len(some):]
+		var requests []wire.Request
+		for _, st := range some {
+			requests = append(append(requests, wire.Request{SQL: st.Request.SQL + "\n" + keep}), afterEach...)
+		}
+		s.Savepoint()
+		err := il.exchange(some, requests, 1+len(afterEach))
+		s.EndSavepoint(false)
+		s.KeptSavepoints(len(some))
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// makeRoom commits if the transaction has no savepoints left. Disabled
+// triggers are enabled for the commit, so that no other session sees them off.
+func (il *insertLoad) makeRoom() error {
+	r, outcome := il.loader.runner, &il.task.Outcome
+	if r.Session.SavepointRoom() > 0 {
+		return nil
+	}
+	if err := il.repeat(il.around.after); err != nil {
+		return err
+	}
+	err := r.CommitPart(il.task,
+		ledger.Record{Key: il.key(ledger.InsertsRun), Rows: il.done},
+		ledger.Record{Key: il.key(ledger.InsertsStored), Rows: outcome.Rows, Failures: outcome.Failures})
+	if err != nil || len(il.around.after) == 0 {
+		return err
+	}
+	return il.repeat(il.around.before)
+}
+
+// repeat runs statements whose failures the task reports once, in their own place.
+func (il *insertLoad) repeat(statements []session.Statement) error {
+	for _, st := range statements {
+		verdict, err := il.loader.runner.Execute(il.task, st)
+		if err == nil && st.Kind == sqlgen.Authorization {
+			err = il.loader.runner.Settle(il.task, st, verdict)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

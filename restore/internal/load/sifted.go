@@ -1,0 +1,24 @@
+package load
+
+import (
+	"context"
+
+	"github.com/pgrush/pgrush/restore/internal/graph"
+	"github.com/pgrush/pgrush/restore/internal/session"
+	"github.com/pgrush/pgrush/restore/internal/sieve"
+)
+
+// openSifted hands a table's data to package sieve.
+func (l *Loader) openSifted(ctx context.Context, t *session.Task) (opened, error) {
+	t.Outcome.Method = graph.MethodSift
+	data, err := l.cfg.Feed.Archive.Open(ctx, t.Step.Item.Entry)
+	if err != nil {
+		return opened{}, err
+	}
+	l.hold(t, data)
+	rows := l.checkEncoding(t.Step.Item, data)
+	return opened{stream: func() error {
+		l.ResetBuffer()
+		return (&sieve.Load{Runner: l.runner, Task: t, Dialect: l.cfg.Generator.Dialect(), Data: rows, Buffer: l.space(l.cfg.PieceBytes)}).Run()
+	}}, nil
+}

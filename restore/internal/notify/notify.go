@@ -1,0 +1,10 @@
+// Package notify carries a run's messages to whoever shows them.
+package notify
+
+// Sink receives messages in UTF-8. Its functions may be called from any goroutine.
+type Sink struct {
+	// Info is what pg_restore prints under -v.
+	Info func(message string)
+	// Warn takes the way out as its hint, or "" if there is none.
+	Warn func(message, hint string)
+}

@@ -1,0 +1,29 @@
+package preflight
+
+import (
+	"github.com/pgrush/pgrush/restore/internal/finding"
+	"github.com/pgrush/pgrush/restore/internal/sqltext"
+)
+
+// checkEncoding finds a database that may not hold the archive's text. One that --create makes has the source's encoding.
+func (c *checker) checkEncoding() {
+	const unlabelled = "SQL_ASCII"
+	from, to := c.in.Generator.Encoding().Name(), c.target.encoding
+	if c.database != nil || to == "" || to == from || to == unlabelled || to == "UTF8" && from != unlabelled {
+		return
+	}
+	p := finding.Problem{Topic: finding.OtherEncoding, Name: from, Message: "the archive's encoding is " + from + " and the database's is " + to}
+	sameEncoding := "restore into a database made with TEMPLATE template0 ENCODING '" + from + "'"
+	if from != unlabelled {
+		p.Message += ", so a table fails if it has a character that " + to + " lacks"
+		p.Cure = sameEncoding
+		c.report(p)
+		return
+	}
+	p.Message += ", so its bytes are not converted, and text that is not " + to + " already will be wrong or refused"
+	p.Cure = "dump again and name the data's real encoding, as in pg_dump -E LATIN1, or " + sameEncoding
+	c.report(p)
+	if encoding, known := sqltext.LookupEncoding(to); known {
+		c.found.Unchecked = &encoding
+	}
+}

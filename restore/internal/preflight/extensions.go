@@ -1,0 +1,45 @@
+package preflight
+
+import (
+	"slices"
+
+	"github.com/pgrush/pgrush/restore/internal/finding"
+	"github.com/pgrush/pgrush/restore/internal/kind"
+	"github.com/pgrush/pgrush/restore/internal/selection"
+)
+
+const availableSQL = "SELECT name FROM pg_available_extensions"
+
+// checkExtensions finds the extensions whose files the server lacks.
+func (c *checker) checkExtensions() {
+	for _, it := range c.in.Items {
+		if it.Kind == kind.Extension && c.installs(it) && c.target.available.lacks(it.Tag) {
+			c.report(finding.Problem{
+				Topic: finding.MissingExtension, Name: it.Tag, Message: missingMessage("extension", it.Tag, onServer, 1),
+				Cure: "install its package on the server, or leave it and what uses it out of the restore",
+			}, it)
+		}
+	}
+}
+
+// installs reports whether an extension's entry, which says IF NOT EXISTS, has any work to do.
+func (c *checker) installs(extension *selection.Item) bool {
+	return c.target.installed.lacks(extension.Tag) || c.drops[extension.DumpID]
+}
+
+// schemaOf returns the schema that an extension is put into, or "".
+func (c *checker) schemaOf(extension *selection.Item) string {
+	s := c.in.Generator.Dialect().Scan(extension.Defn)
+	s.Seek("WITH", "SCHEMA")
+	schema, _ := s.Identifier()
+	return schema
+}
+
+// mayUseExtension reports whether an entry may rest on what a selected extension
+// creates, which no archive lists. Plain SQL has no dependencies to rule that out.
+func (c *checker) mayUseExtension(it *selection.Item) bool {
+	return it.Text != nil && it.Kind != kind.Extension || slices.ContainsFunc(it.Dependencies, func(id int) bool {
+		needed := c.in.Selection.ByID(id)
+		return needed != nil && needed.Kind == kind.Extension && needed.Wanted()
+	})
+}

@@ -1,0 +1,94 @@
+package preflight
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pgrush/pgrush/restore/internal/finding"
+	"github.com/pgrush/pgrush/restore/internal/kind"
+	"github.com/pgrush/pgrush/restore/internal/psql"
+	"github.com/pgrush/pgrush/restore/internal/selection"
+)
+
+// checkRoles finds the missing owners, grantees, and roles of policies, settings and user mappings.
+func (c *checker) checkRoles() {
+	needed := users{}
+	// spared holds, for each role, the options that would do without its uses. "" stands for a use that none does without.
+	spared := map[string]names{}
+	use := func(role string, it *selection.Item, option string) {
+		if !c.target.roles.lacks(role) {
+			return
+		}
+		needed.add(role, it)
+		if spared[role] == nil {
+			spared[role] = names{}
+		}
+		spared[role][option] = true
+	}
+	for _, it := range c.in.Items {
+		if c.setsOwner(it) {
+			use(it.Owner.String, it, "--no-owner")
+		}
+		option := ""
+		if it.IsACL() {
+			option = "--no-privileges"
+		}
+		for _, role := range c.rolesIn(it) {
+			use(role, it, option)
+		}
+	}
+	for role, items := range needed.sorted {
+		p := finding.Problem{
+			Topic: finding.MissingRole, Name: role, Fails: []finding.Class{finding.Access},
+			Message: missingMessage("role", role, onServer, len(items)),
+			Cure:    "run CREATE ROLE " + c.ident(role) + " NOLOGIN",
+		}
+		if options := spared[role]; !options[""] {
+			p.Cure += ", or pass " + strings.Join(slices.Sorted(maps.Keys(options)), " and ")
+		}
+		p.Cure += ", or name another with --map-role"
+		var uncreatable []*selection.Item
+		if spared[role]["--no-owner"] && c.options.UseSetSessionAuthorization {
+			uncreatable = c.in.Items // failing to become a user ends the run
+		}
+		c.report(p, uncreatable...)
+	}
+}
+
+func (c *checker) setsOwner(it *selection.Item) bool {
+	if it.Owner.String == "" || c.options.NoOwner {
+		return false
+	}
+	if it.Text != nil {
+		return slices.ContainsFunc(it.Text.Statements, func(st psql.Statement) bool { return st.Purpose == psql.SetsOwner })
+	}
+	return it.DropStmt != ""
+}
+
+// rolesIn returns the roles that an entry's own SQL names.
+func (c *checker) rolesIn(it *selection.Item) []string {
+	switch {
+	case it.IsACL():
+		return c.in.Generator.Dialect().Roles(it.Defn)
+	case it.Kind == kind.Policy:
+		return c.rolesAfter(it.Defn, "TO")
+	case it.Kind == kind.UserMapping:
+		return c.rolesAfter(it.Defn, "MAPPING", "FOR")
+	case it.Kind == kind.DatabaseProperties:
+		return c.rolesAfter(it.Defn, "ALTER", "ROLE")
+	}
+	return nil
+}
+
+// rolesAfter returns the list of roles that follows some keywords, in each statement.
+func (c *checker) rolesAfter(sql string, keywords ...string) (roles []string) {
+	for s := c.in.Generator.Dialect().Scan(sql); !s.Done(); s.Advance() {
+		for more := s.Seek(keywords...); more; more = s.Accept(",") {
+			if role, ok := s.Identifier(); ok && role != "public" {
+				roles = append(roles, role)
+			}
+		}
+	}
+	return roles
+}

@@ -1,0 +1,29 @@
+package preflight
+
+import (
+	"slices"
+
+	"github.com/pgrush/pgrush/restore/internal/catalog"
+	"github.com/pgrush/pgrush/restore/internal/kind"
+	"github.com/pgrush/pgrush/restore/internal/notify"
+	"github.com/pgrush/pgrush/restore/internal/selection"
+)
+
+// CheckRestoringMode warns if TimescaleDB would act on its own catalog's rows as they
+// arrive. It stands apart from Check, because the user's SQL may set the mode just ahead of the data.
+func CheckRestoringMode(q catalog.Querier, items []*selection.Item, sink notify.Sink) error {
+	if !slices.ContainsFunc(items, isTimescale) {
+		return nil
+	}
+	// Where the library is not loaded, the setting is still as it was spelled.
+	answers, err := q.Inspect("SELECT lower(current_setting('timescaledb.restoring', true)) IN ('on', 'true', 'yes', '1')")
+	if err == nil && answers[0][0][0] != "t" {
+		sink.Warn("the archive holds TimescaleDB, and the target is not in restoring mode",
+			"create the extension and call timescaledb_pre_restore() in --sql-before, and call timescaledb_post_restore() in --sql-after")
+	}
+	return err
+}
+
+func isTimescale(it *selection.Item) bool {
+	return it.Kind == kind.Extension && it.Tag == "timescaledb" || it.Namespace.String == "_timescaledb_catalog"
+}

@@ -1,0 +1,202 @@
+package recovery
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/pgrush/pgrush/restore/internal/catalog"
+	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/graph"
+	"github.com/pgrush/pgrush/restore/internal/journal"
+	"github.com/pgrush/pgrush/restore/internal/kind"
+	"github.com/pgrush/pgrush/restore/internal/ledger"
+	"github.com/pgrush/pgrush/restore/internal/selection"
+	"github.com/pgrush/pgrush/restore/internal/session"
+)
+
+// An archive is known as a whole when the run connects, and has no parts to admit.
+
+func (u *Undoing) Admit(*session.Session, []*selection.Item) error  { return nil }
+func (r *Resuming) Admit(*session.Session, []*selection.Item) error { return nil }
+
+// Script is what resuming needs to know of plain SQL.
+type Script struct {
+	// Options is a digest of the options that decide what is restored.
+	Options string
+	// SpansConnections reports whether the script has more than this run. The
+	// ledger then stays, for RemoveLedger, since a later run goes through all of them again.
+	SpansConnections func() bool
+}
+
+// ResumingScript is Resuming for plain SQL, whose entries become known part by
+// part. So there is no digest of the whole. The ledger holds one of each entry
+// instead, and each part is checked and repaired when it is reached.
+type ResumingScript struct {
+	resuming *Resuming // for the part at hand
+	script   Script
+
+	admitted []*selection.Item
+	found    *ledger.Ledger
+	// records holds what the attempt found, by dump id.
+	records map[int][]ledger.Record
+}
+
+// NewResumingScript returns the strategy that keeps a ledger for plain SQL.
+func NewResumingScript(cfg Config, script Script) *ResumingScript {
+	return &ResumingScript{resuming: NewResuming(cfg), script: script}
+}
+
+func (s *ResumingScript) identity() ledger.Identity {
+	return ledger.Identity{Archive: "plain SQL", Options: s.script.Options + s.resuming.hookSuffix()}
+}
+
+func (s *ResumingScript) Connect(ctx context.Context) (*session.Session, error) {
+	r := s.resuming
+	r.former = r.cfg.Opener.Backends()
+	return r.open(ctx, "", s.takeUpLedger)
+}
+
+func (s *ResumingScript) takeUpLedger(leader *session.Session) (err error) {
+	j := s.resuming.cfg.Journal
+	s.records = map[int][]ledger.Record{}
+	s.found, err = ledger.Read(leader)
+	switch {
+	case err != nil:
+		return err
+	case s.found == nil && (j.State() == journal.Removing || j.State() == journal.Removed):
+		j.SetState(journal.Removed)
+		return nil
+	case s.found == nil:
+		j.Replace(nil, selection.Of(nil))
+		j.SetState(journal.InMemory)
+		return nil
+	}
+	if err := checkIdentity(s.found.Identity, s.identity()); err != nil {
+		return err
+	}
+	if err := s.resuming.readyForWriting(leader, s.found); err != nil {
+		return err
+	}
+	s.index(s.found)
+	j.SetState(journal.Continued)
+	s.resuming.warnOfLateCrash(s.found)
+	j.ReportAgain(j.Replace(s.found.Records, selection.Of(s.admitted)))
+	s.admitted = nil // the attempt goes through them again
+	return nil
+}
+
+func (s *ResumingScript) index(found *ledger.Ledger) {
+	s.records = map[int][]ledger.Record{}
+	for _, record := range found.Records {
+		s.records[record.Key.DumpID] = append(s.records[record.Key.DumpID], record)
+	}
+}
+
+// match returns the steps that earlier runs finished of some items, and the digests that the ledger lacks.
+func (s *ResumingScript) match(items []*selection.Item) (found, digests []ledger.Record, err error) {
+	for _, it := range items {
+		own := s.records[it.DumpID]
+		digest := ledger.Record{Key: ledger.Key{Kind: ledger.Digest, DumpID: it.DumpID}, Rows: it.Text.Digest}
+		done := slices.DeleteFunc(slices.Clone(own), func(record ledger.Record) bool { return record.Key == digest.Key })
+		switch {
+		case slices.ContainsFunc(own, func(record ledger.Record) bool { return record.Key == digest.Key && record.Rows == digest.Rows }):
+		case len(done) > 0:
+			return nil, nil, errkind.Refusef("the target holds an unfinished restore of a different script: what it restored as entry %d is not what line %d has now; to start over, %s",
+				it.DumpID, it.Text.Line, ledger.StartOver)
+		default: // it is new, or has been mended since it stopped a run
+			digests = append(digests, digest)
+		}
+		found = append(found, done...)
+	}
+	return found, digests, nil
+}
+
+// Admit takes up what earlier runs did of a part, and notes its entries in the ledger.
+func (s *ResumingScript) Admit(leader *session.Session, items []*selection.Item) error {
+	r, j := s.resuming, s.resuming.cfg.Journal
+	r.cfg.Items = items
+	found, digests, err := s.match(items)
+	if err != nil {
+		return err
+	}
+	s.admitted = append(s.admitted, items...)
+	unseen := j.Adopt(found, selection.Of(items))
+	if len(found) > 0 && !s.found.RanLastHook() {
+		r.cfg.Notify.Info(fmt.Sprintf("continuing from a ledger that has %d finished steps for the entries from line %d", len(found), items[0].Text.Line))
+		if err := s.repair(leader); err != nil {
+			return err
+		}
+	}
+	j.ReportAgain(unseen)
+	if err := s.skipUnrecorded(leader, items); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(j.Pending(graph.Load, items), func(it *selection.Item) bool { return it.Kind == kind.TableData }) {
+		if err := r.refuseOccupied(leader); err != nil {
+			return err
+		}
+	}
+	return s.note(leader, digests)
+}
+
+// repair cannot load unlogged tables again after a crash, as it does for an
+// archive, since what depends on them may be in a part that has not been read.
+// refuseOutdated finds that they are empty, unless their rows may rightly be elsewhere.
+func (s *ResumingScript) repair(leader *session.Session) error {
+	r := s.resuming
+	cat, err := catalog.Read(leader, leader.Server())
+	if err != nil {
+		return err
+	}
+	for _, it := range r.cfg.Items {
+		t := cat.Tables[graph.NameOf(it)]
+		switch {
+		case !s.found.Crashed:
+		case it.Kind == kind.SequenceSet:
+			key := journal.KeyOf(graph.IDOf(graph.Define, it))
+			leader.SendWithNext(ledger.DeleteSQL(key))
+			r.cfg.Journal.Forget([]ledger.Key{key})
+		case t == nil || r.recordedRows(it) == 0 || !slices.ContainsFunc(t.Family.Members, isUnlogged):
+		case len(t.Family.Members) > 1 || t.Triggers || t.RowSecurity:
+			return errkind.Refusef("a crash emptied the unlogged tables that held rows of %s; to start over, %s", r.cfg.Generator.Describe(it), ledger.StartOver)
+		}
+	}
+	if err := r.repair(leader, cat, false); err != nil {
+		return err
+	}
+	return r.refuseOutdated(leader, cat)
+}
+
+// note creates the ledger if there is none, and replaces some of its digests.
+func (s *ResumingScript) note(leader *session.Session, digests []ledger.Record) error {
+	if !s.resuming.cfg.Journal.State().HasLedger() {
+		return s.resuming.createLedger(leader, s.identity(), digests)
+	}
+	if len(digests) == 0 {
+		return nil
+	}
+	leader.Begin()
+	leader.BecomeFirstUser()
+	leader.SendWithNext(ledger.InsertSQL(digests))
+	return leader.Commit()
+}
+
+func (s *ResumingScript) Begin(*session.Session) error { return nil }
+
+func (s *ResumingScript) EnterDatabase(ctx context.Context, name string) (*session.Session, error) {
+	return s.resuming.EnterDatabase(ctx, name)
+}
+
+func (s *ResumingScript) Join(ctx context.Context) (*session.Session, error) {
+	return s.resuming.Join(ctx)
+}
+
+func (s *ResumingScript) Finish(leader *session.Session) error {
+	if s.script.SpansConnections() {
+		return leader.MakeDurable()
+	}
+	return s.resuming.Finish(leader)
+}
+
+func (s *ResumingScript) End(ctx context.Context) { s.resuming.End(ctx) }

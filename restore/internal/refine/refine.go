@@ -1,0 +1,253 @@
+// Package refine applies pgrush's own options to the entries that pg_restore's have selected.
+//
+// It runs the stages of packages rename and subset in their order, and says what
+// they left out. They change only the entries, and do no I/O, so a listing, a
+// script, a dry run and a resumed run all follow from the result.
+package refine
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/kind"
+	"github.com/pgrush/pgrush/restore/internal/objects"
+	"github.com/pgrush/pgrush/restore/internal/psql"
+	"github.com/pgrush/pgrush/restore/internal/rename"
+	"github.com/pgrush/pgrush/restore/internal/selection"
+	"github.com/pgrush/pgrush/restore/internal/sqlgen"
+	"github.com/pgrush/pgrush/restore/internal/subset"
+)
+
+// Options are the user's, in UTF-8.
+type Options struct {
+	Select         selection.Options
+	Roles          map[string]string
+	Exclude        subset.Patterns
+	WithDependents bool
+	IntoSchema     string
+	Rows           selection.RowFilter
+	// NoteLeftOut asks for a warning about what -t leaves out.
+	NoteLeftOut bool
+
+	Warn func(message, hint string)
+}
+
+// PicksDependents reports whether tables come with their dependents, which takes all entries of a database at once.
+func (o *Options) PicksDependents() bool { return o.WithDependents || o.IntoSchema != "" }
+
+// AddsToTarget reports whether the user wants rows or a copy beside what the target has.
+func (o *Options) AddsToTarget() bool { return o.IntoSchema != "" || o.Rows != selection.RowFilter{} }
+
+// Excludes reports whether there is any pattern.
+func (o *Options) Excludes() bool { return len(o.patterns()) > 0 }
+
+func (o *Options) patterns() []*subset.Pattern {
+	return slices.Concat(o.Exclude.Tables, o.Exclude.Data, o.Exclude.Extensions)
+}
+
+// Refiner refines the entries of one dump.
+type Refiner struct {
+	Options
+	databases []*Database
+}
+
+// Database refines the entries of one of a dump's databases.
+type Database struct {
+	opts      *Options
+	gen       *sqlgen.Generator
+	ix        *objects.Index
+	roles     *rename.Roles
+	exclusion *subset.Exclusion
+	rows      selection.RowFilter
+	schema    string
+}
+
+// Database starts on a database, whose statements gen makes.
+func (r *Refiner) Database(gen *sqlgen.Generator) (*Database, error) {
+	db := &Database{opts: &r.Options, gen: gen, ix: objects.NewIndex(gen.Dialect()), rows: r.Rows}
+	db.exclusion = subset.NewExclusion(db.ix, r.Exclude)
+	var err error
+	if db.roles, err = rename.NewRoles(gen.Dialect(), r.Roles); err != nil {
+		return nil, err
+	}
+	if db.schema, err = db.spell("--into-schema", r.IntoSchema); err != nil {
+		return nil, err
+	}
+	if db.rows.Where, err = db.spell("--where", r.Rows.Where); err != nil {
+		return nil, err
+	}
+	r.databases = append(r.databases, db)
+	return db, nil
+}
+
+func (db *Database) spell(option, text string) (string, error) {
+	spelled, ok := db.gen.Encoding().FromUTF8(text)
+	if !ok {
+		return "", errkind.Refusef("the dump's encoding, %s, cannot spell the value of %s; use ASCII", db.gen.Encoding().Name(), option)
+	}
+	return spelled, nil
+}
+
+// Refine changes the next entries. The first call must bring all of pre-data.
+func (db *Database) Refine(items []*selection.Item) error {
+	for _, it := range items {
+		if err := db.refineAlone(it); err != nil {
+			return err
+		}
+	}
+	if !db.opts.Excludes() && !db.opts.PicksDependents() && !db.opts.NoteLeftOut {
+		return nil
+	}
+	batch := db.ix.Add(items)
+	db.exclusion.Match(batch)
+	if !db.opts.PicksDependents() {
+		return db.exclude(batch)
+	}
+	picked, err := subset.WithDependents(db.ix, subset.Request{Select: db.opts.Select, Generator: db.gen, Excluded: db.exclusion.Tables, Copy: db.schema != ""})
+	if err != nil {
+		return err
+	}
+	if err := db.exclude(batch); err != nil {
+		return err
+	}
+	db.spareSequences(picked.Own)
+	if db.schema != "" {
+		err = db.move(picked)
+	}
+	if err != nil {
+		return err
+	}
+	db.warnOf(picked.Detached, "comes without its parent, so it is not attached")
+	return picked.Guard(db.gen)
+}
+
+// refineAlone does what needs no other entry.
+func (db *Database) refineAlone(it *selection.Item) error {
+	switch {
+	case it.Kind == kind.TableData:
+		it.Rows = db.rows
+	case it.Kind == kind.SequenceSet && db.rows != selection.RowFilter{}:
+		db.onlyForward(it)
+	case it.Kind == kind.Unknown && it.Text != nil && it.HasStream() && db.rows != selection.RowFilter{}:
+		return psql.Refusef(it.Text.Line, "this SQL is under none of pg_dump's headers, so --where and --on-conflict-do-nothing cannot work; "+
+			"leave it out by selecting tables with -t")
+	}
+	if len(db.opts.Roles) == 0 {
+		return nil
+	}
+	return db.roles.Map(it)
+}
+
+func (db *Database) onlyForward(it *selection.Item) {
+	it.EditSQL(func(sql string) string { return subset.OnlyForward(db.ix.Dialect, sql, !db.opts.Select.NoSchema) })
+}
+
+// spareSequences is for a table that was to be created, and that the target turns out to have.
+func (db *Database) spareSequences(entries []*objects.Object) {
+	if db.rows != (selection.RowFilter{}) {
+		return // refineAlone has seen to all
+	}
+	for _, o := range entries {
+		if sequence := db.ix.Creator(o.ID); o.Item.Kind == kind.SequenceSet && sequence != nil && sequence.Item.Schema {
+			db.onlyForward(o.Item)
+		}
+	}
+}
+
+func (db *Database) exclude(batch []*objects.Object) error {
+	db.warnOf(db.exclusion.Apply(batch), "is left out, because it refers to excluded tables or data")
+	statements := db.gen.Options()
+	return db.exclusion.CheckDrops(batch, statements.Clean && !statements.Create)
+}
+
+func (db *Database) move(picked *subset.Picked) error {
+	if err := rename.Move(db.ix, picked.Own, db.schema); err != nil {
+		return err
+	}
+	db.warnOf(picked.Ties, "is left out of the copy")
+	first := slices.IndexFunc(picked.Own, func(o *objects.Object) bool { return o.IsRelation() && o.Item.Schema })
+	if first >= 0 {
+		picked.Own[first].Item.CreateSchemaFirst(subset.CreateSchema(db.ix.Dialect, db.schema))
+	}
+	return nil
+}
+
+func (db *Database) warnOf(entries []*objects.Object, what string) {
+	for _, o := range entries {
+		db.opts.Warn(db.ix.Describe(o)+" "+what, "")
+	}
+}
+
+// Finish follows the last entry. It warns of names that were of no use; under StrictNames a pattern is an error.
+func (r *Refiner) Finish() error {
+	for _, p := range r.patterns() {
+		switch {
+		case p.Matched:
+		case r.Select.StrictNames:
+			return fmt.Errorf("pattern %q matches nothing; -l lists the names in the archive", p.Text)
+		default:
+			r.Warn(fmt.Sprintf("pattern %q matches nothing", p.Text), "outside double quotes, a pattern counts as lower case; -l lists the names in the archive")
+		}
+	}
+	for _, role := range slices.Sorted(maps.Keys(r.Roles)) {
+		if !slices.ContainsFunc(r.databases, func(db *Database) bool { return db.roles.Met[role] }) {
+			r.Warn(fmt.Sprintf("the dump does not name role %q", role), "--map-role takes the dump's name first, and compares byte for byte")
+		}
+	}
+	if r.NoteLeftOut {
+		r.noteLeftOut()
+	}
+	return nil
+}
+
+// parts names, in the order of the note, what -t leaves out.
+var parts = []struct {
+	kinds     []kind.Kind
+	one, many string
+}{
+	{[]kind.Kind{kind.Table}, "partition", "partitions"},
+	{[]kind.Kind{kind.Sequence}, "sequence", "sequences"},
+	{[]kind.Kind{kind.Default}, "default", "defaults"},
+	{[]kind.Kind{kind.Constraint, kind.CheckConstraint, kind.FKConstraint}, "constraint", "constraints"},
+	{[]kind.Kind{kind.Index}, "index", "indexes"},
+	{[]kind.Kind{kind.Trigger}, "trigger", "triggers"},
+	{[]kind.Kind{kind.Rule}, "rule", "rules"},
+	{[]kind.Kind{kind.RowSecurity}, "row security setting", "row security settings"},
+	{[]kind.Kind{kind.Policy}, "policy", "policies"},
+	{[]kind.Kind{kind.TableData}, "partition's rows", "partitions' rows"},
+	{[]kind.Kind{kind.SequenceSet}, "sequence value", "sequence values"},
+}
+
+func (r *Refiner) noteLeftOut() {
+	counts := map[kind.Kind]int{}
+	for _, db := range r.databases {
+		for _, o := range subset.LeftOut(db.ix, r.Select) {
+			counts[o.Item.Kind]++
+		}
+	}
+	// Naming a partition or a sequence says enough.
+	if counts[kind.Table] > 0 {
+		delete(counts, kind.TableData)
+	}
+	if counts[kind.Sequence] > 0 {
+		delete(counts, kind.SequenceSet)
+	}
+	var list []string
+	for _, part := range parts {
+		n := 0
+		for _, k := range part.kinds {
+			n += counts[k]
+		}
+		if n == 1 {
+			list = append(list, "1 "+part.one)
+		} else if n > 1 {
+			list = append(list, fmt.Sprintf("%d %s", n, part.many))
+		}
+	}
+	if len(list) > 0 {
+		r.Warn("-t leaves out "+strings.Join(list, ", "), "add --with-dependents to restore them too")
+	}
+}

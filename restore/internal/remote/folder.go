@@ -1,0 +1,106 @@
+package remote
+
+import (
+	"context"
+	"io/fs"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pgrush/pgrush/readahead"
+	"github.com/pgrush/pgrush/restore/internal/input/store"
+)
+
+// folder is the files beneath a URL, as a store.Folder. Each stays pinned to the version first seen.
+type folder struct {
+	location *Location
+	pool     *readahead.Pool
+	address  Address
+	versions sync.Map // from a name to its Version
+	// began is when toc.dat was first seen, by the server's clock, if that can be compared with the files' times.
+	began atomic.Pointer[time.Time]
+}
+
+func (f *folder) Path(name string) string {
+	if name == "" {
+		return f.address.String()
+	}
+	return f.address.Child(name).String()
+}
+
+func (f *folder) List(ctx context.Context) (store.Listing, error) {
+	listing, client := store.Listing{Sizes: map[string]int64{}}, f.location.client
+	for token := ""; ; {
+		var page Page
+		err := client.retry(ctx, func() (_ bool, err error) {
+			w := client.newWatchdog(ctx)
+			defer w.cancel(nil)
+			page, err = watch(w, func() (Page, error) { return f.address.List(w.ctx, token) })
+			return false, err
+		})
+		if err != nil {
+			return store.Listing{}, err
+		}
+		for name, version := range page.Files {
+			listing.Sizes[name] = f.pin(name, version).Size
+		}
+		listing.Folders = append(listing.Folders, page.Folders...)
+		if page.Next == "" || page.Next == token {
+			return listing, nil
+		}
+		token = page.Next
+	}
+}
+
+func (f *folder) pin(name string, version Version) Version {
+	pinned, _ := f.versions.LoadOrStore(name, version)
+	return pinned.(Version)
+}
+
+func (f *folder) Stat(ctx context.Context, name string) (int64, error) {
+	if version, ok := f.versions.Load(name); ok {
+		return version.(Version).Size, nil
+	}
+	// A large object may well be HTML, so only a table of contents is checked for that.
+	headSize := int64(1)
+	if strings.HasSuffix(name, "toc.dat") {
+		headSize = sniffSize
+	}
+	o, whole, err := f.location.contact(ctx, f.address.Child(name), headSize)
+	if err != nil {
+		return 0, err
+	}
+	if whole != nil {
+		_ = whole.Close()
+		return 0, errNoRanges
+	}
+	if err := f.checkAge(name, o); err != nil {
+		return 0, err
+	}
+	return f.pin(name, o.version).Size, nil
+}
+
+// checkAge refuses a file that was uploaded during the run. Without a listing it
+// may be seen first when it is needed, and belong to a later dump than toc.dat.
+func (f *folder) checkAge(name string, o *object) error {
+	modified, _ := http.ParseTime(o.version.Modified) // zero if the server does not say
+	date, _ := http.ParseTime(o.date)
+	// Some servers call every file new, and some files come from a clock that is ahead.
+	if name == "toc.dat" && !modified.IsZero() && modified.Before(date.Add(-time.Second)) {
+		f.began.CompareAndSwap(nil, &date)
+	}
+	if began := f.began.Load(); began != nil && modified.After(*began) {
+		return errReplaced
+	}
+	return nil
+}
+
+func (f *folder) Open(name string) (*readahead.File, error) {
+	version, ok := f.versions.Load(name)
+	if !ok {
+		return nil, fs.ErrNotExist
+	}
+	return f.pool.OpenSource(f.Path(name), &object{client: f.location.client, address: f.address.Child(name), version: version.(Version)})
+}

@@ -1,0 +1,14 @@
+// Package session opens connections, and commits work on them.
+//
+// pg_restore sends one statement at a time, and each succeeds or fails alone.
+// That costs a round trip and a commit for every statement. A Runner gets the
+// same result with fewer of both: it sends small tasks as a batch in one
+// transaction, and replays them one by one only if that fails.
+//
+//	Opener ─▶ Session   one connection, its settings and its transaction
+//	          Runner    runs Tasks on a Session and tells the journal
+//	          Regime    when the Runner commits: Autocommit, Recorded or Outer
+//
+// A statement that the server refuses is a *ledger.Failure, and the run goes
+// on. An error ends the attempt, and the connection is not used again.
+package session

@@ -1,0 +1,115 @@
+package session
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/pgrush/pgrush/restore/internal/journal"
+	"github.com/pgrush/pgrush/restore/internal/ledger"
+)
+
+// Regime decides when a Runner commits. It marks a task complete, and only once it is.
+type Regime interface {
+	enter(*Session)
+	leave(*Runner) error
+	runBatch(*Runner, []*Task) error
+	runAlone(*Runner, *Task) error
+	// record adds to the open transaction whatever must commit along with its work.
+	record(*Session, []ledger.Record)
+	// stopAt returns an error if the regime cannot go on after a failure.
+	stopAt(ledger.Failure) error
+	// uncommitted returns the complete steps that closing the session would roll back.
+	uncommitted() []ledger.Key
+}
+
+// Autocommit is pg_restore's default: each statement commits by itself. Only a
+// load gets a transaction, so that a table is never left half loaded.
+type Autocommit struct{}
+
+func (Autocommit) enter(*Session)                   {}
+func (Autocommit) leave(*Runner) error              { return nil }
+func (Autocommit) record(*Session, []ledger.Record) {}
+func (Autocommit) stopAt(ledger.Failure) error      { return nil }
+func (Autocommit) uncommitted() []ledger.Key        { return nil }
+
+func (Autocommit) runBatch(r *Runner, batch []*Task) error {
+	return r.runTogetherOr(batch, func(contended bool) error {
+		if contended || r.journal.ExitsOnError() || !mayPipeline(batch) {
+			return r.runOneByOne(batch)
+		}
+		return r.runPipelined(batch)
+	})
+}
+
+func (Autocommit) runAlone(r *Runner, t *Task) error {
+	if !t.Step.LoadsData() {
+		err := r.perform(t)
+		t.Outcome.Complete = err == nil
+		return err
+	}
+	r.beginTask(t)
+	err := r.perform(t)
+	if _, stopped := errors.AsType[*journal.StopError](err); !stopped {
+		return r.endTask(t, err)
+	}
+	// pg_restore keeps the rows that came before the error.
+	if commitErr := r.Commit(); commitErr != nil {
+		return r.endTask(t, commitErr)
+	}
+	return err
+}
+
+// Recorded gives every task a transaction, which also holds its record in the
+// ledger. A task that stops the run leaves nothing, since it will be tried again.
+type Recorded struct{}
+
+func (Recorded) enter(*Session)            {}
+func (Recorded) leave(*Runner) error       { return nil }
+func (Recorded) uncommitted() []ledger.Key { return nil }
+
+// stopAt leaves a step for the next run if the server lacked a resource. Going
+// on would put triggers and keys in the way of a load that is yet to be repeated.
+func (Recorded) stopAt(f ledger.Failure) error {
+	if !lacksResource(f) {
+		return nil
+	}
+	return fmt.Errorf("stopped, because the server ran short of a resource: %s; put that right and run the same command again, which continues from here", f.Message)
+}
+
+func (Recorded) record(s *Session, records []ledger.Record) {
+	records = slices.DeleteFunc(records, func(r ledger.Record) bool { return r.Key == ledger.Key{} })
+	if len(records) > 0 {
+		s.BecomeFirstUser()
+		s.SendWithNext(ledger.InsertSQL(records))
+	}
+}
+
+func (Recorded) runBatch(r *Runner, batch []*Task) error {
+	return r.runTogetherOr(batch, func(bool) error { return r.runOneByOne(batch) })
+}
+
+func (Recorded) runAlone(r *Runner, t *Task) error {
+	r.beginTask(t)
+	return r.endTask(t, r.perform(t))
+}
+
+// beginTask opens a transaction that is the task's own.
+func (r *Runner) beginTask(t *Task) {
+	r.Session.Begin()
+	if plan := t.Step.Load; plan.Exact && !plan.Inert {
+		r.Session.SendWithNext("SET CONSTRAINTS ALL IMMEDIATE")
+	}
+}
+
+// endTask commits a task's own transaction, unless err has ended the attempt.
+func (r *Runner) endTask(t *Task, err error) error {
+	if err == nil {
+		err = r.Commit(t.Outcome.Record())
+	}
+	if err != nil {
+		t.Outcome.Rows = t.CommittedRows
+	}
+	t.Outcome.Complete = err == nil
+	return err
+}

@@ -1,0 +1,41 @@
+package session
+
+import (
+	"strings"
+
+	"github.com/pgrush/pgrush/restore/internal/ledger"
+)
+
+// The SQLSTATEs that change what happens next.
+const (
+	activeTransaction = "25001"
+	deadlockDetected  = "40P01"
+	outOfSharedMemory = "53200"
+	ioError           = "58030"
+	// insufficientResources is a class: disk, memory, connections and configured limits.
+	insufficientResources = "53"
+)
+
+// transient reports a failure that another try may not meet.
+func transient(f *ledger.Failure) bool {
+	return f != nil && (f.SQLState == deadlockDetected || f.SQLState == outOfSharedMemory || lacksSharedMemory(f))
+}
+
+// lacksSharedMemory reports a failure to set up the memory that parallel workers
+// share. A full /dev/shm has the SQLSTATE of a full disk, so the origin tells.
+func lacksSharedMemory(f *ledger.Failure) bool { return f.SourceFile == "dsm_impl.c" }
+
+// lacksResource reports a failure that is the server's state and not the entry's fault.
+func lacksResource(f ledger.Failure) bool {
+	return strings.HasPrefix(f.SQLState, insufficientResources) || f.SQLState == ioError
+}
+
+// withoutParallelWorkers makes a statement run in one process. The settings end with its transaction.
+func (s *Session) withoutParallelWorkers(sql string) string {
+	for _, name := range []string{"max_parallel_maintenance_workers", "max_parallel_workers_per_gather"} {
+		if s.Server().Knows(name) {
+			sql = "SET LOCAL " + name + " = 0; " + sql
+		}
+	}
+	return sql
+}

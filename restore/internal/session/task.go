@@ -1,0 +1,128 @@
+package session
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/pgrush/pgrush/restore/internal/graph"
+	"github.com/pgrush/pgrush/restore/internal/journal"
+	"github.com/pgrush/pgrush/restore/internal/ledger"
+	"github.com/pgrush/pgrush/restore/internal/psql"
+	"github.com/pgrush/pgrush/restore/internal/sqlgen"
+	"github.com/pgrush/pgrush/restore/internal/wire"
+)
+
+// Statement is one query of those that pg_restore would send. Each fails alone.
+type Statement struct {
+	Request wire.Request
+	Kind    sqlgen.Kind
+	// Data says that it stores rows or large objects. Rows is how many a COPY holds.
+	Data bool
+	Rows int64
+	// These are for plain SQL; see sqlgen.Statement.
+	Line    int64
+	Setting *psql.Setting
+
+	// These are for --transaction-size; see sqlgen.Statement.
+	actions   int
+	perObject bool
+}
+
+// SQL returns a statement of the given kind.
+func SQL(sql string, kind sqlgen.Kind) Statement {
+	return Statement{Request: wire.Request{SQL: sql}, Kind: kind}
+}
+
+// Task is a step made ready for one session. Tasks must run in the order in
+// which they were made, since each assumes the settings of those before it.
+type Task struct {
+	Step    *graph.Step
+	Outcome journal.Outcome
+
+	Statements []Statement
+	// Condensed, if set, is fewer statements that have the same effect if all succeed.
+	Condensed []Statement
+	// Run, if set, does what a list of statements cannot: it streams, or it
+	// branches. Such a task never joins a batch.
+	Run func() error
+
+	// Postpone, if set, takes the failures after which the step is to be tried
+	// again later. Such a failure is not reported, and the step is not done.
+	Postpone func(ledger.Failure) bool
+	// CommittedRows is the part of Outcome.Rows that stays if the task is cut short.
+	CommittedRows int64
+
+	// Release lets go of the task's data. It may be called again.
+	Release func()
+	// Stored, if set, counts the archive bytes that the task has read.
+	Stored func() int64
+}
+
+// NewTask returns a task that does nothing yet.
+func NewTask(step *graph.Step) *Task {
+	outcome := journal.Outcome{Key: journal.KeyOf(step.ID()), Item: step.Item, Method: graph.MethodSQL}
+	return &Task{Step: step, Outcome: outcome, Release: func() {}}
+}
+
+// Statements takes generated SQL for this session, less the settings that its server does not know.
+func (s *Session) Statements(generated []sqlgen.Statement) []Statement {
+	statements := make([]Statement, 0, len(generated))
+	for _, g := range generated {
+		if g.Warning != "" {
+			s.notify.Warn(s.gen.Encoding().ToUTF8(g.Warning), "")
+		}
+		if g.Kind == sqlgen.SetState && g.Line == 0 && !s.Server().Knows(settingName(g.SQL)) {
+			continue
+		}
+		s.switched = s.switched || g.Kind == sqlgen.Authorization
+		statements = append(statements, Statement{Request: wire.Request{SQL: g.SQL}, Kind: g.Kind, Line: g.Line, Setting: g.Setting, actions: g.Actions, perObject: g.PerObject})
+	}
+	return statements
+}
+
+// settingName returns the parameter in a SET or RESET that sqlgen made.
+func settingName(set string) string {
+	name, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(strings.TrimSuffix(set, ";"), "RE"), "SET "), " ")
+	return name
+}
+
+// IsUser reports whether the session is known to act as the given role.
+func (s *Session) IsUser(role string) bool { return !s.switched && role == s.target.user }
+
+// ResetUser returns what takes the session back to the user that it connected as, if it may have left.
+func (s *Session) ResetUser() []Statement {
+	if !s.switched {
+		return nil
+	}
+	s.State = sqlgen.State{}
+	return []Statement{SQL("SET SESSION AUTHORIZATION DEFAULT;", sqlgen.Authorization)}
+}
+
+// Requests returns what is sent for the statements.
+func Requests(statements []Statement) []wire.Request {
+	requests := make([]wire.Request, len(statements))
+	for i := range statements {
+		requests[i] = statements[i].Request
+	}
+	return requests
+}
+
+// Miscount returns a failure if the server stored other rows than a COPY held.
+func Miscount(plan graph.LoadPlan, sent, stored int64) *ledger.Failure {
+	if stored == sent || stored < sent && !plan.Exact {
+		return nil
+	}
+	return &ledger.Failure{
+		Message: fmt.Sprintf("the server stored %d rows of the %d that were sent, so none were kept", stored, sent),
+		Hint:    "The archive's data is damaged: run pgrush --verify.",
+	}
+}
+
+// shareTime divides a batch's time evenly, since the server does not say who used it.
+func shareTime(batch []*Task, start time.Time) {
+	share := time.Since(start) / time.Duration(len(batch))
+	for i, t := range batch {
+		t.Outcome.Start, t.Outcome.Elapsed = start.Add(share*time.Duration(i)), share
+	}
+}

@@ -1,0 +1,229 @@
+// Package sieve loads only some of a table's rows: those that meet a condition,
+// or that the table does not have yet.
+//
+// COPY cannot skip a duplicate, and its own WHERE takes no subquery. So the rows
+// are staged in a temporary table. With a condition, those that meet it move on
+// to a second one every few megabytes, so that the server holds only what is
+// kept. One INSERT then stores them all, which lets a foreign key between rows
+// of the table hold as it would after one COPY.
+package sieve
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/pgrush/pgrush/restore/internal/copytext"
+	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/graph"
+	"github.com/pgrush/pgrush/restore/internal/ledger"
+	"github.com/pgrush/pgrush/restore/internal/objects"
+	"github.com/pgrush/pgrush/restore/internal/session"
+	"github.com/pgrush/pgrush/restore/internal/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/wire"
+)
+
+// piecesPerRound is how much COPY text is staged before the condition is applied.
+const piecesPerRound = 8
+
+// CheckCondition refuses text that would not stay inside the parentheses of a WHERE.
+func CheckCondition(condition string) error {
+	depth, closed := 0, true
+	for token := range (sqltext.Dialect{StandardStrings: true}).Tokens(condition) {
+		if token.Is('(') {
+			depth++
+		} else if token.Is(')') {
+			depth--
+		}
+		closed = closed && depth >= 0 && !token.Unclosed && !token.Is(';')
+	}
+	if !closed || depth != 0 {
+		return errors.New("option --where takes one condition, with its quotes and parentheses closed and no semicolon")
+	}
+	return nil
+}
+
+// Load is one table's.
+type Load struct {
+	Runner  *session.Runner
+	Task    *session.Task
+	Dialect sqltext.Dialect
+	Data    copytext.Source
+	// Buffer holds one piece.
+	Buffer []byte
+
+	staging *staging
+}
+
+// failed is the failure of the table, after which the run may go on.
+type failed struct{ *ledger.Failure }
+
+func (f failed) Error() string { return f.Message }
+
+// Run works inside the task's transaction. It stores all of the chosen rows or none.
+func (l *Load) Run() error {
+	s, outcome := l.Runner.Session, &l.Task.Outcome
+	s.Savepoint()
+	stored, err := l.load()
+	var verdict session.Verdict
+	if failure, isFailure := errors.AsType[failed](err); isFailure {
+		verdict.Failure = failure.Failure
+	} else if err != nil {
+		return err
+	} else if l.staging != nil {
+		verdict.Rows, outcome.Unmatched = stored, l.staging.staged-l.staging.matched
+		if l.staging.filter.SkipConflicts {
+			outcome.Conflicting = l.staging.matched - stored
+		}
+	}
+	s.EndSavepoint(verdict.Failure == nil)
+	return l.Runner.Settle(l.Task, session.Statement{Data: true}, verdict)
+}
+
+func (l *Load) load() (stored int64, err error) {
+	if l.Task.Step.Load.Format == graph.Inserts {
+		err = l.stageInserts()
+	} else {
+		err = l.stageCopy()
+	}
+	if err != nil || l.staging == nil {
+		return 0, err
+	}
+	l.Task.Release()
+	return l.staging.store(l.Runner.DefersChecks(l.Task))
+}
+
+func (l *Load) begin(table sqltext.Name, layout objects.Layout) error {
+	it := l.Task.Step.Item
+	l.staging = &staging{session: l.Runner.Session, dialect: l.Dialect, table: table, filter: it.Rows}
+	l.staging.filter.SkipConflicts = it.Rows.SkipConflicts || layout.SkipConflicts
+	if it.Rows.Moved {
+		l.staging.table.Schema = it.Namespace.String
+	}
+	return l.staging.create(layout)
+}
+
+func (l *Load) stageCopy() error {
+	it := l.Task.Step.Item
+	statement, ok := l.Dialect.ParseCopy(it.CopyStmt, it.Namespace.String)
+	if !ok || statement.Options || statement.WithOIDs {
+		return failed{&ledger.Failure{Message: "rows cannot be picked from a COPY that has options", Command: it.CopyStmt}}
+	}
+	if err := l.begin(statement.Table, objects.Layout{Columns: statement.Columns, Values: everyColumn}); err != nil {
+		return err
+	}
+	cutter := copytext.NewCutter(l.Data)
+	for last := false; !last; {
+		var err error
+		if last, err = l.copyRound(cutter); err != nil {
+			return err
+		}
+		if err := l.staging.sift(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// copyRound stages some whole rows, and reports whether they were the last.
+func (l *Load) copyRound(cutter *copytext.Cutter) (last bool, err error) {
+	s := l.Runner.Session
+	stream, refusal, err := s.StartCopy("COPY pg_temp." + stagedTable + " FROM stdin")
+	if err != nil {
+		return false, err
+	} else if stream == nil {
+		return false, failed{s.Failure(refusal.Err, "")}
+	}
+	var lines copytext.Lines
+	var piece copytext.Piece
+	var readErr error
+	for n := 0; !piece.Last && (n < piecesPerRound || piece.MidRow); n++ {
+		if piece, readErr = cutter.Fill(l.Buffer); readErr != nil {
+			break
+		}
+		lines.Add(piece)
+		l.Task.Step.Filled(int64(len(piece.Data)))
+		if !stream.Send(piece.Data) {
+			break
+		}
+	}
+	result, err := stream.Finish()
+	if err != nil || readErr != nil {
+		return false, errors.Join(readErr, err)
+	}
+	if result.Err != nil {
+		where, _ := lines.Renumber(result.Err.Where, stagedTable)
+		result.Err.Where = strings.Replace(where, stagedTable, l.staging.table.Name, 1)
+		return false, failed{s.Failure(result.Err, "")}
+	}
+	if miscount := session.Miscount(graph.LoadPlan{Exact: true}, lines.Sent(), result.Count); miscount != nil {
+		return false, failed{miscount}
+	}
+	l.staging.staged += result.Count
+	return piece.Last, nil
+}
+
+// insertBatch gathers INSERT statements, which it points at the staging table.
+type insertBatch struct {
+	load     *Load
+	table    sqltext.Name
+	requests []wire.Request
+	bytes    int
+}
+
+func (l *Load) stageInserts() error {
+	splitter, batch := l.Dialect.NewSplitter(), &insertBatch{load: l}
+	for {
+		piece, err := l.Data.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return err
+		}
+		if err := splitter.Feed(piece, batch.add); err != nil {
+			return err
+		}
+	}
+	if !l.Dialect.Scan(string(splitter.Rest())).Done() {
+		return errkind.Damagef("the data of table %q ends inside a statement", l.Task.Step.Item.Tag)
+	}
+	return batch.send()
+}
+
+func (b *insertBatch) add(statement []byte) error {
+	l, sql := b.load, string(statement)
+	insert, ok := objects.ParseInsert(l.Dialect, sql, l.Task.Step.Item.Namespace.String)
+	if ok && l.staging == nil {
+		b.table = insert.Table
+		if err := l.begin(insert.Table, insert.Layout(l.Dialect)); err != nil {
+			return err
+		}
+	}
+	if !ok || insert.Table != b.table {
+		return failed{&ledger.Failure{Message: "rows cannot be picked from data that holds other statements than the table's INSERTs", Command: fmt.Sprintf("%.200s", sql)}}
+	}
+	b.requests = append(b.requests, wire.Request{SQL: "INSERT INTO pg_temp." + stagedTable + sql[insert.Span.End:]})
+	b.bytes += len(sql)
+	if b.bytes < len(l.Buffer) {
+		return nil
+	}
+	return b.send()
+}
+
+func (b *insertBatch) send() error {
+	if len(b.requests) == 0 {
+		return nil
+	}
+	st := b.load.staging
+	results, err := st.exchange(b.requests...)
+	if err != nil {
+		return err
+	}
+	for _, result := range results {
+		st.staged += result.Count
+	}
+	b.load.Task.Step.Filled(int64(b.bytes))
+	b.requests, b.bytes = b.requests[:0], 0
+	return st.sift()
+}

@@ -1,0 +1,236 @@
+package subset
+
+import (
+	"slices"
+
+	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/kind"
+	"github.com/pgrush/pgrush/restore/internal/objects"
+	"github.com/pgrush/pgrush/restore/internal/selection"
+	"github.com/pgrush/pgrush/restore/internal/sqlgen"
+	"github.com/pgrush/pgrush/restore/internal/sqltext"
+)
+
+// Request says which tables to pick with their dependents.
+type Request struct {
+	Select    selection.Options
+	Generator *sqlgen.Generator
+	Excluded  objects.Set
+	// Copy says that the tables will be moved to another schema, where nothing may tie them to the originals.
+	Copy bool
+}
+
+// Picked is the result of WithDependents.
+type Picked struct {
+	// Own holds the entries that belong to the tables, wanted or not.
+	Own []*objects.Object
+	// Ties holds the triggers, rules, foreign keys and publications that a copy goes without.
+	Ties []*objects.Object
+	// Detached holds the partitions that come without their parent.
+	Detached []*objects.Object
+
+	conditional []conditional
+}
+
+// conditional is an entry whose creation depends on what the target has.
+type conditional struct {
+	object          *objects.Object
+	riders          []*objects.Object
+	condition, drop string
+}
+
+type picker struct {
+	Request
+	ix     *objects.Index
+	admit  selection.Admitter
+	tables objects.Set
+	picked Picked
+}
+
+// WithDependents adds to the selected tables what belongs to them and what they
+// need. The index must hold the whole database. Picked.Guard must follow.
+func WithDependents(ix *objects.Index, request Request) (*Picked, error) {
+	p := &picker{Request: request, ix: ix, admit: selection.NewAdmitter(request.Select)}
+	p.tables = namedRelations(ix, request.Select, request.Copy)
+	for name := range request.Excluded {
+		delete(p.tables, name)
+	}
+	if p.Copy {
+		p.addSharedSequences()
+	}
+	var wanted []*objects.Object
+	for _, o := range ix.Objects {
+		if p.judge(o) && o.Item.Schema && !o.Drop {
+			wanted = append(wanted, o)
+		}
+	}
+	p.addNeeds(wanted)
+	return &p.picked, p.detachPartitions()
+}
+
+// namedRelations returns what -t, -n and -N pick, with all partitions. Without -t, it is the tables if all is set.
+func namedRelations(ix *objects.Index, opts selection.Options, all bool) objects.Set {
+	set := objects.Set{}
+	for _, o := range ix.Objects {
+		name := o.ID.Name
+		isTable := o.Item.Kind == kind.Table || o.Item.Kind == kind.TableData
+		named := slices.Contains(opts.Tables, name.Name) || slices.Contains(opts.Tables, o.Item.Tag) || all && len(opts.Tables) == 0 && isTable
+		inSchema := (len(opts.Schemas) == 0 || slices.Contains(opts.Schemas, name.Schema)) && !slices.Contains(opts.ExcludeSchemas, name.Schema)
+		if o.IsRelation() && named && inSchema && name.Schema != selection.LedgerSchema {
+			ix.AddFamily(set, name)
+		}
+	}
+	return set
+}
+
+// addSharedSequences gives a copy its own of each sequence that its defaults draw from.
+func (p *picker) addSharedSequences() {
+	for _, o := range p.ix.Objects {
+		if o.Item.Kind != kind.Table && o.Item.Kind != kind.Default || !p.ix.Within(o, p.tables) {
+			continue
+		}
+		for m := range objects.Mentions(p.ix.Dialect, o.Item.Defn) {
+			if used := p.ix.Creator(objects.Relation(m.Name)); m.Quoted == "regclass" && used != nil && p.standsAlone(used) {
+				p.tables[m.Name] = true
+			}
+		}
+	}
+}
+
+// standsAlone reports whether an entry creates a sequence that is not an identity column's.
+func (p *picker) standsAlone(o *objects.Object) bool {
+	return o.Item.Kind == kind.Sequence && p.ix.Dialect.Scan(o.Item.Defn).At("CREATE")
+}
+
+// judge decides on an entry by the table that it belongs to, and reports whether it has picked it.
+func (p *picker) judge(o *objects.Object) bool {
+	object := o
+	if o.Rider && p.ix.Subject(o) != nil {
+		object = p.ix.Subject(o)
+	}
+	own, k := p.ix.Within(o, p.tables), object.Item.Kind
+	crosses := k == kind.FKConstraint && p.tables[object.Table] != p.tables[object.Other]
+	published := k == kind.PublicationTable || o.ID.Kind == kind.PublicationTable
+	if p.Copy {
+		o.Item.LeaveOut()
+	}
+	switch {
+	case p.Copy && (crosses || published || k == kind.Trigger || k == kind.Rule):
+		if own && !o.Rider && p.admit.Allows(o.Item, o.Section) {
+			p.picked.Ties = append(p.picked.Ties, o)
+		}
+	case crosses:
+		return p.addCrossingKey(o)
+	case published, (k == kind.TableAttach || k == kind.IndexAttach) && !p.tables[object.Other]:
+	case own:
+		p.admit.Admit(o.Item, o.Section)
+		p.picked.Own = append(p.picked.Own, o)
+		return true
+	}
+	return false
+}
+
+// addCrossingKey picks a foreign key of which only one table is selected, or an entry that is about one.
+func (p *picker) addCrossingKey(o *objects.Object) bool {
+	if o.Drop {
+		p.admit.Admit(o.Item, o.Section)
+		o.Item.EditSQL(func(sql string) string { return tolerantDrop(p.ix.Dialect, sql) })
+	}
+	if o.Rider {
+		return false
+	}
+	p.addConditional(o, canLink(p.ix.Dialect, o), tolerantDrop(p.ix.Dialect, o.Item.DropStmt))
+	return true
+}
+
+// addConditional picks an entry, if the options allow. It returns the riders that come with it.
+func (p *picker) addConditional(o *objects.Object, condition, drop string) []*objects.Object {
+	p.admit.Admit(o.Item, o.Section)
+	riders := slices.DeleteFunc(p.ix.Riders(o), func(rider *objects.Object) bool {
+		return rider.Drop || !p.admit.Allows(rider.Item, rider.Section)
+	})
+	p.picked.conditional = append(p.picked.conditional, conditional{o, riders, condition, drop})
+	return riders
+}
+
+// addNeeds picks what some entries need, and what that needs in turn.
+func (p *picker) addNeeds(queue []*objects.Object) {
+	needs, seen := newNeeds(p.ix), map[*objects.Object]bool{}
+	for ; len(queue) > 0; queue = queue[1:] {
+		o := queue[0]
+		found := needs.of(o)
+		if !p.Copy || !p.ix.Within(o, p.tables) {
+			found = append(found, p.ix.Creators(objects.ID{Kind: kind.Schema, Name: sqltext.Name{Name: o.ID.Name.Schema}})...)
+		}
+		for _, need := range found {
+			stays := p.Copy && need.ID.Kind == kind.Schema && p.ix.Within(o, p.tables)
+			ownedElsewhere := need.Item.Kind == kind.Sequence && !p.standsAlone(need)
+			if stays || ownedElsewhere || seen[need] || need.Item.Wanted() || p.ix.Within(need, p.tables) {
+				continue
+			}
+			seen[need] = true
+			riders := p.addConditional(need, lacks(p.ix.Dialect, need), "")
+			queue = append(append(queue, need), riders...)
+		}
+	}
+}
+
+// detachPartitions makes a table of its own of each partition whose parent is not selected.
+func (p *picker) detachPartitions() error {
+	for _, o := range p.picked.Own {
+		parent, isPartition := p.ix.Parent(o.ID.Name)
+		if !o.IsRelation() || !isPartition || p.tables[parent] || !o.Item.Wanted() {
+			continue
+		}
+		if o.Item.Schema {
+			o.Item.EditSQL(p.withoutAttach)
+			p.picked.Detached = append(p.picked.Detached, o)
+		}
+		table := p.ix.Creator(o.ID)
+		if o.Item.HasStream() && (p.Copy || table != nil && table.Item.Schema) && p.Generator.LoadsViaRoot(o.Item.Entry) {
+			return errkind.Refusef("the rows of partition %s are dumped as those of its parent; select %s instead, and pick the rows with --where",
+				p.ix.Quote(o.ID.Name), p.ix.Quote(parent))
+		}
+	}
+	return nil
+}
+
+// withoutAttach removes the statement by which a partition's own entry attaches it.
+func (p *picker) withoutAttach(sql string) string {
+	editor := objects.Edit(sql)
+	for s := p.ix.Dialect.Scan(sql); !s.Done(); {
+		start := s.Consumed()
+		attaches := s.Seek("ATTACH", "PARTITION")
+		if s.Seek(";") && attaches {
+			editor.Replace(objects.Span{Start: start, End: s.Consumed()}, "")
+		}
+	}
+	return editor.String()
+}
+
+// Guard rewrites the entries that depend on what the target has. It follows every stage that reads their SQL.
+func (p *Picked) Guard(gen *sqlgen.Generator) error {
+	for _, c := range p.conditional {
+		if !c.object.Item.Wanted() {
+			continue
+		}
+		if err := guard(gen, c.object, c.riders, c.condition, c.drop); err != nil {
+			return err
+		}
+		for _, rider := range c.riders {
+			rider.Item.LeaveOut()
+		}
+	}
+	return nil
+}
+
+// LeftOut returns the entries that belong to the tables of -t, and that only WithDependents would pick.
+func LeftOut(ix *objects.Index, opts selection.Options) (left []*objects.Object) {
+	tables, admit := namedRelations(ix, opts, false), selection.NewAdmitter(opts)
+	for _, o := range ix.Objects {
+		if !o.Item.Wanted() && ix.Within(o, tables) && admit.Allows(o.Item, o.Section) {
+			left = append(left, o)
+		}
+	}
+	return left
+}

@@ -1,0 +1,100 @@
+package subset
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/pgrush/pgrush/restore/internal/kind"
+	"github.com/pgrush/pgrush/restore/internal/objects"
+	"github.com/pgrush/pgrush/restore/internal/sqltext"
+)
+
+// needs finds what an entry cannot be created without. It errs towards too
+// much, since nothing that it finds replaces an object of the target.
+type needs struct {
+	ix *objects.Index
+	// extensions holds the dump's extensions by their schema.
+	extensions map[string][]*objects.Object
+}
+
+func newNeeds(ix *objects.Index) needs {
+	n := needs{ix, map[string][]*objects.Object{}}
+	for _, o := range ix.Objects {
+		if s := ix.Dialect.Scan(o.Item.Defn); o.Item.Kind == kind.Extension && s.Seek("SCHEMA") {
+			schema, _ := s.Identifier()
+			n.extensions[schema] = append(n.extensions[schema], o)
+		}
+	}
+	return n
+}
+
+// of returns what an entry needs directly. Tables are never among it: an empty one would only hide that it is missing.
+func (n needs) of(o *objects.Object) []*objects.Object {
+	found := n.ix.Recorded(o)
+	for m := range objects.Mentions(n.ix.Dialect, o.Item.Defn) {
+		own := n.named(m.Name)
+		if len(own) == 0 && lacksRecords(o) {
+			own = n.extensionsFor(m.Name)
+		}
+		found = append(found, own...)
+	}
+	found = append(found, n.unqualified(o)...)
+	return slices.DeleteFunc(found, func(need *objects.Object) bool {
+		_, listed := catalogs[need.ID.Kind]
+		return !listed || need.Rider || need.ID.Kind == kind.Table && need.Item.Kind != kind.Sequence
+	})
+}
+
+// lacksRecords reports whether the dump omits the extensions that an entry
+// needs. An archive does so for those behind a constraint's index.
+func lacksRecords(o *objects.Object) bool {
+	return o.Item.Text != nil || o.Item.Kind == kind.Constraint
+}
+
+// named returns the objects of any kind that have a name.
+func (n needs) named(name sqltext.Name) (found []*objects.Object) {
+	for k := range catalogs {
+		found = append(found, n.ix.Creators(objects.ID{Kind: k, Name: name})...)
+	}
+	return found
+}
+
+// extensionsFor returns those that may hold an object which the dump uses and does not create.
+func (n needs) extensionsFor(name sqltext.Name) []*objects.Object {
+	candidates := n.extensions[name.Schema]
+	for i, extension := range candidates {
+		if extension.ID.Name.Name == name.Name {
+			return candidates[i : i+1]
+		}
+	}
+	return candidates
+}
+
+// unqualified finds what Mentions does not: an extension's schema, the extension
+// behind a language or an index method, and what a function's body calls.
+func (n needs) unqualified(o *objects.Object) (found []*objects.Object) {
+	d := n.ix.Dialect
+	add := func(k kind.Kind, name string) {
+		found = append(found, n.ix.Creators(objects.ID{Kind: k, Name: sqltext.Name{Name: name}})...)
+	}
+	for s := d.Scan(o.Item.Defn); !s.Done(); {
+		switch {
+		case s.Accept("WITH", "SCHEMA"):
+			name, _ := s.Identifier()
+			add(kind.Schema, name)
+		case lacksRecords(o) && (s.Accept("LANGUAGE") || s.Accept("USING")):
+			name, _ := s.Identifier()
+			add(kind.Extension, name)
+			add(kind.Extension, "btree_"+name)
+		case s.Token().Kind == sqltext.DollarString:
+			_, body, _ := strings.Cut(s.Text()[1:], "$")
+			for m := range objects.Mentions(d, body) {
+				found = append(found, n.named(m.Name)...)
+			}
+			s.Advance()
+		default:
+			s.Advance()
+		}
+	}
+	return found
+}

@@ -1,0 +1,41 @@
+package verify
+
+import (
+	"context"
+	"errors"
+
+	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/input"
+	"github.com/pgrush/pgrush/restore/internal/kind"
+	"github.com/pgrush/pgrush/restore/internal/psql"
+	"github.com/pgrush/pgrush/restore/internal/selection"
+)
+
+// Written is Run for items of plain SQL. Reading the script has shown that its
+// statements are whole, so what is left to find is rows that do not fit their COPY.
+func Written(ctx context.Context, a *input.Archive, items []*selection.Item, jobs int) ([]Result, error) {
+	itemOf := make(map[*archive.Entry]*selection.Item, len(items))
+	for _, it := range items {
+		itemOf[it.Entry] = it
+	}
+	return checkAll(ctx, a, selection.Streams(items), jobs, func(r *Result) error {
+		it := itemOf[r.Entry]
+		data := it.Text.Data
+		statement, _ := data.Dialect.ParseCopy(it.CopyStmt, "")
+		if statement.Options || data.Kind != psql.CopyRows && it.Kind != kind.TableData {
+			return r.checkText(ctx, a, anyText{})
+		}
+		err := r.checkText(ctx, a, newChecker(it.CopyStmt, data.Dialect))
+		if failure, ok := errors.AsType[*input.DataError](err); ok && failure.Near && data.Kind == psql.CopyRows {
+			failure.Offset, failure.Err = -1, psql.Damagef(data.Line+r.Rows, "%v", failure.Err)
+		}
+		return err
+	})
+}
+
+// anyText is the checker for data whose form is not pg_dump's.
+type anyText struct{}
+
+func (anyText) Feed([]byte) (int, error) { return 0, nil }
+func (anyText) End() error               { return nil }
+func (anyText) Rows() int64              { return 0 }

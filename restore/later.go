@@ -1,0 +1,47 @@
+package restore
+
+import (
+	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/later"
+	"github.com/pgrush/pgrush/restore/internal/notify"
+)
+
+// Unvalidated is what Load.ValidateLater has left to do.
+type Unvalidated struct {
+	File string `json:"file"`
+	// Keys are the foreign keys that are NOT VALID until File has been run.
+	Keys []EntryRef `json:"keys"`
+}
+
+// checkLater refuses a file for Load.ValidateLater that cannot or must not be written.
+func (o *Options) checkLater() (*later.Keys, error) {
+	if o.Load.ValidateLater == "" {
+		return nil, nil
+	}
+	return later.New(o.Load.ValidateLater, notify.Sink{Info: o.info, Warn: o.warn})
+}
+
+// withLater does a run's work, and reports the keys that Load.ValidateLater has left.
+func (o *Options) withLater(report *Report, work func() error) error {
+	keys, err := o.checkLater()
+	if err != nil {
+		return err
+	}
+	if keys == nil {
+		return work()
+	}
+	o.amendment = keys
+	if err := work(); err != nil {
+		return err
+	}
+	left := &Unvalidated{File: o.Load.ValidateLater, Keys: []EntryRef{}}
+	keys.Left(func(entry *archive.Entry, toUTF8 func(string) string) {
+		left.Keys = append(left.Keys, entryRef(entry, toUTF8))
+	})
+	report.Unvalidated = left
+	if len(left.Keys) > 0 {
+		return nil
+	}
+	// The file may not exist yet, or hold an earlier restore's keys.
+	return keys.Write()
+}

@@ -1,0 +1,226 @@
+package restore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"runtime"
+	"time"
+
+	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/input"
+	"github.com/pgrush/pgrush/restore/internal/psql"
+	"github.com/pgrush/pgrush/restore/internal/script"
+	"github.com/pgrush/pgrush/restore/internal/selection"
+	"github.com/pgrush/pgrush/restore/internal/stages"
+	"github.com/pgrush/pgrush/restore/internal/verify"
+)
+
+// plainWork is plain SQL with the options applied.
+type plainWork struct {
+	options *Options
+	archive *input.Archive
+	script  *stages.Script
+}
+
+// openPlain applies the options. Where it refuses them, the work may come with the error.
+func (o *Options) openPlain(ctx context.Context, a *input.Archive, purpose stages.Purpose) (*plainWork, error) {
+	opts := stages.Options{
+		Purpose: purpose, Select: o.selectOptions(), Statements: o.sqlOptions(), FromDatabase: o.Select.FromDatabase,
+		SingleTransaction: o.Statements.SingleTransaction, TransactionSize: o.Statements.TransactionSize, Resume: o.Load.Resume,
+		LedgerDatabase: o.ledgerDatabase, OneDatabase: o.oneDatabaseOption(), HookBeforeData: o.Hooks.BeforeData != "", Warn: o.warn,
+	}
+	if opts.Select.UseList {
+		var err error
+		if opts.Select.List, err = o.readUseList(math.MaxInt); err != nil {
+			return nil, err
+		}
+	}
+	if err := o.refinePlain(ctx, a, &opts); err != nil {
+		return nil, err
+	}
+	work, err := stages.New(ctx, a.Script(), opts)
+	if work == nil {
+		return nil, err
+	}
+	p := &plainWork{options: o, archive: a, script: work}
+	return p, p.explain(err)
+}
+
+// toUTF8 converts names by the encoding of the connection that has been reached.
+func (p *plainWork) toUTF8(s string) string {
+	if p == nil { // a notice may come before any is read
+		return s
+	}
+	return p.script.Encoding().ToUTF8(s)
+}
+
+// explain adds advice to the failure of StrictNames.
+func (p *plainWork) explain(err error) error {
+	if notFound, ok := errors.AsType[*selection.NotFoundError](err); ok {
+		return fmt.Errorf("%w; %s", err, p.script.Selection().Suggest(notFound.Name, p.toUTF8))
+	}
+	return err
+}
+
+// finish follows the last entry, or the error that ended the work.
+func (p *plainWork) finish(err error) error {
+	if err == nil {
+		p.options.warnOfUnmatched(p.script.Selection(), p.toUTF8)
+	}
+	return p.explain(err)
+}
+
+// eachPart reads the rest of the script.
+func (p *plainWork) eachPart(ctx context.Context, use func(*stages.Part) error) error {
+	for {
+		part, err := p.script.NextPart(ctx)
+		switch {
+		case errors.Is(err, io.EOF):
+			_, err = p.script.NextConnection(ctx)
+			if errors.Is(err, io.EOF) {
+				return nil
+			}
+		case err == nil:
+			err = use(part)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (o *Options) listPlain(ctx context.Context, w io.Writer, a *input.Archive, report *Report) error {
+	p, err := o.openPlain(ctx, a, stages.Reading)
+	if p == nil {
+		return err
+	}
+	if err == nil {
+		err = p.finish(p.script.Skip(ctx))
+	}
+	if errors.Is(err, errkind.ErrRefused) {
+		return err
+	}
+	report.Selected = len(p.script.Selection().Ordered())
+	return cmp.Or(script.ListPlain(ctx, w, a.Script().Info(), p.script, o.Statements.Verbose), err)
+}
+
+func (o *Options) scriptPlain(ctx context.Context, w io.Writer, a *input.Archive, report *Report, start time.Time) error {
+	p, err := o.openPlain(ctx, a, stages.Scripting)
+	if err != nil {
+		return err
+	}
+	cfg := o.scriptConfig(a)
+	cfg.Done = func(it *selection.Item, began time.Time, err error) {
+		report.Entries = append(report.Entries, scriptedEntry(entryRef(it.Entry, p.toUTF8), start, began, err))
+	}
+	err = script.WritePlain(ctx, w, cfg, p.script)
+	report.Selected = len(p.script.Selection().Ordered())
+	return p.finish(err)
+}
+
+// check reads all selected data. Damage to the script as a whole is a result without an entry.
+func (p *plainWork) check(ctx context.Context, jobs int) (results []verify.Result, err error) {
+	err = p.eachPart(ctx, func(part *stages.Part) error {
+		found, err := verify.Written(ctx, p.archive, part.Items, jobs)
+		results = append(results, found...)
+		return err
+	})
+	if !errors.Is(err, errkind.ErrDamaged) {
+		return results, err
+	}
+	// An entry that was cut while it was being read has met the same error.
+	if len(results) == 0 || !errors.Is(results[len(results)-1].Err, err) {
+		results = append(results, verify.Result{Err: err})
+	}
+	return results, nil
+}
+
+func (o *Options) verifyPlain(ctx context.Context, a *input.Archive, report *Report, start time.Time) error {
+	p, err := o.openPlain(ctx, a, stages.Reading)
+	if err != nil {
+		return err
+	}
+	report.Jobs = o.readers()
+	results, err := p.check(ctx, o.readers())
+	o.reportVerified(report, start, results, p.toUTF8, "plain SQL has none unless it is compressed with gzip or xz")
+	report.Selected = len(report.Entries)
+	if len(report.Errors) > 0 {
+		return err
+	}
+	return p.finish(err)
+}
+
+// precheck reads the script through before it drops anything, and returns what it replaces.
+func (p *plainWork) precheck(ctx context.Context) ([]stages.Replacement, error) {
+	o := p.options
+	switch {
+	case o.Load.NoPrecheck && p.archive.Script().Swept():
+		return p.script.Replacements(), nil
+	case o.Load.NoPrecheck:
+		return nil, nil
+	case !p.archive.Rereadable():
+		o.info("the script cannot be checked before it drops objects, because a pipe can be read only once")
+		return nil, nil
+	}
+	o.info("checking the script before dropping anything")
+	results, replacements, err := p.checkAhead(ctx)
+	damaged := false
+	for _, r := range results {
+		if r.Err != nil {
+			damaged = true
+			o.emit(Event{Level: LevelError, Message: p.toUTF8(r.Err.Error())})
+		}
+	}
+	if err == nil && damaged {
+		err = errkind.Damagef("the script is damaged, so nothing was dropped: get a sound copy of it, or pass -c --no-precheck")
+	}
+	return replacements, err
+}
+
+func (p *plainWork) checkAhead(ctx context.Context) (results []verify.Result, replacements []stages.Replacement, err error) {
+	jobs := max(p.options.readers(), runtime.GOMAXPROCS(0))
+	if !p.archive.Script().Swept() {
+		err = p.reread(ctx, func(again *plainWork) (err error) {
+			results, err = again.check(ctx, jobs)
+			replacements = again.script.Replacements()
+			return err
+		})
+		return results, replacements, err
+	}
+	if err := p.script.Damage(); err != nil {
+		return []verify.Result{{Err: err}}, nil, nil
+	}
+	results, err = verify.Written(ctx, p.archive, p.script.Selection().Ordered(), jobs)
+	return results, p.script.Replacements(), err
+}
+
+// reread opens the script a second time, and keeps quiet about what has been said of it.
+func (p *plainWork) reread(ctx context.Context, use func(*plainWork) error) error {
+	quiet := *p.options
+	quiet.OnEvent = nil
+	a, err := quiet.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = a.Close() }()
+	again, err := quiet.openPlain(ctx, a, stages.Restoring)
+	if err != nil {
+		return err
+	}
+	return use(again)
+}
+
+// lineOf returns the line of plain SQL that an error names, or 0.
+func lineOf(err error) int64 {
+	if at, ok := errors.AsType[*psql.LineError](err); ok {
+		return at.Line
+	}
+	return 0
+}
+
+func isPlain(a *input.Archive) bool { return a.Format == archive.Plain }

@@ -1,0 +1,112 @@
+package restore
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/pgrush/pgrush/restore/internal/cluster"
+	"github.com/pgrush/pgrush/restore/internal/engine"
+	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/input"
+	"github.com/pgrush/pgrush/restore/internal/stages"
+)
+
+func (o *Options) runPlain(ctx context.Context, a *input.Archive, report *Report, start time.Time) error {
+	p, cfg, err := o.preparePlain(ctx, a, o.Load.Resume)
+	if err != nil {
+		return err
+	}
+	if err := p.refuseAhead(ctx); err != nil {
+		return err
+	}
+	cfg.Done = func(account engine.Account) { o.addAccount(report, account, start) }
+	work := cluster.New(cfg)
+	if o.OnProgress != nil {
+		defer o.watch(work, a, start, p.toUTF8)()
+	}
+	err = work.Run(ctx)
+	report.Jobs, report.Selected = work.Jobs(), work.Selected()
+	return p.finish(err)
+}
+
+func (o *Options) dryRunPlain(ctx context.Context, a *input.Archive, checkTarget bool) (*Plan, error) {
+	p, cfg, err := o.preparePlain(ctx, a, o.Load.Resume && checkTarget)
+	if err != nil {
+		return nil, err
+	}
+	plan := &Plan{Locate: a.LocateMethod(), Backend: a.Stats().Backend, Checked: checkTarget}
+	cfg.Done = plan.addAccount
+	work := cluster.New(cfg)
+	err = work.Preview(ctx, checkTarget, func(loads []engine.LoadPreview) { plan.addLoads(loads, p.toUTF8) })
+	if err := p.finish(err); err != nil {
+		return nil, err
+	}
+	plan.Archive, plan.Jobs, plan.Entries = a.Describe(), work.Jobs(), work.Selected()
+	return plan, nil
+}
+
+// preparePlain applies the options. With keepsLedger it connects, to learn which database the script must not drop.
+func (o *Options) preparePlain(ctx context.Context, a *input.Archive, keepsLedger bool) (*plainWork, cluster.Config, error) {
+	o.plain = true
+	var p *plainWork
+	shared, err := o.engineConfig(a, func(s string) string { return p.toUTF8(s) })
+	if err != nil {
+		return nil, cluster.Config{}, err
+	}
+	shared.Notify.Warn = warnOnce(o.warn)
+	target := &cluster.Target{Dial: shared.Dial, Notify: shared.Notify}
+	if keepsLedger && !o.Load.Swap {
+		facts, err := target.Facts(ctx)
+		if err != nil {
+			return nil, cluster.Config{}, err
+		}
+		o.ledgerDatabase = facts.Database
+	}
+	if p, err = o.openPlain(ctx, a, stages.Restoring); err != nil {
+		return nil, cluster.Config{}, err
+	}
+	return p, cluster.Config{
+		Script: p.script, Engine: shared, Target: target, OptionsDigest: o.digest(), Precheck: p.precheck,
+	}, nil
+}
+
+// warnOnce keeps each part and each database from repeating what the first has said.
+func warnOnce(warn func(message, hint string)) func(message, hint string) {
+	var said sync.Map
+	return func(message, hint string) {
+		if _, repeated := said.LoadOrStore(message, true); !repeated {
+			warn(message, hint)
+		}
+	}
+}
+
+// digest sums up the options that decide what a script restores. Its form is part of the ledger's format.
+func (o *Options) digest() string {
+	sum, s, t := sha256.New(), &o.Select, &o.Statements
+	fmt.Fprintln(sum, s.NoSchema, s.NoData, s.NoStatistics, s.NoPrivileges, s.NoComments, s.NoSecurityLabels, s.NoPolicies, s.NoPublications, s.NoSubscriptions,
+		t.Clean, t.IfExists, t.Create, t.NoOwner, t.NoTablespaces, t.NoTableAccessMethod, t.DisableTriggers, t.EnableRowSecurity, o.Load.NoDataForFailedTables)
+	fmt.Fprintf(sum, "%d %q\n", s.Sections, [][]string{s.Schemas, s.ExcludeSchemas, s.Tables, s.Indexes, s.Functions, s.Triggers, {s.UseList, s.FromDatabase, t.Superuser, t.Role}})
+	if o.amendment != nil {
+		fmt.Fprintln(sum, o.amendment.Name())
+	}
+	fmt.Fprint(sum, o.refinement())
+	return fmt.Sprintf("%x", sum.Sum(nil))
+}
+
+// refuseAhead finds what would be refused in a file that had to be
+// decoded, and so could not be swept. Damage is met in its turn.
+func (p *plainWork) refuseAhead(ctx context.Context) error {
+	a := p.archive
+	if a.Script().Swept() || !a.Rereadable() || a.Wrapped() {
+		return nil
+	}
+	err := p.reread(ctx, func(again *plainWork) error { return again.explain(again.script.Skip(ctx)) })
+	if errors.Is(err, errkind.ErrDamaged) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,164 @@
+package restore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/input"
+	"github.com/pgrush/pgrush/restore/internal/refine"
+	"github.com/pgrush/pgrush/restore/internal/selection"
+	"github.com/pgrush/pgrush/restore/internal/sieve"
+	"github.com/pgrush/pgrush/restore/internal/sqlgen"
+	"github.com/pgrush/pgrush/restore/internal/stages"
+	"github.com/pgrush/pgrush/restore/internal/subset"
+)
+
+// Rename gives roles and tables other names than the archive has. Names are in UTF-8, without quotes.
+type Rename struct {
+	// Roles maps the archive's roles to the target's.
+	Roles map[string]string
+	// IntoSchema makes a copy of the selected tables and their dependents in
+	// this schema, which is created if need be.
+	IntoSchema string
+}
+
+// maxNameBytes is the longest name that a server keeps whole.
+const maxNameBytes = 63
+
+// refinement sums up the options that package refine applies, or is empty
+// without them. Its form is part of the ledger's format.
+func (o *Options) refinement() string {
+	s, l, r := &o.Select, &o.Load, &o.Rename
+	patterns := [][]string{s.ExcludeTables, s.ExcludeTableData, s.ExcludeExtensions}
+	if len(slices.Concat(patterns...))+len(r.Roles) == 0 && r.IntoSchema+l.Where == "" && !s.WithDependents && !l.OnConflictDoNothing {
+		return ""
+	}
+	return fmt.Sprintf("%q %q %q %q %t %t\n", patterns, r.Roles, r.IntoSchema, l.Where, s.WithDependents, l.OnConflictDoNothing)
+}
+
+func (o *Options) validateRefinement() error {
+	s, schema := &o.Select, o.Rename.IntoSchema
+	for old, role := range o.Rename.Roles {
+		if old == "" || !isName(role) || old == "public" || role == "public" || role == "none" {
+			return fmt.Errorf("option --map-role cannot map %q to %q: both must be names that a role can have", old, role)
+		}
+	}
+	switch {
+	case s.WithDependents && len(s.Tables) == 0 && schema == "":
+		return errors.New("option --with-dependents requires option -t/--table")
+	case schema == "":
+	case !isName(schema) || strings.HasPrefix(schema, "pg_") || schema == selection.LedgerSchema:
+		return fmt.Errorf("option --into-schema cannot use the name %q: it is reserved, or longer than %d bytes", schema, maxNameBytes)
+	case o.Statements.Create:
+		return errors.New("options --into-schema and -C/--create cannot be used together")
+	case o.Load.Swap:
+		return errors.New("options --into-schema and --swap cannot be used together")
+	case len(s.Indexes)+len(s.Functions)+len(s.Triggers) > 0:
+		return errors.New("option --into-schema moves whole tables, and cannot be used with -I, -P or -T")
+	}
+	_, err := s.patterns()
+	return cmp.Or(err, sieve.CheckCondition(o.Load.Where))
+}
+
+func isName(name string) bool {
+	return name != "" && len(name) <= maxNameBytes && !strings.Contains(name, "\x00")
+}
+
+func (s *Selection) patterns() (patterns subset.Patterns, err error) {
+	parse := func(texts []string, inSchema bool) (parsed []*subset.Pattern) {
+		for _, text := range texts {
+			pattern, invalid := subset.ParsePattern(text, inSchema)
+			parsed, err = append(parsed, pattern), cmp.Or(err, invalid)
+		}
+		return parsed
+	}
+	patterns = subset.Patterns{Tables: parse(s.ExcludeTables, true), Data: parse(s.ExcludeTableData, true), Extensions: parse(s.ExcludeExtensions, false)}
+	return patterns, err
+}
+
+// refuseRowFilter is for the work that has no server.
+func (o *Options) refuseRowFilter() error {
+	if o.Load.Where == "" && !o.Load.OnConflictDoNothing {
+		return nil
+	}
+	return errkind.Refusef("--where and --on-conflict-do-nothing need a server, which picks the rows and counts them; restore with -d, or leave them out")
+}
+
+// newRefiner returns nil if no option needs one.
+func (o *Options) newRefiner(selectOptions selection.Options) *refine.Refiner {
+	s := &o.Select
+	note := s.WarnOfDependents && len(s.Tables) > 0 && !s.WithDependents && o.Rename.IntoSchema == ""
+	if o.refinement() == "" && !note {
+		return nil
+	}
+	patterns, _ := s.patterns() // Validate has read them
+	return &refine.Refiner{Options: refine.Options{
+		Select: selectOptions, Roles: o.Rename.Roles, Exclude: patterns, WithDependents: s.WithDependents, IntoSchema: o.Rename.IntoSchema,
+		Rows:        selection.RowFilter{Where: o.Load.Where, SkipConflicts: o.Load.OnConflictDoNothing},
+		NoteLeftOut: note, Warn: o.warn,
+	}}
+}
+
+// refineArchive changes the selection, and the archive's entries with it.
+func (o *Options) refineArchive(toc *archive.TOC, sel *selection.Selection, gen *sqlgen.Generator, selectOptions selection.Options) error {
+	refiner := o.newRefiner(selectOptions)
+	if refiner == nil {
+		return nil
+	}
+	if options := o.refinement(); options != "" {
+		sel.Refinement = &selection.Refinement{Options: options, Dumped: copyOf(toc)}
+	}
+	database, err := refiner.Database(gen)
+	if err != nil {
+		return err
+	}
+	if err := database.Refine(sel.Items); err != nil {
+		return err
+	}
+	sel.Recount()
+	return refiner.Finish()
+}
+
+func copyOf(toc *archive.TOC) *archive.TOC {
+	copied := &archive.TOC{Header: toc.Header, Size: toc.Size}
+	for _, e := range toc.Entries {
+		entry := *e
+		copied.Entries = append(copied.Entries, &entry)
+	}
+	return copied
+}
+
+// refinePlain sets up the refining of plain SQL. Where that needs to know what
+// comes later, and the script has not been swept, it reads it through first.
+func (o *Options) refinePlain(ctx context.Context, a *input.Archive, opts *stages.Options) error {
+	opts.Refiner = o.newRefiner(opts.Select)
+	refiner := opts.Refiner
+	switch {
+	case refiner == nil || a.Script().Swept() || !refiner.PicksDependents() && len(refiner.Exclude.Tables) == 0:
+		return nil
+	case o.listOnly:
+		opts.ReadsThrough = true
+		return nil
+	case !a.Rereadable() && refiner.PicksDependents():
+		return errkind.Refusef("what belongs to a table is known only at the end of plain SQL, and a pipe can be read only once; " +
+			"for --with-dependents and --into-schema, save the dump to a file, compressed or not")
+	case !a.Rereadable():
+		return nil
+	}
+	quiet := *o
+	quiet.OnEvent = nil
+	again, err := quiet.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = again.Close() }()
+	o.info("reading the script through, to learn what belongs to each table")
+	opts.Refined, err = stages.ReadThrough(ctx, again.Script(), *opts)
+	return err
+}

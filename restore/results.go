@@ -1,0 +1,98 @@
+package restore
+
+import (
+	"slices"
+	"time"
+
+	"github.com/pgrush/pgrush/restore/internal/advice"
+	"github.com/pgrush/pgrush/restore/internal/engine"
+	"github.com/pgrush/pgrush/restore/internal/graph"
+	"github.com/pgrush/pgrush/restore/internal/journal"
+	"github.com/pgrush/pgrush/restore/internal/kind"
+	"github.com/pgrush/pgrush/restore/internal/ledger"
+)
+
+// addAccount adds one run of the engine to the report. Plain SQL has one for each database.
+func (o *Options) addAccount(r *Report, account engine.Account, start time.Time) {
+	r.addEntries(account, start)
+	for _, gap := range account.Gaps {
+		r.NotLoaded = append(r.NotLoaded, NotLoaded{EntryRef: entryRef(gap.Item.Entry, account.Dialect.Encoding.ToUTF8), Reason: string(gap.Reason)})
+	}
+	r.addFailures(account, o.given())
+}
+
+func (r *Report) addEntries(account engine.Account, start time.Time) {
+	for _, o := range account.Results.Entries {
+		entry := EntryReport{EntryRef: entryRef(o.Entry(), account.Dialect.Encoding.ToUTF8), Method: string(o.Method), Rows: o.Rows, Failed: len(o.Failures) > 0}
+		if o.Item.Kind == kind.Blobs && o.Item.Text != nil {
+			entry.Rows = 0 // the server has counted calls
+		}
+		if o.Method == graph.MethodResumed {
+			r.EarlierRows += entry.Rows
+		} else {
+			entry.Start, entry.Seconds = o.Start.Sub(start).Seconds(), o.Elapsed.Seconds()
+			r.Rows += entry.Rows
+		}
+		entry.SkippedRows = SkippedRows{Unmatched: o.Unmatched, Conflicting: o.Conflicting}
+		r.SkippedRows.Unmatched += o.Unmatched
+		r.SkippedRows.Conflicting += o.Conflicting
+		entry.HeldRows = entry.Rows > 0 && o.Item.Kind == kind.TableData && account.Findings.Occupied[graph.NameOf(o.Item)]
+		r.Entries = append(r.Entries, entry)
+	}
+}
+
+func (r *Report) addFailures(account engine.Account, given advice.Given) {
+	if len(account.Results.Failed) == 0 {
+		return
+	}
+	skippedTables := map[int]bool{}
+	for _, gap := range account.Gaps {
+		if gap.Reason == journal.Skipped {
+			skippedTables[gap.Item.Dependencies[0]] = true
+		}
+	}
+	run := advice.New(advice.Input{
+		Given: given, Jobs: account.Jobs, Archive: account.Archive, Dialect: account.Dialect,
+		Results: account.Results, Gaps: account.Gaps, Findings: account.Findings,
+	})
+	for _, step := range account.Results.Failed {
+		for i, f := range step.Failures {
+			failure, d := failureOf(entryRef(step.Entry(), account.Dialect.Encoding.ToUTF8), f), run.Diagnose(&step, i)
+			failure.Action, failure.Class, failure.Cause, failure.Cure = string(d.Action), Class(d.Class), d.Cause, d.Cure
+			// Skipped rows are no error of their own, as in pg_restore, so the table's error answers for them.
+			failure.DataLost = f.DataLost || i == 0 && step.Key.Kind == ledger.Defined && skippedTables[step.Key.DumpID]
+			r.Errors = append(r.Errors, failure)
+		}
+	}
+}
+
+// addAccount adds what the preview of one run found.
+func (plan *Plan) addAccount(account engine.Account) {
+	foresee := func(class Class) {
+		if !slices.Contains(plan.Foreseen, class) {
+			plan.Foreseen = append(plan.Foreseen, class)
+		}
+	}
+	for _, problem := range account.Findings.Problems {
+		for _, class := range problem.Fails {
+			foresee(Class(class))
+		}
+	}
+	// The account holds what a ledger records, whose errors a real run would report again.
+	var earlier Report
+	earlier.addEntries(account, time.Time{})
+	earlier.addFailures(account, nil)
+	for _, f := range earlier.Errors {
+		foresee(f.Class)
+		if f.DataLost {
+			foresee(ClassData)
+		}
+	}
+	plan.Done += account.Finished
+	plan.EarlierRows += earlier.EarlierRows
+}
+
+func failureOf(entry EntryRef, f ledger.Failure) Failure {
+	return Failure{Entry: entry, SQLState: f.SQLState, Message: f.Message, Detail: f.Detail, Hint: f.Hint,
+		Context: f.Context, Line: f.Line, Command: f.Command, DataLost: f.DataLost, More: f.More}
+}
