@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -14,11 +15,11 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/pgrush/pgrush/cmd/internal/bench"
-	"github.com/pgrush/pgrush/cmd/internal/workload"
+	"github.com/pgrush/pgrush/cmd/pgrush-bench/internal/bench"
+	"github.com/pgrush/pgrush/cmd/pgrush-bench/internal/workload"
 )
 
-// peerVersion is the PostgreSQL that the targets refer to. The demo takes whichever is installed.
+// peerVersion is the PostgreSQL that the published figures refer to. The demo takes whichever is installed.
 const peerVersion = "18"
 
 const usage = `Usage: pgrush-bench COMMAND [OPTION]...
@@ -27,18 +28,19 @@ const usage = `Usage: pgrush-bench COMMAND [OPTION]...
   run     measure, building any missing archives first
   build   only build the archives
   show    print the latest saved results
-  list    name the benchmarks and their rows
+  list    name the suites and their rows
 
 "pgrush-bench COMMAND --help" lists a command's options.
 `
 
 type options struct {
-	pgrush string
-	only   []string
-	scale  float64
-	runs   int
-	dir    string
-	chart  string
+	pgrush  string
+	against string
+	only    []string
+	scale   float64
+	runs    int
+	dir     string
+	chart   string
 }
 
 type command struct {
@@ -48,7 +50,7 @@ type command struct {
 
 var commands = map[string]command{
 	"demo":  {[]string{"pgrush", "scale"}, demo},
-	"run":   {[]string{"pgrush", "only", "scale", "runs", "dir", "chart"}, run},
+	"run":   {[]string{"pgrush", "against", "only", "scale", "runs", "dir", "chart"}, run},
 	"build": {[]string{"only", "scale", "dir"}, build},
 	"show":  {[]string{"only", "scale", "dir", "chart"}, show},
 	"list":  {nil, list},
@@ -82,7 +84,8 @@ func dispatch(ctx context.Context, arguments []string, out io.Writer) error {
 	}
 	var o options
 	flags := o.flagSet(cmd.flags)
-	switch err := flags.Parse(arguments[1:]); {
+	err := flags.Parse(arguments[1:])
+	switch {
 	case errors.Is(err, pflag.ErrHelp):
 		_, err := fmt.Fprintf(out, "Usage: pgrush-bench %s [OPTION]...\n\n%s", name, flags.FlagUsages())
 		return err
@@ -91,7 +94,7 @@ func dispatch(ctx context.Context, arguments []string, out io.Writer) error {
 	case flags.NArg() > 0:
 		return fmt.Errorf("unexpected argument %q", flags.Arg(0))
 	}
-	if inRange := 0.001 <= o.scale && o.scale <= 1000; !inRange {
+	if math.IsNaN(o.scale) || o.scale < 0.001 || o.scale > 1000 {
 		return errors.New("--scale must be from 0.001 to 1000")
 	}
 	if o.runs < 1 {
@@ -108,7 +111,8 @@ func (o *options) flagSet(names []string) *pflag.FlagSet {
 	}
 	all := pflag.NewFlagSet("", pflag.ContinueOnError)
 	all.StringVar(&o.pgrush, "pgrush", "pgrush", "the `PROGRAM` to measure")
-	all.StringSliceVar(&o.only, "only", nil, "`NAMES` of benchmarks or rows, such as decode,locate/gzip")
+	all.StringSliceVar(&o.only, "only", nil, "`NAMES` of suites or rows, each with an optional run count, such as decode,locate/gzip:21")
+	all.StringVar(&o.against, "against", "", "race against this other pgrush `PROGRAM`, in place of pg_restore")
 	all.Float64Var(&o.scale, "scale", 1, "multiply the size of every workload by `FACTOR`")
 	all.IntVar(&o.runs, "runs", 3, "take the median of `N` runs")
 	all.StringVar(&o.dir, "dir", filepath.Join(cache, "pgrush-bench"), "keep archives and results in `FOLDER`, on the disk to be measured")
@@ -152,34 +156,34 @@ func demo(ctx context.Context, o options, out io.Writer) (err error) {
 }
 
 func run(ctx context.Context, o options, out io.Writer) error {
-	benchmarks, err := bench.Select(o.only)
+	suites, err := bench.Select(o.only)
 	if err != nil {
 		return err
 	}
-	session, err := bench.NewSession(ctx, bench.Config{Pgrush: o.pgrush, Store: o.store(), Runs: o.runs, Out: out})
+	session, err := bench.NewSession(ctx, bench.Config{Pgrush: o.pgrush, Against: o.against, Store: o.store(), Runs: o.runs, Out: out})
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(session.Run(ctx, benchmarks), session.Close()); err != nil {
+	if err := errors.Join(session.Run(ctx, suites), session.Close()); err != nil {
 		return err
 	}
 	return o.drawChart()
 }
 
 func build(ctx context.Context, o options, _ io.Writer) error {
-	benchmarks, err := bench.Select(o.only)
+	suites, err := bench.Select(o.only)
 	if err != nil {
 		return err
 	}
-	return o.store().Build(ctx, bench.Archives(benchmarks)...)
+	return o.store().Build(ctx, bench.Archives(suites)...)
 }
 
 func show(_ context.Context, o options, out io.Writer) error {
-	benchmarks, err := bench.Select(o.only)
+	suites, err := bench.Select(o.only)
 	if err != nil {
 		return err
 	}
-	tables, err := bench.Tables(o.store(), benchmarks)
+	tables, err := bench.Tables(o.store(), suites)
 	if err != nil {
 		return err
 	}

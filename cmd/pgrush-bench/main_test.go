@@ -15,7 +15,7 @@ import (
 // standIn makes a pgrush out of pg_restore. Extra flags can make it do the wrong work.
 func standIn(t *testing.T, extraFlags string) string {
 	t.Helper()
-	bin, err := restoretest.BinDir(peerVersion)
+	bin, err := restoretest.BinDir("")
 	restoretest.Require(t, err)
 	path := filepath.Join(t.TempDir(), "pgrush")
 	script := fmt.Sprintf(`#!/bin/sh
@@ -29,6 +29,13 @@ exec '%s/pg_restore' %s "$@"
 		t.Fatal(err)
 	}
 	return path
+}
+
+// needsPeer skips a test of the run command, which unlike the demo takes only one version.
+func needsPeer(t *testing.T) {
+	t.Helper()
+	_, err := restoretest.BinDir(peerVersion)
+	restoretest.Require(t, err)
 }
 
 func invoke(t *testing.T, arguments ...string) (string, error) {
@@ -48,6 +55,7 @@ func TestDemoFailsUnlessTheDatabasesAreEqual(t *testing.T) {
 }
 
 func TestRunSavesRowsAndRejectsWrongOutput(t *testing.T) {
+	needsPeer(t)
 	dir := t.TempDir()
 	chart := filepath.Join(dir, "chart.svg")
 	where := []string{"--scale=0.001", "--dir", dir, "--only=decode/gzip"}
@@ -69,6 +77,23 @@ func TestRunSavesRowsAndRejectsWrongOutput(t *testing.T) {
 	}
 }
 
+func TestRunAgainstAnotherPgrush(t *testing.T) {
+	needsPeer(t)
+	where := []string{"--scale=0.001", "--dir", t.TempDir(), "--only=restore/shop:1"}
+	race := func(other string) (string, error) {
+		return invoke(t, append([]string{"run", "--pgrush", standIn(t, ""), "--against", other}, where...)...)
+	}
+	if out, err := race(standIn(t, "")); err != nil || !strings.Contains(out, "| Work | stand-in | pgrush |") {
+		t.Errorf("equal programs gave error %v and\n%s", err, out)
+	}
+	if shown, err := invoke(t, append([]string{"show"}, where...)...); err == nil {
+		t.Errorf("the result was saved as a ratio to pg_restore:\n%s", shown)
+	}
+	if out, err := race(standIn(t, "--schema-only")); err == nil || !strings.Contains(err.Error(), "differ") {
+		t.Errorf("unequal programs gave error %v and\n%s", err, out)
+	}
+}
+
 func TestBadArgumentsAreNamed(t *testing.T) {
 	for want, arguments := range map[string][]string{
 		"no command": nil,
@@ -77,6 +102,7 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 		"--runs":     {"run", "--runs=0"},
 		"--chart":    {"demo", "--chart=x.svg"},
 		`"locat"`:    {"run", "--only=locat"},
+		`"locate:0"`: {"run", "--only=locate:0"},
 		`"gzip"`:     {"run", "gzip"},
 	} {
 		if _, err := invoke(t, arguments...); err == nil || !strings.Contains(err.Error(), want) {

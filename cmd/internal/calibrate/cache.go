@@ -10,7 +10,7 @@ import (
 	"github.com/pgrush/pgrush/uring"
 )
 
-// ErrStillCached is wrapped by the error of Evict when a cold run is not to be had.
+// ErrStillCached is wrapped by the error of Evict when the file stays in the page cache.
 var ErrStillCached = errors.New("cannot be evicted from the page cache")
 
 // Evict drops a whole file from the page cache, and checks that it is gone.
@@ -31,7 +31,7 @@ func Evict(path string) error {
 	if file.Size() == 0 {
 		return nil
 	}
-	_ = file.Advise(uring.Random, 0, 0) // so that checking brings little back
+	_ = file.Advise(uring.Random, 0, 0) // Otherwise the check below would read pages back in.
 	if err := file.Advise(uring.DontNeed, 0, file.Size()); err != nil {
 		return err
 	}
@@ -66,7 +66,7 @@ type coldStretch struct {
 // findCold returns the longest cold stretch, up to maxCold, or nil.
 func findCold(file *uring.File) *coldStretch {
 	if _, err := file.Cached(0, 1); err != nil {
-		// Without detail, only a file that is cold throughout will do.
+		// The system does not say which pages are cached, so the whole file must be cold.
 		if share, err := file.CachedShare(); err != nil || share > 0 {
 			return nil
 		}
@@ -79,14 +79,16 @@ func findCold(file *uring.File) *coldStretch {
 		pages, err := file.Cached(at, coldBlock)
 		total := len(pages)
 		// A few scattered pages do not change a timing.
-		if cached := slices.DeleteFunc(pages, func(cached bool) bool { return !cached }); err != nil || len(cached) > total/16 {
+		cached := slices.DeleteFunc(pages, func(cached bool) bool { return !cached })
+		if err != nil || len(cached) > total/16 {
 			start = at + coldBlock
 		} else if length := at + coldBlock - start; length > best.length {
 			best = coldStretch{offset: start, length: length}
 		}
 	}
 	var err error
-	if best.before, err = file.Cached(best.offset, best.length+overshoot); err != nil || best.length < minCold {
+	best.before, err = file.Cached(best.offset, best.length+overshoot)
+	if err != nil || best.length < minCold {
 		return nil
 	}
 	return &best
@@ -110,8 +112,8 @@ func awaitReadahead(file *uring.File, offset int64) error {
 	return nil
 }
 
-// restore drops the pages that were not cached when the stretch was found.
-func (s *coldStretch) restore(file *uring.File) error {
+// dropOurPages drops the pages that were not cached when the stretch was found.
+func (s *coldStretch) dropOurPages(file *uring.File) error {
 	page := int64(os.Getpagesize())
 	for first := 0; first < len(s.before); first++ {
 		last := first

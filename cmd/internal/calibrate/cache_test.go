@@ -79,6 +79,6 @@ func TestPagesStillBeingReadAreDroppedToo(t *testing.T) {
 				return err
 			}
 		}
-		return errors.Join(awaitReadahead(file, cold.offset), cold.restore(file))
+		return errors.Join(awaitReadahead(file, cold.offset), cold.dropOurPages(file))
 	})
 }

@@ -46,7 +46,7 @@ func run(ctx context.Context, path string, w io.Writer, passTime time.Duration) 
 		return err
 	}
 	defer func() { _ = file.Close() }()
-	_ = file.Advise(uring.Random, 0, 0) // so that looking for cold pages brings none in
+	_ = file.Advise(uring.Random, 0, 0) // Otherwise looking for cold pages would read some in.
 
 	s := &survey{path: path, file: file, passTime: passTime, cold: findCold(file)}
 	direct, noDirect := uring.OpenDirect(path)
@@ -157,8 +157,9 @@ func (s *survey) rate(ctx context.Context, pass Pass, gap int64) (float64, error
 	for end := time.Now().Add(s.passTime); total.Elapsed == 0 || time.Until(end) > s.passTime/4; {
 		pass.Limit = max(time.Until(end), time.Millisecond)
 		if pass.Direct {
-			// Moving on keeps the device's own cache out of the figures.
-			if pass.Offset = s.next; s.next > s.file.Size()/2 {
+			// Each pass starts where the last ended, so that the device's own cache cannot serve it.
+			pass.Offset = s.next
+			if s.next > s.file.Size()/2 {
 				pass.Offset = 0
 			}
 		} else {
@@ -171,13 +172,14 @@ func (s *survey) rate(ctx context.Context, pass Pass, gap int64) (float64, error
 		} else {
 			result, err = Skip(ctx, pass, gap)
 		}
-		if reached := pass.Offset + result.Bytes; pass.Direct {
+		reached := pass.Offset + result.Bytes
+		if pass.Direct {
 			s.next = reached
 		} else {
-			if gap == 0 { // nothing is read ahead of a header
+			if gap == 0 { // Only passes that read everything leave readahead in flight.
 				err = errors.Join(err, awaitReadahead(s.file, reached))
 			}
-			err = errors.Join(err, s.cold.restore(s.file))
+			err = errors.Join(err, s.cold.dropOurPages(s.file))
 		}
 		if err != nil {
 			return 0, err

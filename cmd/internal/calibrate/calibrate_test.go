@@ -96,7 +96,8 @@ func TestAdvice(t *testing.T) {
 		"Skipping is faster for every gap from 16KiB":                           func(f *findings) { f.skips[0].rates[0] = 160 },
 	} {
 		f := measured()
-		if change(f); !strings.Contains(f.String(), want) {
+		change(f)
+		if !strings.Contains(f.String(), want) {
 			t.Errorf("advice lacks %q:\n%s", want, f)
 		}
 	}

@@ -43,7 +43,7 @@ func (m Method) backend() uring.Backend {
 	return uring.Pread
 }
 
-// A Pass is one timed trip over part of a file. It evicts nothing beforehand:
+// A Pass is one timed read of part of a file. It evicts nothing beforehand:
 // for a cold buffered pass, call Evict first.
 type Pass struct {
 	Path           string
@@ -58,12 +58,12 @@ type Pass struct {
 
 // Result is what a Pass achieved.
 type Result struct {
-	Bytes   int64 // of the file got past, whether read or skipped
+	Bytes   int64 // how far the pass advanced, by reading or skipping
 	Reads   int64
 	Elapsed time.Duration
 }
 
-// Rate returns the bytes got past in a second.
+// Rate returns the bytes advanced in a second.
 func (r Result) Rate() float64 { return float64(r.Bytes) / max(r.Elapsed, time.Nanosecond).Seconds() }
 
 // headerSize is the length of a chunk header in a custom archive.
@@ -71,7 +71,7 @@ const headerSize = 5
 
 // Read times reading every byte. It is the alternative to Skip at any gap.
 func Read(ctx context.Context, pass Pass) (Result, error) {
-	return pass.run(ctx, func(ctx context.Context, t *trip, offset, length int64) error {
+	return pass.run(ctx, func(ctx context.Context, t *activePass, offset, length int64) error {
 		if pass.Method == Kernel {
 			return t.readPlainly(ctx, offset, length)
 		}
@@ -86,7 +86,7 @@ func Skip(ctx context.Context, pass Pass, gap int64) (Result, error) {
 	if gap < 0 {
 		return Result{}, fmt.Errorf("gap of %d bytes is negative", gap)
 	}
-	return pass.run(ctx, func(ctx context.Context, t *trip, offset, length int64) error {
+	return pass.run(ctx, func(ctx context.Context, t *activePass, offset, length int64) error {
 		var file io.ReaderAt = t.file
 		if pass.Method == Kernel {
 			plain, err := os.Open(pass.Path)
@@ -134,15 +134,15 @@ func (r countedReader) Read(p []byte) (int, error) {
 	return r.Reader.Read(p)
 }
 
-// trip is a Pass under way.
-type trip struct {
+// activePass is a Pass under way.
+type activePass struct {
 	Pass
 	pool         *readahead.Pool
 	file         *readahead.File
 	bytes, reads atomic.Int64
 }
 
-func (p Pass) run(ctx context.Context, reader func(ctx context.Context, t *trip, offset, length int64) error) (Result, error) {
+func (p Pass) run(ctx context.Context, reader func(ctx context.Context, t *activePass, offset, length int64) error) (Result, error) {
 	info, err := os.Stat(p.Path)
 	if err != nil {
 		return Result{}, err
@@ -152,13 +152,15 @@ func (p Pass) run(ctx context.Context, reader func(ctx context.Context, t *trip,
 	if p.Length <= 0 {
 		return Result{}, fmt.Errorf("%s has no bytes to read at offset %d", p.Path, p.Offset)
 	}
-	t := &trip{Pass: p}
+	t := &activePass{Pass: p}
 	if p.Method != Kernel {
-		if t.pool, err = readahead.New(p.config()); err != nil {
+		t.pool, err = readahead.New(p.config())
+		if err != nil {
 			return Result{}, err
 		}
 		defer func() { _ = t.pool.Close() }()
-		if t.file, err = t.pool.Open(p.Path); err != nil {
+		t.file, err = t.pool.Open(p.Path)
+		if err != nil {
 			return Result{}, err
 		}
 	} else if p.Direct {
@@ -200,7 +202,7 @@ func (p Pass) config() readahead.Config {
 	return cfg
 }
 
-func (t *trip) readWindows(ctx context.Context, offset, length int64) error {
+func (t *activePass) readWindows(ctx context.Context, offset, length int64) error {
 	cursor := t.pool.Queue(readahead.Extent{File: t.file, Offset: offset, Length: length})[0]
 	defer cursor.Close()
 	for {
@@ -215,7 +217,7 @@ func (t *trip) readWindows(ctx context.Context, offset, length int64) error {
 	}
 }
 
-func (t *trip) readPlainly(ctx context.Context, offset, length int64) error {
+func (t *activePass) readPlainly(ctx context.Context, offset, length int64) error {
 	// The kernel keeps its readahead state for each open, so readers do not share one.
 	file, err := os.Open(t.Path)
 	if err != nil {
