@@ -2,6 +2,7 @@ GO ?= go
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 FUZZTIME ?= 30s
 TESTFLAGS ?=
+PACKAGES ?= ./...
 BENCHFLAGS ?=
 
 PLATFORMS := linux/amd64 linux/arm64 linux/386 darwin/arm64 freebsd/amd64 windows/amd64
@@ -24,25 +25,37 @@ build_flags = $(if $(call has_ring,$(1)),-tags giouring) \
 RACE ?= $(shell case "$(PLATFORM):$$($(GO) env CGO_ENABLED)" in (*/amd64:1|*/arm64:1) \
 	command -v $$($(GO) env CC) >/dev/null && echo -race;; esac)
 
+RING_TESTS ?= $(if $(call has_ring,$(PLATFORM)),$(RING_PACKAGES))
+RUNTESTS := .cache/runtests$(shell $(GO) env GOEXE)
+test_flags = $(RACE) -timeout 45m $(TESTFLAGS)
+
+# Finds PostgreSQL 18 or fetches it. PGRUSH_PG_VERSIONS asks for others, so then it fetches nothing.
+find_postgres = $(if $(PGRUSH_PG_VERSIONS),false,$(RUNTESTS) postgres 18 || { sh .ci/install-postgres 18 && $(RUNTESTS) postgres 18; })
+
 LINT_VERSION := v2.12.2
 LINT_DIR := $(CURDIR)/.cache/golangci-lint-$(LINT_VERSION)
 GOLANGCI_LINT ?= $(LINT_DIR)/golangci-lint
+
+# golangci-lint sees the same files on every Linux platform, so one is enough for it.
+LINT_PLATFORMS := $(filter-out linux/arm64 linux/386,$(PLATFORMS))
+
+APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
+APIDIFF_DIR := $(CURDIR)/.cache/apidiff-$(APIDIFF_VERSION)
 
 define newline
 
 
 endef
 
-.PHONY: build test demo bench fuzz lint linter cross postgres clean
+.PHONY: build test demo bench fuzz lint linter api record-api cross postgres clean
 
 build:
 	CGO_ENABLED=0 $(GO) build $(call build_flags,$(PLATFORM)) -o $(PGRUSH) ./cmd/pgrush
 
-test: postgres
-	$(GO) test $(RACE) -timeout 45m $(TESTFLAGS) ./...
-ifneq ($(call has_ring,$(PLATFORM)),)
-	$(GO) test $(RACE) -timeout 45m -tags giouring -ldflags=$(RING_LDFLAGS) $(TESTFLAGS) $(RING_PACKAGES)
-endif
+# Tests that need a PostgreSQL which could not be had are skipped, and counted.
+test: $(RUNTESTS)
+	@$(find_postgres) || $(RUNTESTS) postgres || echo "Going on without PostgreSQL."
+	@GO="$(GO)" $(RUNTESTS) -- $(test_flags) $(PACKAGES) $(if $(RING_TESTS),-- $(test_flags) -tags giouring -ldflags=$(RING_LDFLAGS) $(RING_TESTS))
 
 demo: build postgres
 	$(GO) run ./cmd/pgrush-bench demo --pgrush $(PGRUSH)
@@ -61,24 +74,38 @@ fuzz:
 	done
 
 lint: linter
-	@unformatted=$$("$$($(GO) env GOROOT)/bin/gofmt" -l .ci cmd readahead restore uring) && \
+	@unformatted=$$("$$($(GO) env GOROOT)/bin/gofmt" -l cmd readahead restore uring) && \
 		test -z "$$unformatted" || { echo "Run gofmt on: $$unformatted"; exit 1; }
 	$(foreach p,$(PLATFORMS),$(call go_for,$(p)) $(GO) vet ./...$(newline))
 	$(foreach p,$(RING_PLATFORMS),$(call go_for,$(p)) $(GO) vet -tags giouring ./...$(newline))
-	$(foreach p,$(PLATFORMS),$(call go_for,$(p)) "$(GOLANGCI_LINT)" run ./... ./.ci/findpg$(newline))
+	$(foreach p,$(LINT_PLATFORMS),$(call go_for,$(p)) "$(GOLANGCI_LINT)" run ./...$(newline))
 	$(call go_for,linux/amd64) "$(GOLANGCI_LINT)" run --build-tags giouring $(RING_PACKAGES)
 
 # Installed by version, so that go.mod does not pass the linter on to importers.
 linter:
 	@command -v "$(GOLANGCI_LINT)" >/dev/null || \
-		GOBIN="$(LINT_DIR)" $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+		CGO_ENABLED=0 GOBIN="$(LINT_DIR)" $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+api: $(APIDIFF_DIR)
+	sh .ci/check-api "$(APIDIFF_DIR)/apidiff"
+
+record-api: $(APIDIFF_DIR)
+	sh .ci/check-api "$(APIDIFF_DIR)/apidiff" --record
+
+$(APIDIFF_DIR):
+	CGO_ENABLED=0 GOBIN="$@" $(GO) install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)
 
 cross:
-	$(foreach p,$(PLATFORMS),$(call go_for,$(p)) $(GO) build $(call build_flags,$(p)) -o bin/$(subst /,-,$(p))/ ./cmd/...$(newline))
+	$(foreach p,$(PLATFORMS),$(call go_for,$(p)) $(GO) build $(call build_flags,$(p)) -o bin/$(subst /,-,$(p))/ ./cmd/pgrush ./cmd/pgrush-bench$(newline))
 
-postgres:
-	@$(GO) build -o .cache/ ./.ci/findpg
-	@.cache/findpg || { sh .ci/install-postgres && .cache/findpg; }
+# The demo and the benchmark cannot do without a server, so this goes as far as apt-get.
+postgres: $(RUNTESTS)
+	@$(find_postgres) || $(RUNTESTS) postgres || { sh .ci/install-postgres && $(RUNTESTS) postgres; }
+
+# The go command knows whether this is out of date.
+.PHONY: $(RUNTESTS)
+$(RUNTESTS):
+	@CGO_ENABLED=0 $(GO) build -o $@ ./cmd/internal/runtests
 
 clean:
 	rm -rf bin dist .cache
