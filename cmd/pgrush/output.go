@@ -101,13 +101,14 @@ func prepareFiles(cmd *cmdline.Command) (report *output, err error) {
 		if sameFile(cmd.Report, cmd.Options.Load.ValidateLater) {
 			return nil, fmt.Errorf(`--report and --validate-later each need a file of their own, and both name "%s"`, cmd.Report)
 		}
-		for _, other := range append([]string{cmd.Output, cmd.Options.Select.UseList}, cmd.FilterFiles...) {
+		hooks := cmd.Options.Hooks
+		for _, other := range append([]string{cmd.Output, cmd.Options.Select.UseList, hooks.Before, hooks.BeforeData, hooks.After}, cmd.FilterFiles...) {
 			if sameFile(cmd.Report, other) {
-				return nil, fmt.Errorf(`the report needs a file of its own, and "%s" is also named by -f, -L or --filter`, cmd.Report)
+				return nil, fmt.Errorf(`the report needs a file of its own, and "%s" is also named by -f, -L, --filter or a --sql option`, cmd.Report)
 			}
 		}
 		// In `--report backup.dump` the archive is taken for the report's name, so inArchive cannot catch it.
-		if isBinary(cmd.Report) {
+		if looksLikeDump(cmd.Report) {
 			return nil, fmt.Errorf(`"%s" looks like an archive, not a report; name another file with --report`, cmd.Report)
 		}
 	}
@@ -151,7 +152,8 @@ func sameFile(a, b string) bool {
 	return errA == nil && errB == nil && absA == absB
 }
 
-func isBinary(name string) bool {
+// looksLikeDump reports whether a file is binary, or has the title that pg_dump gives plain SQL.
+func looksLikeDump(name string) bool {
 	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
 		return false
 	}
@@ -162,7 +164,7 @@ func isBinary(name string) bool {
 	defer func() { _ = file.Close() }()
 	head := make([]byte, 512)
 	n, _ := file.Read(head)
-	return bytes.IndexByte(head[:n], 0) >= 0
+	return bytes.IndexByte(head[:n], 0) >= 0 || bytes.Contains(head[:n], []byte("\n-- PostgreSQL database"))
 }
 
 func writeReport(to *output, report *restore.Report) error {
