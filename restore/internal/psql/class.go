@@ -29,7 +29,8 @@ const (
 func Classify(d sqltext.Dialect, sql string) Class {
 	s := d.Scan(sql)
 	verb, _ := s.Identifier()
-	class := classOf(verb, s)
+	ahead := *s // classOf passes over names that the loop must see
+	class := classOf(verb, &ahead)
 	for ; class != Stateful && !s.Done(); s.Advance() {
 		if s.At("pg_temp") && strings.HasPrefix(sql[s.Token().End:], ".") {
 			return Stateful
