@@ -354,6 +354,21 @@ func TestPlainErrorsGiveTheirLine(t *testing.T) {
 	}
 }
 
+func TestAListCannotMoveEntriesBehindSessionState(t *testing.T) {
+	t.Parallel()
+	db := newDatabase(t, sharedServer(t, installed))
+	o := plainOptions(t, db, saveScript(t, "CREATE TABLE a ();\nCREATE TABLE b ();\nDO 'BEGIN END';\n"), "", oneJob)
+	for _, list := range []string{"3\n1\n", "1\n3\n2\n"} {
+		o.Select.UseList = saveScript(t, list)
+		wantRefusal(t, o, "line 3: from here on the script may rely on the state of its session")
+	}
+	const tables = "SELECT count(*) FROM pg_tables WHERE schemaname = 'public'"
+	db.want(t, tables, "0")
+	o.Select.UseList = saveScript(t, "2\n1\n3\n")
+	mustSucceed(t, o)
+	db.want(t, tables, "2")
+}
+
 func TestPsqlCommands(t *testing.T) {
 	t.Parallel()
 	s := sharedServer(t, installed)

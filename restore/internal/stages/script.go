@@ -92,7 +92,9 @@ func New(ctx context.Context, source Source, opts Options) (*Script, error) {
 	if !errors.Is(s.ending, io.EOF) && !errors.Is(s.ending, errkind.ErrDamaged) {
 		return s, s.ending
 	}
-	s.reorder()
+	if err := s.reorder(); err != nil {
+		return s, err
+	}
 	s.survey()
 	return s, nil
 }
@@ -225,7 +227,7 @@ func (s *Script) enqueue(steps []step) {
 }
 
 // reorder puts each run of entries on one connection in the order of Select.List.
-func (s *Script) reorder() {
+func (s *Script) reorder() error {
 	list := s.judge.opts.Select.List
 	places := make(map[int]int, len(list))
 	for place, id := range list {
@@ -237,8 +239,26 @@ func (s *Script) reorder() {
 			end = len(rest)
 		}
 		slices.SortStableFunc(rest[:end], func(a, b step) int { return cmp.Compare(places[a.item.DumpID], places[b.item.DumpID]) })
+		if err := s.checkOrder(rest[:end]); err != nil {
+			return err
+		}
 		rest = rest[max(end, 1):]
 	}
+	return nil
+}
+
+// checkOrder refuses an ordinary entry after one that keeps the session to itself until the connection ends.
+func (s *Script) checkOrder(run []step) error {
+	if s.judge.opts.Purpose != Restoring {
+		return nil
+	}
+	for i := 1; i < len(run); i++ {
+		if before, after := run[i-1].item.Text, run[i].item.Text; before.Verbatim() && !after.Verbatim() {
+			return psql.Refusef(before.Line, "from here on the script may rely on the state of its session, so the list cannot put line %d later; "+
+				"keep the order of the listing, or write the entries to a file with -f and restore that", after.Line)
+		}
+	}
+	return nil
 }
 
 // peek returns the step at an index of the queue, if the script has that many.
