@@ -13,24 +13,26 @@ type Unvalidated struct {
 	Keys []EntryRef `json:"keys"`
 }
 
-// checkLater refuses a file for Load.ValidateLater that cannot or must not be written.
-func (o *Options) checkLater() (*later.Keys, error) {
+// prepareLater refuses a file for Load.ValidateLater that cannot or must not be written.
+// It sets the amendment, which a dry run needs too, since a ledger records its name.
+func (o *Options) prepareLater() (*later.Keys, error) {
 	if o.Load.ValidateLater == "" {
 		return nil, nil
 	}
-	return later.New(o.Load.ValidateLater, notify.Sink{Info: o.info, Warn: o.warn})
+	keys, err := later.New(o.Load.ValidateLater, notify.Sink{Info: o.info, Warn: o.warn})
+	o.amendment = keys
+	return keys, err
 }
 
 // withLater does a run's work, and reports the keys that Load.ValidateLater has left.
 func (o *Options) withLater(report *Report, work func() error) error {
-	keys, err := o.checkLater()
+	keys, err := o.prepareLater()
 	if err != nil {
 		return err
 	}
 	if keys == nil {
 		return work()
 	}
-	o.amendment = keys
 	if err := work(); err != nil {
 		return err
 	}

@@ -105,6 +105,9 @@ func TestTheFileIsWholeAfterAResume(t *testing.T) {
 		without := o
 		without.Load.ValidateLater = ""
 		wantRefusal(t, without, "different options")
+		if _, err := restore.DryRun(t.Context(), o, true); err != nil {
+			t.Errorf("%s: a dry run with the same options: %v", format, err)
+		}
 
 		o = validatingLater(t, o) // the first file may be on another machine
 		o.Load.Jobs = 1

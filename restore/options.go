@@ -24,7 +24,7 @@ type Options struct {
 	plain          bool             // set once the input is known to be plain SQL
 	ledgerDatabase string           // set by Run, for plain SQL
 	swapping       *swapping        // set by Run and DryRun
-	amendment      engine.Amendment // set by Run
+	amendment      engine.Amendment // set by Run and DryRun
 	shuffle        uint64           // set by tests
 	decodeBound    bool             // set by Script
 	readsOnly      bool             // set by List, Script and Verify

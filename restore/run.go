@@ -60,7 +60,7 @@ func DryRun(ctx context.Context, o Options, checkTarget bool) (*Plan, error) {
 	if !checkTarget {
 		o.Target = Target{}
 	}
-	if _, err := o.checkLater(); err != nil {
+	if _, err := o.prepareLater(); err != nil {
 		return nil, err
 	}
 	defer o.rehearseSwap(ctx)()
