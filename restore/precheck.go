@@ -2,10 +2,10 @@ package restore
 
 import (
 	"context"
-	"fmt"
 	"runtime"
 
 	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/errkind"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/verify"
 )
@@ -41,7 +41,7 @@ func (o *Options) precheck(ctx context.Context, a *input.Archive, entries []*arc
 		}
 	}
 	if err == nil && damaged > 0 {
-		err = fmt.Errorf("the data of %d of %d entries is damaged, so nothing was dropped: get a sound copy of the archive, leave those entries out with -L, or pass --no-precheck", damaged, len(entries))
+		err = errkind.Damagef("the data of %d of %d entries is damaged, so nothing was dropped: get a sound copy of the archive, leave those entries out with -L, or pass --no-precheck", damaged, len(entries))
 	}
 	return err
 }

@@ -193,7 +193,7 @@ func TestCleanLeavesTheTargetAloneIfTheArchiveIsDamaged(t *testing.T) {
 			for name, damaged := range map[string][]byte{"cut": content[:len(content)*3/4], "holed": holed, "zero-tailed": zeroTailed} {
 				o := optionsInto(db, saved(t, damaged), fourJobs)
 				o.Statements.Clean = true
-				if _, err := restore.Run(t.Context(), o); err == nil || !strings.Contains(err.Error(), "nothing was dropped") {
+				if _, err := restore.Run(t.Context(), o); !errors.Is(err, restore.ErrDamaged) || !strings.Contains(err.Error(), "nothing was dropped") {
 					t.Errorf("%q %s: got %v", flags, name, err)
 				}
 			}
