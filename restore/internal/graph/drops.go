@@ -17,7 +17,7 @@ import (
 // dropped. Only the tables take such a tree along, so it goes after all else.
 func Drops(sel *selection.Selection, gen *sqlgen.Generator) []*selection.Item {
 	drops := gen.Drops()
-	if !gen.Options().IfExists {
+	if len(drops) == 0 || !gen.Options().IfExists {
 		return drops
 	}
 	trees := indexTreesOf(sel, gen)

@@ -20,7 +20,10 @@ type needs struct {
 func newNeeds(ix *objects.Index) needs {
 	n := needs{ix, map[string][]*objects.Object{}}
 	for _, o := range ix.Objects {
-		if s := ix.Dialect.Scan(o.Item.Defn); o.Item.Kind == kind.Extension && s.Seek("SCHEMA") {
+		if o.Item.Kind != kind.Extension {
+			continue
+		}
+		if s := ix.Dialect.Scan(o.Item.Defn); s.Seek("SCHEMA") {
 			schema, _ := s.Identifier()
 			n.extensions[schema] = append(n.extensions[schema], o)
 		}

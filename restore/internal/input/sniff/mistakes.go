@@ -88,7 +88,7 @@ func (o Origin) explainMistake(sample []byte) error {
 	if at == 0 && hadBOM {
 		return errkind.Damagef(`the archive was re-encoded as UTF-8 text, as PowerShell and editors do, which destroys it; dump again with "pg_dump -f FILE"`)
 	}
-	if endsLinesWithCR(sample) && scriptLine.Match(sample) {
+	if endsLinesWithCR(sample) && scriptLine().Match(sample) {
 		return fmt.Errorf("the input is SQL whose lines end in carriage returns alone; convert it: %s", o.pipeline(`perl -pe 's/\r/\n/g'`, "pgrush OPTIONS"))
 	}
 	if tarAt := indexTar(sample); tarAt >= 0 { // its toc.dat starts like a custom archive
@@ -104,7 +104,7 @@ func (o Origin) explainMistake(sample []byte) error {
 	case at > 0:
 		return errkind.Damagef("%d bytes of text come before the archive, starting %q; keep messages and prompts out of pg_dump's output, "+
 			"or skip them: %s", at, firstLine(sample[:at]), o.pipeline(fmt.Sprintf("tail -c +%d", at+1), "pgrush OPTIONS"))
-	case hasZero && utf8.Valid(text) && scriptLine.Match(text):
+	case hasZero && utf8.Valid(text) && scriptLine().Match(text):
 		return errkind.Damagef("the input starts as SQL, but line %d holds a zero byte, so the file is damaged; get a sound copy of it", 1+bytes.Count(text, []byte("\n")))
 	case bytes.HasPrefix(archiveMagic, sample), bytes.HasPrefix(sample, []byte("toc.dat\x00")) && len(sample) < TarBlockSize:
 		return fmt.Errorf("%w, after only %d bytes", stream.ErrCut, len(sample))

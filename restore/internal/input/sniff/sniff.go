@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/stream"
@@ -73,15 +74,18 @@ func Recognise(in *stream.Cursor, origin Origin) (Content, stream.Codec, error) 
 	return 0, stream.Raw, origin.explainMistake(sample)
 }
 
-var scriptLine = regexp.MustCompile(`(?im)^[ \t]*(--|/\*|\\[a-z!]|(BEGIN|COMMIT|VACUUM|ANALYZE|CHECKPOINT)\b|` +
-	`(SET|RESET|CREATE|ALTER|DROP|INSERT|UPDATE|DELETE|MERGE|COPY|SELECT|WITH|GRANT|REVOKE|COMMENT|TRUNCATE|DO|CALL|START|REFRESH)\s)`)
+// scriptLine is compiled on first use, since a run on an archive never needs it.
+var scriptLine = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?im)^[ \t]*(--|/\*|\\[a-z!]|(BEGIN|COMMIT|VACUUM|ANALYZE|CHECKPOINT)\b|` +
+		`(SET|RESET|CREATE|ALTER|DROP|INSERT|UPDATE|DELETE|MERGE|COPY|SELECT|WITH|GRANT|REVOKE|COMMENT|TRUNCATE|DO|CALL|START|REFRESH)\s)`)
+})
 
 // isScript reports whether sample is text with a line that starts as SQL does.
 func isScript(sample []byte) bool {
 	text, _ := io.ReadAll(psql.Decode(bytes.NewReader(sample))) // memory cannot fail
 	// In a dump, the reader can say on which line a zero byte is.
 	isText := bytes.IndexByte(text, 0) < 0 || bytes.HasPrefix(text, []byte("--\n-- PostgreSQL database"))
-	return isText && !endsLinesWithCR(text) && !bytes.Contains(text, []byte("PGDMP\x01")) && scriptLine.Match(text) &&
+	return isText && !endsLinesWithCR(text) && !bytes.Contains(text, []byte("PGDMP\x01")) && scriptLine().Match(text) &&
 		!slices.ContainsFunc(otherFormats, func(other otherFormat) bool { return bytes.HasPrefix(text, []byte(other.magic)) })
 }
 
