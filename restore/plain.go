@@ -169,14 +169,8 @@ func (p *plainWork) precheck(ctx context.Context) ([]stages.Replacement, error) 
 	}
 	o.info("checking the script before dropping anything")
 	results, replacements, err := p.checkAhead(ctx)
-	damaged := false
-	for _, r := range results {
-		if r.Err != nil {
-			damaged = true
-			o.emit(Event{Level: LevelError, Message: p.toUTF8(r.Err.Error())})
-		}
-	}
-	if err == nil && damaged {
+	damaged := o.reportDamage(results, p.toUTF8)
+	if err == nil && damaged > 0 {
 		err = errkind.Damagef("the script is damaged, so nothing was dropped: get a sound copy of it, or pass -c --no-precheck")
 	}
 	return replacements, err

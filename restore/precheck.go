@@ -33,17 +33,22 @@ func (o *Options) precheck(ctx context.Context, a *input.Archive, entries []*arc
 	}
 	o.info("checking the archive before dropping anything")
 	results, err := verify.Run(ctx, a, entries, max(o.readers(), runtime.GOMAXPROCS(0)))
-	damaged := 0
+	damaged := o.reportDamage(results, toUTF8)
+	if err == nil && damaged > 0 {
+		err = errkind.Damagef("the data of %d of %d entries is damaged, so nothing was dropped: get a sound copy of the archive, leave those entries out with -L, or pass --no-precheck", damaged, len(entries))
+	}
+	return err
+}
+
+// reportDamage emits an error for each result that has one, and counts them.
+func (o *Options) reportDamage(results []verify.Result, toUTF8 func(string) string) (damaged int) {
 	for _, r := range results {
 		if r.Err != nil {
 			damaged++
 			o.emit(Event{Level: LevelError, Message: toUTF8(r.Err.Error())})
 		}
 	}
-	if err == nil && damaged > 0 {
-		err = errkind.Damagef("the data of %d of %d entries is damaged, so nothing was dropped: get a sound copy of the archive, leave those entries out with -L, or pass --no-precheck", damaged, len(entries))
-	}
-	return err
+	return damaged
 }
 
 // sameEntries finds entries in a second opening of their archive.

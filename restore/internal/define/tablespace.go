@@ -42,10 +42,10 @@ func (plan Tablespaces) apply(gen *sqlgen.Generator, it *selection.Item) (*selec
 	if !missing {
 		return it, nil
 	}
-	item, entry := *it, *it.Entry
-	item.Entry, entry.Tablespace = &entry, archive.NullString{String: sub.tablespace, Valid: true}
+	item := it.Clone()
+	item.Tablespace = archive.NullString{String: sub.tablespace, Valid: true}
 	if !sub.setFails {
-		return &item, nil
+		return item, nil
 	}
-	return &item, []sqlgen.Statement{{SQL: "SET default_tablespace = " + gen.Ident(it.Tablespace.String) + ";", Kind: sqlgen.SetState}}
+	return item, []sqlgen.Statement{{SQL: "SET default_tablespace = " + gen.Ident(it.Tablespace.String) + ";", Kind: sqlgen.SetState}}
 }

@@ -9,9 +9,9 @@ package downgrade
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/kind"
+	"github.com/pgrush/pgrush/restore/internal/objects"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
@@ -61,16 +61,14 @@ func createsDatabase(it *selection.Item) bool {
 
 // rewritten returns a copy of an item with other SQL.
 func rewritten(it *selection.Item, rewrite func(string) string) *selection.Item {
-	item, entry := *it, *it.Entry
-	item.Entry, entry.Defn = &entry, rewrite(it.Defn)
-	if it.Text != nil {
-		text := *it.Text
-		item.Text, text.Statements = &text, slices.Clone(text.Statements)
+	item := it.Clone()
+	item.Defn = rewrite(it.Defn)
+	if text := item.Text; text != nil {
 		for i := range text.Statements {
 			text.Statements[i].SQL = rewrite(text.Statements[i].SQL)
 		}
 	}
-	return &item
+	return item
 }
 
 // createDatabase keeps any provider but libc, since a database without it would sort differently.
@@ -79,8 +77,7 @@ func createDatabase(major int, sql string, dialect sqltext.Dialect, leave func(s
 	if !s.Accept("CREATE", "DATABASE") {
 		return sql
 	}
-	var out strings.Builder
-	copied := 0
+	editor := objects.Edit(sql)
 	for !s.Done() {
 		start := s.Consumed()
 		var replacement string
@@ -94,8 +91,7 @@ func createDatabase(major int, sql string, dialect sqltext.Dialect, leave func(s
 			s.Advance()
 			continue
 		}
-		out.WriteString(sql[copied:start] + replacement)
-		copied = s.Consumed()
+		editor.Replace(objects.Span{Start: start, End: s.Consumed()}, replacement)
 	}
-	return out.String() + sql[copied:]
+	return editor.String()
 }

@@ -108,14 +108,12 @@ func findKeys(in graph.Input) (found []key) {
 }
 
 func withDefinition(it *selection.Item, sql string) *selection.Item {
-	item, entry := *it, *it.Entry
-	item.Entry, entry.Defn = &entry, sql
-	if it.Text != nil {
-		text := *it.Text
-		item.Text, text.Statements = &text, slices.Clone(text.Statements)
-		text.Statements[0].SQL = sql
+	item := it.Clone()
+	item.Defn = sql
+	if item.Text != nil {
+		item.Text.Statements[0].SQL = sql
 	}
-	return &item
+	return item
 }
 
 // add replaces what an earlier attempt found of the same entries.

@@ -145,3 +145,12 @@ func (src *rowSource) settle(r *session.Runner) error {
 	src.failure.DataLost = true
 	return r.Fail(src.task, *src.failure)
 }
+
+// copyAll sends rows through one COPY on a loader's connection until none is left.
+func (src *rowSource) copyAll(l *Loader) error {
+	stream, err := src.start(l)
+	if stream == nil {
+		return err
+	}
+	return src.pump(l, stream, func() bool { return false })
+}

@@ -45,11 +45,10 @@ type insertLoad struct {
 
 func (l *Loader) openInserts(ctx context.Context, t *session.Task, around surroundings) (opened, error) {
 	t.Outcome.Method = graph.MethodInsert
-	data, err := l.cfg.Feed.Archive.Open(ctx, t.Step.Item.Entry)
+	data, err := l.openData(ctx, t)
 	if err != nil {
 		return opened{}, err
 	}
-	l.hold(t, data)
 	il := &insertLoad{loader: l, task: t, data: data, around: around, splitter: l.cfg.Generator.Dialect().NewSplitter()}
 	if il.writesObjects() && !l.runner.InOuter() {
 		return opened{stream: il.runAsOne}, nil

@@ -193,3 +193,13 @@ func (l *Loader) hold(t *session.Task, data *input.Data) {
 		doneReading()
 	})
 }
+
+// openData opens a task's table data, and holds it until the task is released.
+func (l *Loader) openData(ctx context.Context, t *session.Task) (*input.Data, error) {
+	data, err := l.cfg.Feed.Archive.Open(ctx, t.Step.Item.Entry)
+	if err != nil {
+		return nil, err
+	}
+	l.hold(t, data)
+	return data, nil
+}

@@ -11,11 +11,10 @@ import (
 // openSifted hands a table's data to package sieve.
 func (l *Loader) openSifted(ctx context.Context, t *session.Task) (opened, error) {
 	t.Outcome.Method = graph.MethodSift
-	data, err := l.cfg.Feed.Archive.Open(ctx, t.Step.Item.Entry)
+	data, err := l.openData(ctx, t)
 	if err != nil {
 		return opened{}, err
 	}
-	l.hold(t, data)
 	rows := l.checkEncoding(t.Step.Item, data)
 	return opened{stream: func() error {
 		l.ResetBuffer()

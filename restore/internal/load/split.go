@@ -97,13 +97,6 @@ func (sp *splitLoad) enter(s *session.Session) (transaction string, ok bool, err
 	return results[0].Rows[0][0], true, nil
 }
 
-func (sp *splitLoad) stream(l *Loader) error {
-	rows := sp.table.rows
-	stream, err := rows.start(l)
-	if stream == nil {
-		return err
-	}
-	return rows.pump(l, stream, never)
-}
+func (sp *splitLoad) stream(l *Loader) error { return sp.table.rows.copyAll(l) }
 
 func (sp *splitLoad) succeeded() bool { return sp.table.rows.succeeded() }

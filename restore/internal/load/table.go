@@ -15,11 +15,10 @@ const sampleBytes = 4 << 20
 
 func (l *Loader) openCopy(ctx context.Context, t *session.Task) (opened, error) {
 	t.Outcome.Method = graph.MethodCopy
-	data, err := l.cfg.Feed.Archive.Open(ctx, t.Step.Item.Entry)
+	data, err := l.openData(ctx, t)
 	if err != nil {
 		return opened{}, err
 	}
-	l.hold(t, data)
 	cutter := copytext.NewCutter(l.checkEncoding(t.Step.Item, data))
 	first, err := cutter.Fill(l.space(l.cfg.PieceBytes))
 	if err != nil {
@@ -49,7 +48,7 @@ func (tl *tableLoad) run() error {
 	r := tl.owner.runner
 	if r.InOuter() && r.Session.SavepointRoom() == 0 {
 		// A failure ends the run here, so only a refused FREEZE would need one.
-		if err := tl.streamPlain(); err != nil {
+		if err := tl.rows.copyAll(tl.owner); err != nil {
 			return err
 		}
 		return tl.rows.settle(r)
@@ -84,18 +83,8 @@ func (tl *tableLoad) streamAlone() error {
 		tl.task.Outcome.Method = graph.MethodFreeze
 		return tl.rows.pump(tl.owner, stream, func() bool { return tl.choose(tl.estimateSoFar()) == graph.MethodSplit })
 	}
-	return tl.streamPlain()
+	return tl.rows.copyAll(tl.owner)
 }
-
-func (tl *tableLoad) streamPlain() error {
-	stream, err := tl.rows.start(tl.owner)
-	if stream == nil {
-		return err
-	}
-	return tl.rows.pump(tl.owner, stream, never)
-}
-
-func never() bool { return false }
 
 func (tl *tableLoad) choose(data graph.Estimate) graph.Method {
 	method, _ := tl.owner.cfg.Policy.Choose(tl.task.Step.Load, data)

@@ -25,7 +25,7 @@ type Script struct {
 	// Options is a digest of the options that decide what is restored.
 	Options string
 	// SpansConnections reports whether the script has more than this run. The
-	// ledger then stays, for RemoveLedger, since a later run goes through all of them again.
+	// ledger then stays until the last has ended, since a later run goes through all of them again.
 	SpansConnections func() bool
 }
 

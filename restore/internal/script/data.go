@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/pgrush/pgrush/restore/internal/copytext"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/rename"
 	"github.com/pgrush/pgrush/restore/internal/selection"
@@ -14,9 +15,6 @@ import (
 
 // lowriteBytes is how much of a large object each lowrite call carries.
 const lowriteBytes = 16384
-
-// pieces lends a decoded stream piece by piece.
-type pieces interface{ Next() ([]byte, error) }
 
 func (w *writer) data(ctx context.Context, it *selection.Item) error {
 	if err := w.definition(it, "Data for "); err != nil {
@@ -53,14 +51,14 @@ func (w *writer) copyData(ctx context.Context, it *selection.Item) error {
 	if err != nil {
 		return err
 	}
-	var rows pieces = data
+	var rows copytext.Source = data
 	if it.Rows.Moved {
 		rows = rename.MoveInserts(w.Generator.Dialect(), data, it.Namespace.String)
 	}
 	return cmp.Or(w.each(ctx, rows, w.write), data.Close())
 }
 
-func (w *writer) each(ctx context.Context, stream pieces, use func([]byte)) error {
+func (w *writer) each(ctx context.Context, stream copytext.Source, use func([]byte)) error {
 	for {
 		piece, err := stream.Next()
 		if err == io.EOF { //nolint:errorlint // a wrapped EOF is damage, not the end
@@ -113,7 +111,7 @@ type largeObjectBuffers struct {
 	digits  []byte
 }
 
-func (w *writer) largeObject(ctx context.Context, oid uint32, contents pieces) error {
+func (w *writer) largeObject(ctx context.Context, oid uint32, contents copytext.Source) error {
 	const forWriting = "131072"
 	w.Info("restoring large object with OID " + formatOID(oid))
 	w.statements(w.Generator.DropBeforeLoad(oid))

@@ -67,6 +67,17 @@ func (it *Item) EditSQL(edit func(sql string) string) {
 	}
 }
 
+// Clone returns a copy whose entry and statements can be changed without changing the item's.
+func (it *Item) Clone() *Item {
+	item, entry := *it, *it.Entry
+	item.Entry = &entry
+	if it.Text != nil {
+		text := *it.Text
+		item.Text, text.Statements = &text, slices.Clone(text.Statements)
+	}
+	return &item
+}
+
 // CreateSchemaFirst puts a statement that creates an item's schema before those that create its object.
 func (it *Item) CreateSchemaFirst(sql string) {
 	it.CreatesSchema = true

@@ -16,7 +16,7 @@ const ViaRootMark = "-- load via partition root "
 type rules struct {
 	*Options
 	sel    *Selection
-	listed func(*Item) bool
+	listed map[int]bool // the dump ids in List
 	// names holds, per kind, each name given and whether it has matched.
 	names    [nameKinds]map[string]bool
 	excluded map[string]bool
@@ -24,7 +24,7 @@ type rules struct {
 }
 
 func newRules(opts *Options, sel *Selection) *rules {
-	r := &rules{Options: opts, sel: sel, excluded: map[string]bool{}}
+	r := &rules{Options: opts, sel: sel, listed: map[int]bool{}, excluded: map[string]bool{}}
 	for nameKind, given := range opts.given() {
 		r.names[nameKind] = make(map[string]bool, len(given))
 		for _, name := range given {
@@ -33,6 +33,9 @@ func newRules(opts *Options, sel *Selection) *rules {
 		if NameKind(nameKind) != SchemaName && len(given) > 0 {
 			r.byType = true
 		}
+	}
+	for _, id := range opts.List {
+		r.listed[id] = true
 	}
 	for _, name := range opts.ExcludeSchemas {
 		r.excluded[name] = true
@@ -50,7 +53,7 @@ func (r *rules) judge(it *Item, section archive.Section) {
 		it.Schema = r.Create
 	case isSetting(it), inLedger(it), r.classExcluded(it):
 	case len(r.Sections) > 0 && !slices.Contains(r.Sections, section):
-	case r.UseList && !r.listed(it):
+	case r.UseList && !r.listed[it.DumpID]:
 	case r.picked(it):
 		r.assignParts(it)
 	}

@@ -134,11 +134,9 @@ func Select(toc *archive.TOC, opts Options) (*Selection, error) {
 	}
 	r := newRules(&opts, sel)
 	if opts.UseList {
-		listed, err := sel.reorder(opts.List)
-		if err != nil {
+		if err := sel.reorder(opts.List); err != nil {
 			return nil, err
 		}
-		r.listed = func(it *Item) bool { return listed[it] }
 	}
 	section := archive.PreData
 	for _, it := range sel.Items {
@@ -154,13 +152,13 @@ func Select(toc *archive.TOC, opts Options) (*Selection, error) {
 }
 
 // reorder moves the listed items to the end, in the order given.
-func (s *Selection) reorder(ids []int) (map[*Item]bool, error) {
+func (s *Selection) reorder(ids []int) error {
 	listed := make(map[*Item]bool, len(ids))
 	tail := make([]*Item, 0, len(ids))
 	for _, id := range ids {
 		it := s.byID[id]
 		if it == nil {
-			return nil, fmt.Errorf("could not find entry for ID %d: the list may come from another archive", id)
+			return fmt.Errorf("could not find entry for ID %d: the list may come from another archive", id)
 		}
 		if !listed[it] {
 			listed[it] = true
@@ -174,7 +172,7 @@ func (s *Selection) reorder(ids []int) (map[*Item]bool, error) {
 		}
 	}
 	s.Items = append(head, tail...)
-	return listed, nil
+	return nil
 }
 
 func passOf(it *Item) Pass {

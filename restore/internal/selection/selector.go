@@ -6,22 +6,16 @@ type Selector struct {
 	// Selection grows with each item. Its Unmatched is set by Finish.
 	Selection *Selection
 	rules     *rules
-	listed    map[int]bool
 }
 
 // NewSelector returns a Selector that has seen no entry.
 func NewSelector(opts Options) *Selector {
 	sel := &Selection{Schemaless: true, byID: map[int]*Item{}}
-	s := &Selector{Selection: sel, rules: newRules(&opts, sel), listed: map[int]bool{}}
-	s.rules.listed = func(it *Item) bool { return s.listed[it.DumpID] }
-	for _, id := range opts.List {
-		s.listed[id] = true
-	}
-	return s
+	return &Selector{Selection: sel, rules: newRules(&opts, sel)}
 }
 
 // Listed reports whether Options.List, if there is one, has an item.
-func (s *Selector) Listed(it *Item) bool { return !s.rules.UseList || s.rules.listed(it) }
+func (s *Selector) Listed(it *Item) bool { return !s.rules.UseList || s.rules.listed[it.DumpID] }
 
 // Judge sets the parts of an item that the options want.
 func (s *Selector) Judge(it *Item) { s.rules.judge(it, it.Section) }

@@ -3,8 +3,6 @@
 package sqlgen
 
 import (
-	"fmt"
-
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/errkind"
 	"github.com/pgrush/pgrush/restore/internal/kind"
@@ -101,7 +99,7 @@ func DialectOf(toc *archive.TOC) (sqltext.Dialect, error) {
 			dialect.StandardStrings, known = value == "on", value == "on" || value == "off"
 		}
 		if !known {
-			return dialect, errkind.Damaged(fmt.Errorf("invalid %s item %.80q: the archive is damaged", e.Desc, e.Defn))
+			return dialect, errkind.Damagef("invalid %s item %.80q: the archive is damaged", e.Desc, e.Defn)
 		}
 	}
 	return dialect, nil

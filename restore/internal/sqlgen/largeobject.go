@@ -64,7 +64,7 @@ func (g *Generator) appendGroupGrants(out []Statement, acl *selection.Item) ([]S
 		group = g.sel.ByID(acl.Dependencies[0])
 	}
 	if group == nil || group.Kind != kind.BlobMetadata {
-		return out, errkind.Damaged(fmt.Errorf("could not find the large objects that entry %d grants privileges on: the archive is damaged", acl.DumpID))
+		return out, errkind.Damagef("could not find the large objects that entry %d grants privileges on: the archive is damaged", acl.DumpID)
 	}
 	for s := g.dialect.Scan(acl.Defn); !s.Done(); {
 		start := int(s.Token().Start)
