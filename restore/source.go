@@ -2,12 +2,15 @@ package restore
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"runtime"
 
 	"github.com/pgrush/pgrush/readahead"
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/input"
+	"github.com/pgrush/pgrush/restore/internal/plain"
+	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
 
 // Source names an archive and tunes how it is read.
@@ -21,15 +24,35 @@ type Source struct {
 	Format archive.Format
 	// ArchivesOnly refuses plain SQL as pg_restore does, unless Format asks for it.
 	ArchivesOnly bool
+	// Encoding, if set, is the true encoding of the dump's text, by a name that PostgreSQL
+	// knows. It takes the place of the one that the dump names, and the server converts from it.
+	Encoding string
 	// IO tunes reading. Its Memory is the budget for all of a run's data buffers.
 	IO readahead.Config
 	// ExactLocate follows every chunk header of an archive that lacks offsets.
 	ExactLocate bool
 }
 
+// statedEncoding returns nil if Encoding is empty.
+func (s *Source) statedEncoding() (*sqltext.Encoding, error) {
+	if s.Encoding == "" {
+		return nil, nil
+	}
+	encoding, known := sqltext.LookupEncoding(s.Encoding)
+	if !known {
+		return nil, fmt.Errorf("option --encoding does not know %q; use one of PostgreSQL's names, such as UTF8, LATIN1 or WIN1252", s.Encoding)
+	}
+	return &encoding, nil
+}
+
 // open reads the archive's table of contents. The caller closes the archive.
 func (o *Options) open(ctx context.Context) (*input.Archive, error) {
+	encoding, err := o.Source.statedEncoding()
+	if err != nil {
+		return nil, err
+	}
 	return input.Open(ctx, input.Config{
+		Stated:       plain.Stated{Encoding: encoding, OneDatabase: o.Select.FromDatabase != ""},
 		Path:         o.Source.Path,
 		Reader:       o.Source.Reader,
 		Format:       o.Source.Format,

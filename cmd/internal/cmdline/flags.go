@@ -213,6 +213,8 @@ func hookFlags() []Flag {
 
 func readFlags() []Flag {
 	return []Flag{
+		{Name: "encoding", Arg: "NAME", Help: "the dump's true encoding, in place of the one that it names", Own: true, modes: reading,
+			set: filled(store(func(p *parser) *string { return &p.Options.Source.Encoding }))},
 		{Name: "io", Arg: "auto|uring|pread", Help: "how to read; also spelled -io (auto: io_uring where allowed)", Choices: backendWords, Own: true, modes: reading,
 			set: choose(func(p *parser, i int) { p.Options.Source.IO.Backend = uring.Backend(i) })},
 		{Name: "window", Arg: "SIZE", Help: "the size of one read (default: " + sizeText(readahead.DefaultWindow) + ")", Own: true, modes: reading,

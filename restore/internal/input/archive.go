@@ -36,6 +36,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/input/forward"
 	"github.com/pgrush/pgrush/restore/internal/input/sniff"
 	"github.com/pgrush/pgrush/restore/internal/input/store"
+	"github.com/pgrush/pgrush/restore/internal/plain"
 	"github.com/pgrush/pgrush/restore/internal/remote"
 	"github.com/pgrush/pgrush/restore/internal/stream"
 )
@@ -60,7 +61,9 @@ type Config struct {
 	OnePass bool
 	// ArchivesOnly refuses plain SQL, unless Format asks for it.
 	ArchivesOnly bool
-	Info, Warn   func(string)
+	// Stated is the true encoding, if the user gives one.
+	Stated     plain.Stated
+	Info, Warn func(string)
 }
 
 // Stats counts the reading done so far.
@@ -158,7 +161,10 @@ func Open(ctx context.Context, cfg Config) (*Archive, error) {
 	if isURL {
 		open = a.openURL
 	}
-	if err := open(ctx); err != nil {
+	if err = open(ctx); err == nil {
+		err = a.restateEncoding()
+	}
+	if err != nil {
 		_ = a.Close()
 		return nil, err
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/errkind"
 	"github.com/pgrush/pgrush/restore/internal/input/container"
 	"github.com/pgrush/pgrush/restore/internal/input/sqlscript"
-	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/stream"
 )
 
@@ -47,14 +46,17 @@ func (a *Archive) openScriptFile(ctx context.Context, file *readahead.File, in *
 	if err := a.allowScript(); err != nil {
 		return err
 	}
-	start, _ := in.Peek(psql.SampleBytes) // it has been read already
-	if psql.NeedsDecoding(start) || a.options.Remote && a.cfg.OnePass {
+	form, encoded, err := a.formOf(ctx, file, in)
+	if err != nil {
+		return err
+	}
+	if encoded || a.options.Remote && a.cfg.OnePass {
 		whole := a.options.Pool.Queue(readahead.Extent{File: file, Length: file.Size()})[0]
 		a.onClose(func() error { whole.Close(); return nil })
-		return a.openScriptPipe(ctx, stream.NewCursor(func() ([]byte, error) { return whole.Next(ctx) }, 0), whole.Next)
+		return a.useStream(ctx, stream.NewCursor(func() ([]byte, error) { return whole.Next(ctx) }, 0), whole.Next, form)
 	}
 	a.options.Info("the input is plain SQL: reading it through to find its entries")
-	script, err := sqlscript.Sweep(ctx, a.options.Pool, file)
+	script, err := sqlscript.Sweep(ctx, a.options.Pool, file, form.Stated)
 	if err != nil {
 		return err
 	}
@@ -66,5 +68,12 @@ func (a *Archive) openScriptPipe(ctx context.Context, in *stream.Cursor, next fu
 	if err := a.allowScript(); err != nil {
 		return err
 	}
-	return a.useScript(sqlscript.NewStream(ctx, in, next, a.memory))
+	if needsSurvey(in) {
+		return a.openSurveyedPipe(ctx, in)
+	}
+	return a.useStream(ctx, in, next, sqlscript.Form{Stated: a.cfg.Stated})
+}
+
+func (a *Archive) useStream(ctx context.Context, in *stream.Cursor, next func(context.Context) ([]byte, error), form sqlscript.Form) error {
+	return a.useScript(sqlscript.NewStream(ctx, in, next, sqlscript.Config{Form: form, Memory: a.memory, OnlyReads: a.cfg.OnePass}))
 }

@@ -65,6 +65,9 @@ func (r *Reader) startsHeadedData(e *psql.Element) bool {
 		r.enable.SQL = withTriggers(r.enable.SQL, "ENABLE")
 		entry.Text.After = []psql.Statement{r.enable}
 	}
+	if r.table == nil && data == psql.Statements && entry.Subject == kind.TableData {
+		r.table = entry
+	}
 	r.emitHeaded(c)
 	r.startData(entry, e, data, continues)
 	return true
@@ -128,7 +131,7 @@ func (r *Reader) isDueAfterData(e *psql.Element) bool {
 		due = r.filled.Subject == kind.Blobs && e.Is("COMMIT") && !r.session.stateful
 	}
 	if due {
-		r.ahead, r.enable, r.filled = nil, psql.Statement{}, nil
+		r.ahead, r.enable, r.filled, r.table = nil, psql.Statement{}, nil, nil
 	}
 	return due
 }

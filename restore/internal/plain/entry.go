@@ -44,6 +44,9 @@ type Entry struct {
 	// Dump counts pg_dump's opening comments up to here. It is 0 in a script from another source.
 	Dump    int
 	Command psql.Command
+	// Table is the entry that began a table's INSERT statements, from there up to pg_dump's
+	// next header. Only that shows them whole, since edits may stand among them.
+	Table *Entry
 
 	// Start and End are the extent of the entry's data. End holds once the data has been read.
 	Start, End int64

@@ -1,6 +1,7 @@
 package plain
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/selection"
+	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
 
 // Reader reads the entries of a script. Its first error sticks.
@@ -15,7 +17,6 @@ type Reader struct {
 	Info Info
 
 	script *psql.Reader
-	utf16  bool
 	ahead  *psql.Element // read, and not yet dealt with
 	ended  error         // what the script's reader returned in place of an element
 	ready  []*Entry      // complete, and not yet handed out
@@ -26,17 +27,21 @@ type Reader struct {
 	dumps             int
 	inDump, inCluster bool // between an opening comment and its closing one
 	outline           *outline
+	signs             signs
+
+	stated     Stated
+	firstNamed *sqltext.Encoding // by a dump, if one is stated
 
 	session session
 	open    *claim         // the headed entry whose statements are being read
 	filled  *Entry         // the entry that the current header's data went to
 	enable  psql.Statement // that is due after that data, and already part of the entry
+	table   *Entry         // see Entry.Table
 }
 
-// NewReader returns a Reader for a script. If the script was UTF-16 before
-// psql.Decode, it is UTF-8 now, whatever encoding it names.
-func NewReader(source psql.Source, wasUTF16 bool) *Reader {
-	r := &Reader{script: psql.NewReader(source, psql.DefaultDialect(), 1), utf16: wasUTF16, outline: newOutline()}
+// NewReader returns a Reader for a script.
+func NewReader(source psql.Source, stated Stated) *Reader {
+	r := &Reader{script: psql.NewReader(source, psql.DefaultDialect(), 1), stated: stated, outline: newOutline()}
 	r.connect(&Connection{Line: 1})
 	return r
 }
@@ -64,20 +69,22 @@ func (r *Reader) Next() (*Entry, error) {
 
 // peek returns the next element without consuming it, or nil at the end or at an error.
 func (r *Reader) peek() *psql.Element {
-	if r.ahead == nil && r.ended == nil {
-		r.ahead, r.ended = r.script.Next()
-		if r.ahead != nil && r.ahead.Unterminated && (r.inDump || r.inCluster) {
-			r.ahead, r.ended = nil, psql.Cut(r.ahead.Line, "inside the statement that starts here")
-		}
+	if r.ahead != nil || r.ended != nil {
+		return r.ahead
+	}
+	if r.ahead, r.ended = r.script.Next(); r.ahead != nil {
+		r.ended = cmp.Or(r.checkWhole(r.ahead), r.checkStated(r.ahead))
+	}
+	if r.ended != nil {
+		r.ahead = nil
 	}
 	return r.ahead
 }
 
 // end returns the reason why there are no more elements.
 func (r *Reader) end() error {
-	_, line := r.script.Position()
-	if errors.Is(r.ended, io.EOF) && (r.inDump || r.inCluster) {
-		return psql.Cut(line, `here, without the comment "PostgreSQL database dump complete"`)
+	if errors.Is(r.ended, io.EOF) {
+		return cmp.Or(r.checkEnd(), r.ended)
 	}
 	return r.ended
 }
@@ -117,7 +124,7 @@ func (r *Reader) comment(e *psql.Element) {
 		return
 	}
 	r.closeHeader()
-	r.Info.Dumped = true
+	r.Info.Dumped, r.table = true, nil
 	switch text {
 	case clusterOpening:
 		r.Info.Cluster, r.inCluster = true, true
@@ -154,7 +161,7 @@ func (r *Reader) command(e *psql.Element) {
 }
 
 func (r *Reader) emitCommand(line int64, command psql.Command) {
-	r.ready = append(r.ready, &Entry{Origin: Command, Command: command, Text: &psql.Text{Line: line}, Connection: r.session.connection, Dump: r.dumps})
+	r.ready = append(r.ready, &Entry{Origin: Command, Command: command, Text: &psql.Text{Line: line}, Connection: r.session.connection, Dump: r.dumps, Table: r.table})
 }
 
 // statement gives a statement to the open header, or else makes an entry of it.
@@ -235,7 +242,7 @@ func (r *Reader) emitHeaded(c *claim) {
 func (r *Reader) emit(e *Entry) {
 	r.session.begin()
 	r.entries++
-	e.TOC.DumpID, e.Connection, e.Dump = r.entries, r.session.connection, r.dumps
+	e.TOC.DumpID, e.Connection, e.Dump, e.Table = r.entries, r.session.connection, r.dumps, r.table
 	r.session.stateful = r.session.stateful || e.Text.Class == psql.Stateful
 	if !e.TOC.HadDumper {
 		e.TOC.Defn = definition(e.Text.Statements)

@@ -34,7 +34,7 @@ func readAll(script string, cut func(left int) int) (all []read, entries []*Entr
 		lent = []byte(script[:min(cut(len(script)), len(script))])
 		script = script[len(lent):]
 		return lent, nil
-	}, false)
+	}, Stated{})
 	for {
 		e, err := r.Next()
 		if errors.Is(err, io.EOF) {

@@ -23,7 +23,7 @@ type session struct {
 func (r *Reader) connect(c *Connection) {
 	c.Session.Dialect = psql.DefaultDialect()
 	r.session = session{connection: c, settings: &psql.Settings{}, dialect: psql.DefaultDialect()}
-	if r.utf16 {
+	if r.stated.Encoding != nil {
 		r.set(&psql.Setting{Name: psql.ClientEncoding, Line: c.Line})
 	}
 }
@@ -45,12 +45,8 @@ func (r *Reader) set(setting *psql.Setting) {
 	if !r.isRoutine(setting.Name) {
 		s.unused = append(s.unused, setting.Name)
 	}
+	r.restate(setting)
 	s.dialect = r.script.Dialect()
-	if r.utf16 && setting.Name == psql.ClientEncoding {
-		setting.SQL, setting.Values = "SET client_encoding = 'UTF8';", []string{"UTF8"}
-		s.dialect.Encoding = psql.DefaultDialect().Encoding
-		r.script.SetDialect(s.dialect)
-	}
 	if r.open != nil && len(r.open.entry.Text.Statements) > 0 {
 		s.begin()
 	}

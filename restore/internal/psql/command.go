@@ -1,6 +1,7 @@
 package psql
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -59,7 +60,13 @@ func (r *Reader) command(backslash sqltext.Token) error {
 	if err != nil {
 		return err
 	}
+	if name == "restrict" && r.restrictLine > 0 {
+		return Cut(r.element.Line, fmt.Sprintf(`here, where another dump begins, without an \unrestrict for line %d`, r.restrictLine))
+	}
 	if err := r.interpret(name, arguments); err != nil {
+		if r.restrictLine > 0 && !bytes.HasSuffix(r.window.text(backslash.Start, end), []byte{'\n'}) {
+			return Cut(r.element.Line, "inside this command")
+		}
 		return Refusef(r.element.Line, `psql's command \%.20s %v%s`, name, err, usePsql)
 	}
 	r.take(Backslash, end)
@@ -105,10 +112,11 @@ func (r *Reader) restrict(begin bool, args []argument) error {
 		return errors.New("lacks its key")
 	case begin:
 		r.restrictKey, r.FirstKey = args[0].text, cmp.Or(r.FirstKey, args[0].text)
+		r.restrictLine = r.element.Line
 	case r.restrictKey != "" && args[0].text != r.restrictKey:
 		return errors.New(`has another key than \restrict had`)
 	default: // also where the start of a dump has been cut away
-		r.restrictKey = ""
+		r.restrictKey, r.restrictLine = "", 0
 	}
 	return nil
 }

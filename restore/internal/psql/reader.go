@@ -59,7 +59,8 @@ type Reader struct {
 	rows    *rowScanner // while COPY data is unread
 	err     error
 
-	restrictKey string // while only \unrestrict is allowed
+	restrictKey  string // while only \unrestrict is allowed
+	restrictLine int64
 	// FirstKey is the first key of \restrict, which pg_dump draws anew for each dump.
 	FirstKey string
 }
@@ -74,6 +75,9 @@ func (r *Reader) Dialect() sqltext.Dialect { return r.lexer.Dialect }
 
 // SetDialect overrides what the script has said of its text.
 func (r *Reader) SetDialect(d sqltext.Dialect) { r.lexer.Dialect = d }
+
+// Restricted returns the line of a \restrict that awaits its \unrestrict, or 0.
+func (r *Reader) Restricted() int64 { return r.restrictLine }
 
 // Position returns the offset and the line up to which the script has been read.
 func (r *Reader) Position() (offset, line int64) { return r.window.mark, r.window.line }

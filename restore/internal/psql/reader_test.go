@@ -158,9 +158,9 @@ func TestDecode(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name, saved := range map[string]string{"clean": clean, "CRLF": crlf, "BOM": "\xef\xbb\xbf" + clean, "UTF-16": utf16} {
+	for name, saved := range map[string]string{"CRLF": crlf, "BOM": "\xef\xbb\xbf" + crlf, "UTF-16": utf16} {
 		got, err := io.ReadAll(Decode(strings.NewReader(saved)))
-		if err != nil || !bytes.Equal(got, []byte(clean)) || NeedsDecoding([]byte(saved)) == (saved == clean) {
+		if err != nil || !bytes.Equal(got, []byte(crlf)) || HasMark([]byte(saved)) == (saved == crlf) {
 			t.Errorf("%s: got %.40q and %v", name, got, err)
 		}
 	}

@@ -1,7 +1,10 @@
 package sqltext
 
 import (
+	"cmp"
+	"fmt"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
@@ -79,20 +82,49 @@ var encodings = []Encoding{
 	{"WIN1258", singleByte, charmap.Windows1258},
 }
 
-// formerNames are the spellings that old releases of pg_dump wrote.
-var formerNames = map[string]string{"UNICODE": "UTF8", "KOI8": "KOI8R", "WIN": "WIN1251", "ALT": "WIN866", "TCVN": "WIN1258"}
+// aliases are the other names that servers know, as cleanName leaves them. Old releases of pg_dump wrote the first few.
+var aliases = map[string]string{
+	"UNICODE": "UTF8", "KOI8": "KOI8R", "WIN": "WIN1251", "ALT": "WIN866", "TCVN": "WIN1258",
+	"ISO88591": "LATIN1", "ISO88592": "LATIN2", "ISO88593": "LATIN3", "ISO88594": "LATIN4", "ISO88599": "LATIN5",
+	"ISO885910": "LATIN6", "ISO885913": "LATIN7", "ISO885914": "LATIN8", "ISO885915": "LATIN9", "ISO885916": "LATIN10",
+	"SHIFTJIS": "SJIS", "MSKANJI": "SJIS", "WIN932": "SJIS", "WIN936": "GBK", "WIN949": "UHC", "WIN950": "BIG5",
+}
 
-// LookupEncoding finds an encoding by the name that pg_dump writes.
+// cleanName leaves what a server compares of an encoding's name.
+func cleanName(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r < utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsDigit(r)) {
+			return unicode.ToUpper(r)
+		}
+		return -1
+	}, name)
+}
+
+// LookupEncoding finds an encoding by a name that servers know, such as UTF8, utf-8 or Windows-1252.
 func LookupEncoding(name string) (Encoding, bool) {
-	if current, renamed := formerNames[name]; renamed {
-		name = current
-	}
+	name = strings.Replace(cleanName(name), "WINDOWS", "WIN", 1)
+	name = cmp.Or(aliases[name], name)
 	for _, e := range encodings {
-		if strings.EqualFold(e.Name(), name) {
+		if cleanName(e.Name()) == name {
 			return e, true
 		}
 	}
 	return Encoding{}, false
+}
+
+// Is reports whether two encodings are the same.
+func (e Encoding) Is(other Encoding) bool { return e.name == other.name }
+
+// Convertible reports whether ToUTF8 and FromUTF8 have a table for the encoding.
+func (e Encoding) Convertible() bool { return e.charset != nil }
+
+// CheckRestating fails if a dump that pg_dump wrote in this encoding cannot be read in another.
+func (e Encoding) CheckRestating(stated Encoding) error {
+	if e.name != "" || !stated.embedsASCII() {
+		return nil
+	}
+	return fmt.Errorf("a SQL_ASCII dump cannot be read as %[1]s, because pg_dump has escaped the bytes inside its characters that look like a backslash; "+
+		"leave out --encoding, restore into a database with ENCODING 'SQL_ASCII', and convert the text there with convert_from(..., '%[1]s')", stated.name)
 }
 
 // Name returns the server's name for the encoding.

@@ -84,7 +84,8 @@ var scriptLine = sync.OnceValue(func() *regexp.Regexp {
 func isScript(sample []byte) bool {
 	text, _ := io.ReadAll(psql.Decode(bytes.NewReader(sample))) // memory cannot fail
 	// In a dump, the reader can say on which line a zero byte is.
-	isText := bytes.IndexByte(text, 0) < 0 || bytes.HasPrefix(text, []byte("--\n-- PostgreSQL database"))
+	isText := bytes.IndexByte(text, 0) < 0 || bytes.HasPrefix(text, []byte("--\n-- PostgreSQL database")) ||
+		bytes.HasPrefix(text, []byte("--\r\n-- PostgreSQL database"))
 	return isText && !endsLinesWithCR(text) && !bytes.Contains(text, []byte("PGDMP\x01")) && scriptLine().Match(text) &&
 		!slices.ContainsFunc(otherFormats, func(other otherFormat) bool { return bytes.HasPrefix(text, []byte(other.magic)) })
 }

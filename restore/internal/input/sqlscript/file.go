@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/pgrush/pgrush/readahead"
@@ -28,16 +29,19 @@ type File struct {
 
 // Sweep reads a file through. If the script is damaged, the entries before the
 // damage are served, and then the error.
-func Sweep(ctx context.Context, pool *readahead.Pool, file *readahead.File) (*File, error) {
+func Sweep(ctx context.Context, pool *readahead.Pool, file *readahead.File, stated plain.Stated) (*File, error) {
 	whole := pool.Queue(readahead.Extent{File: file, Length: file.Size()})[0]
 	defer whole.Close()
 	f := &File{pool: pool, extents: map[*archive.Entry]readahead.Extent{}}
-	reader := plain.NewReader(func() ([]byte, error) { return whole.Next(ctx) }, false)
+	reader := plain.NewReader(func() ([]byte, error) { return whole.Next(ctx) }, stated)
 	for f.ending == nil {
 		f.ending = f.add(reader, file)
 	}
 	if !container.AtEnd(f.ending) && !errors.Is(f.ending, errkind.ErrDamaged) {
 		return nil, f.ending
+	}
+	if !container.AtEnd(f.ending) {
+		f.unread = slices.DeleteFunc(f.unread, reader.InOpenTable)
 	}
 	f.info = reader.Info
 	return f, nil
