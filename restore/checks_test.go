@@ -275,8 +275,7 @@ func TestUnlabelledTextIsCheckedAgainstTheDatabase(t *testing.T) {
 	source.exec(t, `CREATE TABLE note (body text); INSERT INTO note VALUES ('plain'), (E'caf\303\251'), (E'caf\351'), (E'\351t\351'); CREATE TABLE sound AS SELECT E'\303\251' AS v`)
 	archive := source.dump(t, "-ESQL_ASCII")
 	foreseen(t, flagged(t, newDatabase(t, s), archive, "")).warned(t,
-		"the archive's encoding is SQL_ASCII and the database's is UTF8…pg_dump -E LATIN1…ENCODING 'SQL_ASCII'",
-		`2 rows of table "public.note", from row 3 on, are not valid UTF8`)
+		"the archive's encoding is SQL_ASCII and the database's is UTF8…--encoding=LATIN1…ENCODING 'SQL_ASCII'")
 	foreseen(t, flagged(t, newDatabase(t, s, "TEMPLATE template0 ENCODING 'SQL_ASCII' LOCALE 'C'"), archive, "")).warned(t).ended(t, false)
 
 	cured := newDatabase(t, s)

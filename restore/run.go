@@ -139,8 +139,12 @@ func (o *Options) engineConfig(a *input.Archive, toUTF8 func(string) string) (en
 	dialer, err := connect.New(connect.Settings{
 		Database: o.Target.Database, Host: o.Target.Host, Port: o.Target.Port, User: o.Target.User,
 		Password: o.Target.Password, AskPassword: o.Target.AskPassword,
-		OnNotice: func(n *pgconn.Notice) { o.info(toUTF8(noticeText(n))) },
-		Warn:     func(message string) { o.warn(message, "") },
+		OnNotice: func(n *pgconn.Notice) {
+			if !o.plain || !wire.IsWarning(n.SeverityUnlocalized) { // the runner gives those their line
+				o.info(toUTF8(noticeText(n)))
+			}
+		},
+		Warn: func(message string) { o.warn(message, "") },
 	})
 	if err != nil {
 		return engine.Config{}, err

@@ -43,6 +43,9 @@ func (s *Server) Knows(name string) bool {
 	return known || name == "role" // which pg_settings hides
 }
 
+// Text returns a setting, or "".
+func (s *Server) Text(name string) string { return s.settings[name] }
+
 // Number returns a numeric setting, or 0.
 func (s *Server) Number(name string) int {
 	n, _ := strconv.Atoi(s.settings[name])

@@ -19,6 +19,16 @@ import (
 
 // runChain applies one action to the items in order, on the leader.
 func (a *attempt) runChain(action graph.Action, items []*selection.Item) error {
+	for _, run := range graph.Runs(items) {
+		if err := a.runLinks(action, run); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// runLinks is runChain for items among which no event trigger is added.
+func (a *attempt) runLinks(action graph.Action, items []*selection.Item) error {
 	eventTriggers, err := catalog.HasEventTriggers(a.leader.Session)
 	if err != nil {
 		return err

@@ -47,7 +47,7 @@ func (a *attempt) newStage(g *graph.Graph, jobs int) *stage {
 		AddRows:          e.meter.AddRows, DoneReading: st.doneReading,
 	}
 	if e.findings != nil {
-		st.loading.Unchecked, st.loading.AsReplica = e.findings.Unchecked, e.replicaTables()
+		st.loading.AsReplica = e.replicaTables()
 	}
 	st.sidecar = sidecar.New(sidecar.Config{Opener: e.opener, Meter: e.meter, ConnectWorkers: st.connectWorkers})
 	if !e.cfg.WatchBuilds || a.leader.Session.Pooled() {

@@ -15,8 +15,6 @@ type Set struct {
 	Occupied map[sqltext.Name]bool
 
 	MissingTablespaces map[string]bool
-	// Unchecked is the database's encoding, if the server may store the archive's bytes in it without a look. Otherwise it is nil.
-	Unchecked *sqltext.Encoding
 	// AsReplica holds the tables whose triggers the role can turn off only through session_replication_role.
 	AsReplica map[sqltext.Name]bool
 	// StaleLedger says that an unfinished restore left its ledger.

@@ -45,6 +45,7 @@ func (b *builder) addDefinition(it *selection.Item, shape sqltext.Shape) {
 			b.serial = b.serial || it.Section == archive.PreData
 		}
 	}
+	b.eventTriggers = b.eventTriggers || effectsOf(it).AddsEventTriggers
 	// An event trigger can do anything, and a replay would repeat what no rollback undoes.
 	step.Alone = step.Alone || b.eventTriggers
 	b.add(step, all, known && !b.eventTriggers)

@@ -124,7 +124,7 @@ func newStep(action Action, it *selection.Item) *Step {
 	}
 	// DROP SUBSCRIPTION and a refresh can take long, or refuse a transaction.
 	step.Alone = it.Kind == kind.Subscription || it.Kind == kind.MaterializedViewData || it.IsDatabase() ||
-		it.Text != nil && it.Text.Class != psql.Batchable
+		it.Text != nil && it.Text.Class != psql.Batchable || effectsOf(it).Evaluates
 	return step
 }
 

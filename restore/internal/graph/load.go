@@ -101,6 +101,8 @@ func (b *builder) tableLoad(step *Step) (all uses, known bool) {
 		step.Load.Reason = "it has row security"
 	case !facts.created && (columns < 0 || routed || facts.defaults && columns != t.Columns):
 		step.Load.Reason = "this run did not create it"
+	case facts.created && usesDefaults(step.Item, columns, t):
+		step.Load.Reason = "its rows leave out columns"
 	default:
 		step.Load = b.shortcuts(t, facts, routed, columns >= 0)
 		step.Load.Exact = exact

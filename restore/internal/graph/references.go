@@ -72,7 +72,12 @@ func (b *builder) planReload(load *Step) {
 	if load.Item == b.lastTableData && len(b.reloads) == 0 {
 		return
 	}
-	if facts := b.receivers(t, len(t.Family.Members) > 1); facts.userCode || facts.triggers || len(facts.references) > 0 {
+	facts := b.receivers(t, len(t.Family.Members) > 1)
+	// A second try would draw from sequences again.
+	if _, columns := Target(b.dialect, load.Item); facts.triggers || facts.defaults && usesDefaults(load.Item, columns, t) {
+		return
+	}
+	if facts.userCode || len(facts.references) > 0 {
 		load.Load.HasReload = true
 		b.reloads = append(b.reloads, load)
 	}

@@ -86,6 +86,9 @@ func (f *File) Run(s *session.Session, cfg Config) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", f, err)
 		}
+		if st.line > 0 {
+			s.Warn(fmt.Sprintf("%s: line %d", f, st.line), results[0].Warnings, psql.DefaultDialect().Encoding.ToUTF8)
+		}
 		if refusal := results[0].Err; refusal != nil {
 			return &Error{f, st.line, refusal}
 		}

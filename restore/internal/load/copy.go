@@ -51,6 +51,7 @@ func (src *rowSource) pump(l *Loader, stream wire.Copy, enough func() bool) erro
 		src.stop()
 		return err
 	}
+	l.runner.Warn(src.task, 0, result.Warnings)
 	step, stored := src.task.Step, lines.Sent()
 	if result.Err != nil {
 		table, _ := graph.Target(l.cfg.Generator.Dialect(), step.Item)

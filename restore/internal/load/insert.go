@@ -36,6 +36,7 @@ type insertLoad struct {
 	data     *input.Data
 	around   surroundings
 	splitter *sqltext.Splitter
+	objects  *objectWriter // set if the statements fill large objects, each to fail alone
 
 	unsent      []session.Statement
 	unsentBytes int
@@ -51,7 +52,8 @@ func (l *Loader) openInserts(ctx context.Context, t *session.Task, around surrou
 	}
 	il := &insertLoad{loader: l, task: t, data: data, around: around, splitter: l.cfg.Generator.Dialect().NewSplitter()}
 	if il.writesObjects() && !l.runner.InOuter() {
-		return opened{stream: il.runAsOne}, nil
+		il.objects = &objectWriter{load: il}
+		return opened{stream: il.objects.run}, nil
 	}
 	return opened{stream: il.run}, nil
 }
@@ -62,16 +64,6 @@ func (il *insertLoad) key(what ledger.Kind) ledger.Key {
 
 // writesObjects reports whether the statements are the large objects of plain SQL.
 func (il *insertLoad) writesObjects() bool { return il.task.Step.Item.Kind == kind.Blobs }
-
-// runAsOne keeps all of the statements or none, as the script's own transaction
-// would. A commit in between would close the object that they write to.
-func (il *insertLoad) runAsOne() error {
-	s := il.loader.runner.Session
-	s.Savepoint()
-	err := il.run()
-	s.EndSavepoint(len(il.task.Outcome.Failures) == 0)
-	return err
-}
 
 func (il *insertLoad) run() error {
 	il.continueEarlier()
@@ -130,9 +122,11 @@ func (il *insertLoad) send() error {
 	switch {
 	case len(statements) == 0:
 		return nil
-	case r.InOuter(), il.writesObjects():
+	case il.objects != nil:
+		return il.objects.send(statements)
+	case r.InOuter():
 		return il.exchange(statements, session.Requests(statements), 1)
-	case il.task.Step.Load.Inert:
+	case il.task.Step.Load.Inert && !slices.ContainsFunc(statements, il.mayDrawFromSequence):
 		return il.sendTogether(statements)
 	case il.mayAutocommit():
 		return il.sendAutocommitted(statements)
@@ -162,6 +156,11 @@ func (il *insertLoad) settle(statements []session.Statement, results []wire.Resu
 		}
 	}
 	return nil
+}
+
+// mayDrawFromSequence reports whether a statement leaves a column to its default, or calls a function.
+func (il *insertLoad) mayDrawFromSequence(st session.Statement) bool {
+	return il.loader.cfg.Generator.Dialect().GivenValues(st.Request.SQL) < il.task.Step.Table.Columns
 }
 
 // sendTogether uses one savepoint for all, and goes back to it if any fails.

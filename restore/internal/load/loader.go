@@ -45,8 +45,6 @@ type Config struct {
 	Notify     notify.Sink
 
 	SkipFailedTables bool
-	// Unchecked, if set, is an encoding that rows must be checked against, because the server may not.
-	Unchecked *sqltext.Encoding
 	// AsReplica holds the tables whose triggers session_replication_role turns off.
 	AsReplica map[sqltext.Name]bool
 

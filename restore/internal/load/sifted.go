@@ -15,9 +15,8 @@ func (l *Loader) openSifted(ctx context.Context, t *session.Task) (opened, error
 	if err != nil {
 		return opened{}, err
 	}
-	rows := l.checkEncoding(t.Step.Item, data)
 	return opened{stream: func() error {
 		l.ResetBuffer()
-		return (&sieve.Load{Runner: l.runner, Task: t, Dialect: l.cfg.Generator.Dialect(), Data: rows, Buffer: l.space(l.cfg.PieceBytes)}).Run()
+		return (&sieve.Load{Runner: l.runner, Task: t, Dialect: l.cfg.Generator.Dialect(), Data: data, Buffer: l.space(l.cfg.PieceBytes)}).Run()
 	}}, nil
 }

@@ -19,7 +19,7 @@ func (l *Loader) openCopy(ctx context.Context, t *session.Task) (opened, error) 
 	if err != nil {
 		return opened{}, err
 	}
-	cutter := copytext.NewCutter(l.checkEncoding(t.Step.Item, data))
+	cutter := copytext.NewCutter(data)
 	first, err := cutter.Fill(l.space(l.cfg.PieceBytes))
 	if err != nil {
 		return opened{}, err
@@ -65,6 +65,7 @@ func (tl *tableLoad) run() error {
 		if err != nil {
 			return err
 		}
+		r.Warn(tl.task, 0, results[0].Warnings)
 		if results[0].Err != nil {
 			tl.rows.fail(r.Session.Failure(results[0].Err, ""), 0)
 		}

@@ -157,6 +157,9 @@ func (r *Reader) startData(entry *Entry, first *psql.Element, data psql.DataKind
 		entry.Start, entry.Text.Data.Line = r.script.Position()
 		r.ahead = nil
 	}
+	if data == psql.Statements {
+		entry.Text.Data.Values = r.session.dialect.GivenValues(string(first.Text))
+	}
 	entry.End = entry.Start
 	r.data = &dataRun{entry: entry, continues: continues, inRows: data == psql.CopyRows, line: first.Line}
 }

@@ -176,6 +176,9 @@ func (r *Reader) statement(e *psql.Element) {
 		if purpose, covered := r.open.covers(sql, class, r.session.context()); covered {
 			r.add(r.open.entry, e, sql, purpose)
 			r.open.entry.raiseClass(class)
+			if shape := r.open.shape.Kind; shape == sqltext.Index || shape == sqltext.Key {
+				r.open.entry.Text.Effects = psql.Effects{} // the graph judges these by the target's functions
+			}
 			return
 		}
 	}
@@ -197,6 +200,9 @@ func (r *Reader) add(entry *Entry, e *psql.Element, sql string, purpose psql.Pur
 	}
 	if len(entry.Text.Statements) == 0 {
 		entry.Text.Line = e.Line
+	}
+	if purpose == psql.Defines {
+		entry.Text.Effects = entry.Text.Effects.Or(psql.EffectsOf(r.session.dialect, sql))
 	}
 	entry.Text.Statements = append(entry.Text.Statements, psql.Statement{SQL: sql, Line: e.Line, Purpose: purpose, Settings: r.session.use()})
 	r.ahead = nil

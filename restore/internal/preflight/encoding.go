@@ -1,9 +1,6 @@
 package preflight
 
-import (
-	"github.com/pgrush/pgrush/restore/internal/finding"
-	"github.com/pgrush/pgrush/restore/internal/sqltext"
-)
+import "github.com/pgrush/pgrush/restore/internal/finding"
 
 // checkEncoding finds a database that may not hold the archive's text. One that --create makes has the source's encoding.
 func (c *checker) checkEncoding() {
@@ -21,9 +18,6 @@ func (c *checker) checkEncoding() {
 		return
 	}
 	p.Message += ", so its bytes are not converted, and text that is not " + to + " already will be wrong or refused"
-	p.Cure = "dump again and name the data's real encoding, as in pg_dump -E LATIN1, or " + sameEncoding
+	p.Cure = "name the data's real encoding, as in --encoding=LATIN1, or " + sameEncoding
 	c.report(p)
-	if encoding, known := sqltext.LookupEncoding(to); known {
-		c.found.Unchecked = &encoding
-	}
 }

@@ -136,7 +136,7 @@ func TestSettings(t *testing.T) {
 		{"SET default_transaction_read_only = on;", ""},
 	} {
 		var got string
-		if s := parseSetting(DefaultDialect(), c.sql); s != nil {
+		if s := ParseSetting(DefaultDialect(), c.sql); s != nil {
 			got, settings = fmt.Sprint(s.Name, " ", s.Values), settings.With(s)
 		}
 		if got != c.want {

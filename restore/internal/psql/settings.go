@@ -40,8 +40,8 @@ func (s *Setting) Replaces(name string) bool {
 	return name == s.Name || name == Role && s.Name == SessionUser
 }
 
-// parseSetting returns nil unless sql is a Setting.
-func parseSetting(d sqltext.Dialect, sql string) *Setting {
+// ParseSetting returns nil unless sql, which starts with SET, RESET or SELECT, is a Setting.
+func ParseSetting(d sqltext.Dialect, sql string) *Setting {
 	s := d.Scan(sql)
 	setting := &Setting{SQL: sql}
 	if s.Accept("SELECT") {

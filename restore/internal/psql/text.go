@@ -52,6 +52,8 @@ type Data struct {
 	Line     int64 // where it starts
 	Settings *Settings
 	Dialect  sqltext.Dialect
+	// Values is what sqltext's GivenValues says of the first of a table's INSERTs.
+	Values int
 }
 
 // Text is an entry of a plain dump, as it is written there. An entry of an
@@ -63,6 +65,7 @@ type Text struct {
 	// Class is the highest of its statements'. Once a Stateful entry is selected,
 	// all that follow on its connection become Stateful too.
 	Class      Class
+	Effects    Effects
 	Statements []Statement
 	Data       Data
 	After      []Statement // what follows the data

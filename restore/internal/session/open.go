@@ -150,10 +150,10 @@ func (o *Opener) meetServer(ctx context.Context, s *Session) (err error) {
 // setUp sends the archive's settings, as far as the server knows them, and then our own.
 func (s *Session) setUp(extra []Setting, leader bool) (refused []ledger.Failure, err error) {
 	server := s.Server()
-	queries := []string{"SELECT pg_catalog.set_config('search_path', '', false);"}
+	queries := append(s.checkedStart(), "SELECT pg_catalog.set_config('search_path', '', false);")
 	for _, setting := range s.gen.Session() {
 		if server.Knows(setting.Name) {
-			queries = append(queries, setting.SQL)
+			queries = append(queries, s.withCheckedText(setting.SQL))
 		}
 	}
 	fromArchive := len(queries)

@@ -137,15 +137,22 @@ func (r *Runner) RunEach(t *Task, statements []Statement) error {
 
 // Verdict is how one statement went.
 type Verdict struct {
-	Rows    int64
-	Failure *ledger.Failure
+	Rows     int64
+	Failure  *ledger.Failure
+	warnings wire.Warnings
 }
 
 // Judge reads the server's answer to a statement.
 func (r *Runner) Judge(t *Task, st Statement, result wire.Result) Verdict {
+	verdict := r.judgeOutcome(t, st, result)
+	verdict.warnings = result.Warnings
+	return verdict
+}
+
+func (r *Runner) judgeOutcome(t *Task, st Statement, result wire.Result) Verdict {
 	switch {
 	case result.Err == nil && st.Request.Copy:
-		return Verdict{result.Count, Miscount(t.Step.Load, st.Rows, result.Count)}
+		return Verdict{Rows: result.Count, Failure: Miscount(t.Step.Load, st.Rows, result.Count)}
 	case result.Err == nil:
 		return Verdict{Rows: result.Count}
 	case st.Request.Params != nil || st.Request.Copy && result.Err.Where != "":
@@ -200,6 +207,9 @@ func (r *Runner) executeOnce(t *Task, st Statement, request wire.Request, guarde
 	if results[0].Err == nil {
 		results[0].Err = FirstError(results)
 	}
+	for _, check := range results[1:] {
+		results[0].Warnings.Add(check.Warnings)
+	}
 	verdict := r.Judge(t, st, results[0])
 	if guarded {
 		s.EndSavepoint(verdict.Failure == nil)
@@ -218,6 +228,7 @@ func (r *Runner) executeBetweenTransactions(t *Task, st Statement) (Verdict, err
 
 // Settle accounts for a statement's final verdict, and returns an error if the run must end.
 func (r *Runner) Settle(t *Task, st Statement, verdict Verdict) error {
+	r.Warn(t, st.Line, verdict.warnings)
 	writesObjects := st.Request.Params != nil
 	if verdict.Failure == nil {
 		if st.Data && !writesObjects {

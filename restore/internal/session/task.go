@@ -75,6 +75,9 @@ func (s *Session) Statements(generated []sqlgen.Statement) []Statement {
 		if g.Kind == sqlgen.SetState && g.Line == 0 && !s.Server().Knows(settingName(g.SQL)) {
 			continue
 		}
+		if g.Kind == sqlgen.SetState {
+			g.SQL = s.withCheckedText(g.SQL)
+		}
 		s.switched = s.switched || g.Kind == sqlgen.Authorization
 		statements = append(statements, Statement{Request: wire.Request{SQL: g.SQL}, Kind: g.Kind, Line: g.Line, Setting: g.Setting, actions: g.Actions, perObject: g.PerObject})
 	}

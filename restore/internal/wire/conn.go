@@ -101,9 +101,10 @@ type Request struct {
 
 // Result is the server's answer to a Request.
 type Result struct {
-	Err   *pgconn.PgError
-	Count int64      // rows that its statements affected or returned
-	Rows  [][]string // NULL reads as ""
+	Err      *pgconn.PgError
+	Count    int64      // rows that its statements affected or returned
+	Rows     [][]string // NULL reads as ""
+	Warnings Warnings
 }
 
 // Exchange sends all requests without waiting and returns their results.
@@ -193,6 +194,8 @@ func (c *Conn) receive(into *Result, keepRows bool) (copying bool, err error) {
 			return true, nil
 		case *pgproto3.ErrorResponse:
 			into.Err = pgconn.ErrorResponseToPgError(m)
+		case *pgproto3.NoticeResponse:
+			into.Warnings.note(m)
 		case *pgproto3.CommandComplete:
 			into.Count += pgconn.NewCommandTag(string(m.CommandTag)).RowsAffected()
 		case *pgproto3.DataRow:

@@ -1,0 +1,44 @@
+package sqltext
+
+// GivenValues returns how many columns an INSERT fills with constants, in the
+// row that fills the fewest. The others get their default. It returns -1 for a
+// statement that is more than such rows, and so may call anything.
+func (d Dialect) GivenValues(sql string) int {
+	s := d.Scan(sql)
+	if !s.Accept("INSERT", "INTO") || !s.Seek("VALUES") {
+		return -1
+	}
+	fewest := s.constants()
+	for fewest > 0 && s.Accept(",") {
+		fewest = min(fewest, s.constants())
+	}
+	s.Accept("ON", "CONFLICT", "DO", "NOTHING")
+	if !s.At(";") {
+		return -1
+	}
+	return fewest
+}
+
+// constants consumes one row, and counts its values other than DEFAULT. It returns -1 if one may be a call.
+func (s *Scanner) constants() (count int) {
+	if !s.Accept("(") {
+		return 0
+	}
+	for startsValue, brackets := true, 0; !s.Done() && !s.token.Is('('); s.Advance() {
+		if startsValue && !s.At("DEFAULT") {
+			count++
+		}
+		switch startsValue = false; {
+		case s.token.Is('['):
+			brackets++
+		case s.token.Is(']'):
+			brackets--
+		case s.token.Is(','):
+			startsValue = brackets == 0
+		case s.token.Is(')'):
+			s.Advance()
+			return count
+		}
+	}
+	return -1
+}
