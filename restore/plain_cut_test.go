@@ -33,7 +33,9 @@ func TestADumpThatShowsItselfCut(t *testing.T) {
 		"in the last command":          bare[:len(bare)-len("ict k\n")],
 		"before another":               cut + whole,
 		"in a statement, then another": inStatement + whole,
+		"among rows, then another":     whole[:strings.Index(whole, "\\.\n")] + whole,
 		"in the second's title":        whole + whole[:20],
+		"in a comment's hyphens":       whole[:4],
 		"in the title":                 whole[:20],
 		"one database of several":      cluster + cut + whole + clusterEnd,
 		"the last database":            cluster + whole + cut + clusterEnd,
@@ -46,7 +48,8 @@ func TestADumpThatShowsItselfCut(t *testing.T) {
 		}
 	}
 	for name, text := range map[string]string{
-		"two dumps": whole + whole, "without comments": bare + bare, "one pasted into another": cut + whole + whole[len(cut):], "only its end": whole[len(cut):],
+		"a dump's lines as rows": strings.Replace(whole, "\\.\n", strings.ReplaceAll(whole, `\`, `\\`)+"\\.\n", 1),
+		"two dumps":              whole + whole, "without comments": bare + bare, "one pasted into another": cut + whole + whole[len(cut):], "only its end": whole[len(cut):],
 	} {
 		if !verify(text, oneJob) {
 			t.Errorf("%s: it does not pass", name)

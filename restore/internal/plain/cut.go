@@ -38,6 +38,9 @@ func (r *Reader) checkWhole(e *psql.Element) error {
 	s.rule, s.partTitle = false, false
 	switch e.Kind {
 	case psql.SQL:
+		if e.Unterminated && string(e.Text) == "-" {
+			return psql.Cut(e.Line, "inside the two hyphens that start a comment")
+		}
 		s.hasStatement = true
 		if r.InDump() && (e.Unterminated || runsIntoOpening(r.script.Dialect(), e.Text)) {
 			return psql.Cut(e.Line, "inside the statement that starts here")
@@ -89,6 +92,27 @@ func runsIntoOpening(d sqltext.Dialect, statement []byte) bool {
 		}
 	}
 	return false
+}
+
+// titleWatch looks for the start of another dump among a table's rows. In a
+// table of one column its lines fit, up to the end marker of its own first COPY.
+type titleWatch struct {
+	tail []byte
+	open int
+}
+
+// feed takes the next piece, and returns how many dumps have begun and not ended.
+func (w *titleWatch) feed(piece []byte) int {
+	const opening, closing = "--\n" + dumpOpening + "\n--\n\n", "--\n" + dumpClosing + "\n--\n\n"
+	count := func(text []byte) int { return bytes.Count(text, []byte(opening)) - bytes.Count(text, []byte(closing)) }
+	start := piece[:min(len(piece), len(closing))]
+	seam := append(w.tail, start...)
+	w.open += count(piece) + count(seam) - count(w.tail) - count(start)
+	if len(start) < len(piece) {
+		seam = piece
+	}
+	w.tail = append(w.tail[:0], seam[max(len(seam)-len(closing), 0):]...)
+	return w.open
 }
 
 // checkEnd fails if the script must not end where it does.

@@ -23,6 +23,7 @@ type dataRun struct {
 	inRows    bool  // of a COPY
 	line      int64 // that the text handed out has reached
 	buffer    []byte
+	titles    *titleWatch // set if any line would pass for one of its rows
 }
 
 // startsHeadedData begins an entry's data, if a statement is what the header promises.
@@ -162,6 +163,9 @@ func (r *Reader) startData(entry *Entry, first *psql.Element, data psql.DataKind
 	}
 	entry.End = entry.Start
 	r.data = &dataRun{entry: entry, continues: continues, inRows: data == psql.CopyRows, line: first.Line}
+	if statement, _ := r.session.dialect.ParseCopy(entry.TOC.CopyStmt, ""); statement.Fields() == 1 && r.InDump() {
+		r.data.titles = &titleWatch{}
+	}
 }
 
 // Data lends the next piece of the latest entry's data, until the Reader's next
@@ -248,6 +252,9 @@ func (r *Reader) readRows() []byte {
 	run := r.data
 	piece, err := r.script.Rows()
 	run.entry.End, run.line = r.script.Position()
+	if run.titles != nil && run.titles.feed(piece) > 0 && errors.Is(err, io.EOF) {
+		err = psql.Cut(run.entry.Text.Line, "inside the data of the COPY that starts here, which runs into another dump")
+	}
 	switch {
 	case err == nil:
 	case !errors.Is(err, io.EOF):

@@ -64,9 +64,9 @@ func sample(rows int) (script string, data []string) {
 func TestEveryWayGivesTheSameData(t *testing.T) {
 	script, want := sample(readahead.MinMemory / 10) // more than is held
 	forms := map[string][]byte{
-		"plain": []byte(script),
-		"CRLF":  []byte(strings.ReplaceAll(script, "\n", "\r\n")),
-		"BOM":   []byte("\xef\xbb\xbf" + script),
+		"plain":  []byte(script),
+		"UTF-16": []byte("\xfe\xff\x00" + strings.Join(strings.Split(script, ""), "\x00")),
+		"BOM":    []byte("\xef\xbb\xbf" + script),
 	}
 	for _, codec := range []string{"gzip", "zstd", "lz4", "xz"} {
 		forms[codec] = inputtest.Wrap(t, codec, []byte(script))

@@ -114,7 +114,7 @@ func (s *Stream) hold(e *plain.Entry) (*heldData, error) {
 	}
 	held.data = s.buffer[start:]
 	held.size = int64(len(held.data))
-	if s.spill != nil && e.Text.Data.Kind != psql.CopyRows && s.reader.InDump() {
+	if s.spill != nil && e.Text.Data.Kind != psql.CopyRows && (e.Table != nil || s.reader.InDump()) {
 		if err := s.readToTableEnd(e, held); err != nil {
 			s.ahead, s.ending = nil, err
 			return nil, err
