@@ -64,7 +64,7 @@ func (r *Reader) command(backslash sqltext.Token) error {
 		return Cut(r.element.Line, fmt.Sprintf(`here, where another dump begins, without an \unrestrict for line %d`, r.restrictLine))
 	}
 	if err := r.interpret(name, arguments); err != nil {
-		if r.restrictLine > 0 && strings.HasPrefix("unrestrict", name) && !bytes.HasSuffix(r.window.text(backslash.Start, end), []byte{'\n'}) {
+		if r.restrictLine > 0 && strings.HasPrefix("unrestrict "+r.restrictKey, name+arguments) && !bytes.HasSuffix(r.window.text(backslash.Start, end), []byte{'\n'}) {
 			return Cut(r.element.Line, "inside this command")
 		}
 		return Refusef(r.element.Line, `psql's command \%.20s %v%s`, name, err, usePsql)
