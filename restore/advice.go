@@ -49,6 +49,9 @@ func (o *Options) given() advice.Given {
 
 // adviseNext says how to go on after a restore whose report is finished.
 func (o *Options) adviseNext(r *Report, err error) string {
+	if o.ledgers.Left() && !o.Load.Swap {
+		return adviseResuming(r.Status)
+	}
 	return advice.Next(o.given(), advice.Ending{
 		Stopped: r.Status == StatusFailed, Interrupted: r.Status == StatusInterrupted,
 		// An entry of --create that failed and ended the run has left nothing to go on from.
@@ -57,6 +60,14 @@ func (o *Options) adviseNext(r *Report, err error) string {
 		LastFileFailed:     hook.FailedAt(err, ledger.HookAfter),
 		IntoExistingTables: o.Select.loadsExistingTables(),
 	})
+}
+
+// adviseResuming is for a run that has left a ledger without being asked to.
+func adviseResuming(status Status) string {
+	if status == StatusInterrupted {
+		return "The target is partly restored. Run the same command with --resume to continue."
+	}
+	return "The target is partly restored. Remove the cause, then run the same command with --resume to continue."
 }
 
 func (s *Selection) loadsExistingTables() bool {

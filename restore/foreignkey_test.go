@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -145,20 +146,22 @@ func TestAForeignKeyThatFailsLeavesWhatPgRestoreLeaves(t *testing.T) {
 	}
 }
 
-// holdValidations returns a target that has the hub already, and the options that
+// holdValidations returns a target that gets the hub from another session, and the options that
 // restore the rest of source into it. Until release, every validation waits to
 // plan its query, because one of the hub's indexes is locked.
 func holdValidations(t *testing.T, source database) (db database, o restore.Options, release func()) {
 	t.Helper()
 	db = newDatabase(t, source.server)
-	db.exec(t, hubTable)
 	holder, err := pgconn.Connect(t.Context(), db.url())
 	restoretest.Require(t, err)
 	release = func() { _ = holder.Close(context.Background()) }
 	t.Cleanup(release)
-	_, err = holder.Exec(t.Context(), "BEGIN; ALTER INDEX hub_v SET TABLESPACE pg_default").ReadAll()
-	restoretest.Require(t, err)
-	return db, optionsInto(db, source.dump(t, "--exclude-table=hub"), splitUp), release
+	// With a table there from the start, the run would keep no ledger, and add each key whole.
+	return db, onMessage(optionsInto(db, source.dump(t, "--exclude-table=hub"), splitUp), "creating TABLE", sync.OnceFunc(func() {
+		if _, err := holder.Exec(t.Context(), "BEGIN;"+hubTable+"; COMMIT; BEGIN; ALTER INDEX hub_v SET TABLESPACE pg_default").ReadAll(); err != nil {
+			t.Error(err)
+		}
+	})), release
 }
 
 // untilValidating starts a restore, and returns when so many validations are held at once.
@@ -172,7 +175,7 @@ func untilValidating(t *testing.T, db database, o restore.Options, count int) (e
 		status <- report.Status
 	}()
 	const held = `SELECT count(*) FROM pg_locks JOIN pg_stat_activity USING (pid)
-		WHERE datname = current_database() AND relation = 'hub_v'::regclass AND NOT granted AND query LIKE '%VALIDATE CONSTRAINT%'`
+		WHERE datname = current_database() AND relation = to_regclass('hub_v') AND NOT granted AND query LIKE '%VALIDATE CONSTRAINT%'`
 	await(func() bool { return len(status) > 0 || db.exec(t, held) == fmt.Sprint(count) })
 	db.want(t, held, fmt.Sprint(count))
 	return func(interrupt bool) restore.Status {
@@ -215,7 +218,10 @@ func TestAnInterruptionLeavesNoKeyThatIsNotValid(t *testing.T) {
 	t.Parallel()
 	forStarAndPartitions(t, func(t *testing.T, source database) {
 		db, o, _ := holdValidations(t, source)
+		hold := o.OnEvent
 		warnings := warningsOf(&o)
+		note := o.OnEvent
+		o.OnEvent = func(e restore.Event) { hold(e); note(e) }
 		if status := untilValidating(t, db, o, 4)(true); status != restore.StatusInterrupted {
 			t.Fatalf("the status is %q", status)
 		}

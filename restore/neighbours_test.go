@@ -219,10 +219,10 @@ func TestUndoingASplitReadsWhatIsCommittedWhateverTheDefault(t *testing.T) {
 	t.Parallel()
 	source := sourceOf(t, bigTable)
 	bad := edited(t, source.dump(t, "-Z0"), "19990\t19990\t", "19990\t1999x\t")
-	db := sourceOf(t, `CREATE TABLE seen (isolation text);
-		CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN INSERT INTO public.seen VALUES (current_setting('transaction_isolation')); RETURN NULL; END$$`)
+	db := sourceOf(t, `CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN INSERT INTO public.seen VALUES (current_setting('transaction_isolation')); RETURN NULL; END$$`)
 	db.exec(t, "ALTER DATABASE "+db.name+" SET default_transaction_isolation = 'repeatable read'")
 	split := pauseASplit(t, db, optionsInto(db, bad, splitUp))
+	db.exec(t, "CREATE TABLE seen (isolation text)")
 	// The trigger gets its lock once the streams have ended, so it is there before the undo has its own.
 	trigger := connectTo(t, db.url()).Exec(t.Context(), "CREATE TRIGGER note AFTER DELETE OR TRUNCATE ON big EXECUTE FUNCTION note()")
 	db.await(t, backendsSQL+"wait_event_type = 'Lock' AND query LIKE 'CREATE TRIGGER%'", "1")
@@ -239,7 +239,9 @@ func TestASlotWithoutAPublicationSeesOnlyWhatIsDocumented(t *testing.T) {
 	db.exec(t, "SELECT pg_create_logical_replication_slot('slot', 'test_decoding')")
 	archive := sourceOf(t, bigTable).dump(t)
 	const changes = `SELECT string_agg(DISTINCT substring(data FROM '^table \S+ \w+|prefix: \w+'), ', ') FROM pg_logical_slot_get_changes('slot', NULL, NULL)`
-	mustSucceed(t, optionsInto(db, archive, splitUp))
+	unrecorded := optionsInto(db, archive, splitUp)
+	unrecorded.Load.NoLedger = true
+	mustSucceed(t, unrecorded)
 	db.want(t, changes, "prefix: pgrush, table public.big: INSERT, table public.big: TRUNCATE")
 	mustSucceed(t, resumable(db.url(), archive, "c"))
 	db.want(t, changes, "table public.big: INSERT, table public.big: TRUNCATE")

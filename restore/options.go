@@ -1,9 +1,12 @@
 package restore
 
-import "github.com/pgrush/pgrush/restore/internal/engine"
+import (
+	"github.com/pgrush/pgrush/restore/internal/engine"
+	"github.com/pgrush/pgrush/restore/internal/recovery"
+)
 
-// Options says what to restore and how. The zero value of every field is
-// pg_restore's default.
+// Options says what to restore and how. The zero value of every field gives
+// pg_restore's default result.
 type Options struct {
 	Source     Source
 	Select     Selection
@@ -21,14 +24,15 @@ type Options struct {
 	// OnProgress receives a snapshot a few times a second, one call at a time.
 	OnProgress func(Progress)
 
-	plain          bool             // set once the input is known to be plain SQL
-	ledgerDatabase string           // set by Run, for plain SQL
-	swapping       *swapping        // set by Run and DryRun
-	amendment      engine.Amendment // set by Run and DryRun
-	shuffle        uint64           // set by tests
-	decodeBound    bool             // set by Script
-	readsOnly      bool             // set by List, Script and Verify
-	listOnly       bool             // no data will be read
+	plain          bool              // set once the input is known to be plain SQL
+	ledgerDatabase string            // set by Run, for plain SQL
+	swapping       *swapping         // set by Run and DryRun
+	amendment      engine.Amendment  // set by Run and DryRun
+	ledgers        *recovery.Ledgers // set by Run and DryRun
+	shuffle        uint64            // set by tests
+	decodeBound    bool              // set by Script
+	readsOnly      bool              // set by List, Script and Verify
+	listOnly       bool              // no data will be read
 }
 
 // Load tunes how Run uses the server.
@@ -49,8 +53,11 @@ type Load struct {
 	NoDataForFailedTables bool
 	// Analyze analyzes each table once it is loaded, unless the archive brings statistics.
 	Analyze bool
-	// Resume keeps a ledger in the target database, and continues from one.
+	// Resume keeps a ledger in the target database, and continues from one. Without
+	// it, a run keeps one only in a database that is new or empty, and refuses one that it finds.
 	Resume bool
+	// NoLedger keeps a run without Resume from starting a ledger. No table is split then.
+	NoLedger bool
 	// ValidateLater is the path of a file. If it is set, foreign keys are left
 	// NOT VALID, and the file gets the SQL that validates them; see Report.Unvalidated.
 	// Only an empty file, or one that was written this way, is replaced.

@@ -14,6 +14,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/notify"
+	"github.com/pgrush/pgrush/restore/internal/recovery"
 	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/wire"
 )
@@ -26,6 +27,7 @@ import (
 //
 // Cancelling ctx cancels the server's queries, and Run returns within a second.
 func Run(ctx context.Context, o Options) (*Report, error) {
+	o.prepareLedgers()
 	report, err := o.withArchive(ctx, func(a *input.Archive, report *Report, start time.Time) error {
 		report.FailOn = o.FailOn
 		return o.withLater(report, func() error {
@@ -36,7 +38,15 @@ func Run(ctx context.Context, o Options) (*Report, error) {
 	return report, err
 }
 
-func (o *Options) restore(ctx context.Context, a *input.Archive, report *Report, start time.Time) error {
+func (o *Options) prepareLedgers() {
+	o.ledgers = &recovery.Ledgers{Clean: o.Statements.Clean}
+	if o.Load.NoLedger {
+		o.ledgers.Forgo()
+	}
+}
+
+func (o *Options) restore(ctx context.Context, a *input.Archive, report *Report, start time.Time) (err error) {
+	defer func() { o.ledgers.Close(ctx, err) }()
 	if isPlain(a) {
 		return o.runPlain(ctx, a, report, start)
 	}
@@ -63,6 +73,7 @@ func DryRun(ctx context.Context, o Options, checkTarget bool) (*Plan, error) {
 	if _, err := o.prepareLater(); err != nil {
 		return nil, err
 	}
+	o.prepareLedgers()
 	defer o.rehearseSwap(ctx)()
 	var plan *Plan
 	_, err := o.withArchive(ctx, func(a *input.Archive, _ *Report, _ time.Time) (err error) {
@@ -155,7 +166,7 @@ func (o *Options) engineConfig(a *input.Archive, toUTF8 func(string) string) (en
 		Jobs: o.Load.Jobs, Split: o.Load.Split, Analyze: o.Load.Analyze, Resume: o.Load.Resume,
 		ExitOnError: o.Load.ExitOnError, NoPrecheck: o.Load.NoPrecheck, NoDataForFailedTables: o.Load.NoDataForFailedTables,
 		SingleTransaction: o.Statements.SingleTransaction, TransactionSize: o.Statements.TransactionSize,
-		NewDatabase: o.Load.Swap, KeepLedger: o.Load.Swap, Amendment: o.amendment,
+		NewDatabase: o.Load.Swap, KeepLedger: o.Load.Swap, Ledgers: o.ledgers, Amendment: o.amendment,
 		Hooks: hooks, Echo: o.echo,
 		Shuffle: o.shuffle, WatchBuilds: o.OnProgress != nil, WatchLocks: o.OnProgress != nil || o.Statements.Verbose,
 		Precheck: func(ctx context.Context, entries []*archive.Entry) error { return o.precheck(ctx, a, entries, toUTF8) },

@@ -86,6 +86,8 @@ func perform(ctx context.Context, cmd *cmdline.Command, con *console, out io.Wri
 	opts.Select.WarnOfDependents = cmd.Mode&(cmdline.Restore|cmdline.Script|cmdline.DryRun) != 0 && isTerminal(os.Stderr)
 	// Scripts written for pg_restore tell the formats apart by its refusal.
 	opts.Source.ArchivesOnly = programName() == "pg_restore"
+	// They also expect a failed restore to leave nothing of ours in the way of the next.
+	opts.Load.NoLedger = programName() == "pg_restore"
 	if opts.Source.Path == "" {
 		if isTerminal(os.Stdin) {
 			return nil, errors.New("no archive was named, and standard input is a terminal; name one after the options, or pipe it in")

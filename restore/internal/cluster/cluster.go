@@ -252,7 +252,7 @@ func (r *Restore) finish(ctx context.Context) error {
 // removeLedgers goes in the script's order. If it is cut short, a later run
 // then starts over or refuses; it never takes a first database for done and a later one for new.
 func (r *Restore) removeLedgers(ctx context.Context) error {
-	if !r.keptLedgers {
+	if !r.keptLedgers || !r.cfg.Engine.Resume { // without Resume, the caller removes only those that the run started
 		return nil
 	}
 	for i, database := range r.visited {

@@ -22,31 +22,20 @@ func (d *Definer) buildPart(r *session.Runner, t *session.Task) {
 	d.Notify.Info(part.Doing + " " + step.Item.Desc + " " + d.Generator.Describe(step.Item))
 	it, _ := d.Tablespaces.apply(d.Generator, step.Item)
 	settings := s.Statements(d.Generator.Prepare(&s.State, it))
-	// The undo is noted before the commit, so that an interruption cannot come between
-	// them. With a ledger the task has a transaction already, and nothing is undone.
-	undoable := part.Undo != "" && !d.Journal.State().HasLedger()
 	t.Run = func() error {
 		if err := r.RunEach(t, settings); err != nil {
 			return err
 		}
-		if undoable {
-			s.Begin()
-		}
 		verdict, err := r.Execute(t, session.SQL(part.SQL, sqlgen.Definition))
-		if err != nil {
+		if err != nil || verdict.Failure != nil {
 			return err
 		}
-		if verdict.Failure == nil {
-			t.Outcome.Key = key
+		t.Outcome.Key = key
+		// The task has the ledger's transaction. The undo is noted before its commit, so that no interruption can come between them.
+		if part.Undo != "" {
+			d.Journal.AddUndo(journal.KeyOf(graph.IDOf(graph.Define, it)), journal.Undo{SQL: part.Undo, Leftover: part.Leftover})
 		}
-		switch {
-		case !undoable:
-			return nil
-		case verdict.Failure != nil:
-			return s.Rollback()
-		}
-		d.Journal.AddUndo(journal.KeyOf(graph.IDOf(graph.Define, it)), journal.Undo{SQL: part.Undo, Leftover: part.Leftover})
-		return s.Commit()
+		return nil
 	}
 }
 

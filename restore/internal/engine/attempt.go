@@ -68,14 +68,19 @@ func (a *attempt) connect() error {
 func (e *Engine) settlePolicy(leader *session.Session) graph.Policy {
 	jobs := e.fitJobs(leader.Server())
 	e.jobs.Store(int32(jobs))
-	if !leader.Pooled() {
-		return graph.Policy{Jobs: jobs, Split: e.cfg.Split}
-	}
-	if e.cfg.Split > 0 {
+	return graph.Policy{Jobs: jobs, Split: e.cfg.Split}
+}
+
+// warnOfNoSplit says why a split that the user has asked for does not happen.
+func (e *Engine) warnOfNoSplit(leader *session.Session, policy graph.Policy) {
+	switch {
+	case !policy.NoLedger || policy.Split <= 0 || policy.Jobs == 1:
+	case leader.Pooled():
 		e.cfg.Notify.Warn("--split is switched off: through a transaction pooler, one stream could wait for a server process that another holds",
 			"connect to the server directly, or through a pool in session mode")
+	default:
+		e.cfg.Notify.Warn("--split is switched off: this run keeps no ledger, so nothing would tell of a half-loaded table after a kill", "pass --resume to keep one")
 	}
-	return graph.Policy{Jobs: jobs, Split: -1}
 }
 
 func (a *attempt) newRunner(s *session.Session) *session.Runner {
@@ -91,10 +96,13 @@ func (a *attempt) closeLeader() {
 
 // taskRegime is the regime of every session that holds no outer transaction.
 func (a *attempt) taskRegime() session.Regime {
-	if a.run.journal.State().HasLedger() {
+	switch {
+	case !a.run.journal.State().HasLedger():
+		return session.Autocommit{}
+	case a.run.cfg.Resume:
 		return session.Recorded{}
 	}
-	return session.Autocommit{}
+	return session.Noted{}
 }
 
 // leaderRegime opens the outer transaction, if one is asked for, with some
@@ -104,6 +112,15 @@ func (a *attempt) leaderRegime(actions int) session.Regime {
 		return &session.Outer{Size: cfg.TransactionSize, Actions: actions}
 	}
 	return a.taskRegime()
+}
+
+// followLedger fits the leader's regime and the policy to a ledger that may have come or gone.
+func (a *attempt) followLedger() error {
+	a.policy.NoLedger = !a.run.journal.State().HasLedger()
+	if a.leader.InOuter() {
+		return nil
+	}
+	return a.leaveOuter()
 }
 
 // leaveOuter commits the outer transaction, if there is one, and opens no other.
@@ -136,15 +153,10 @@ func (a *attempt) clean() error {
 		return nil
 	}
 	e.meter.SetPhase(progress.Cleaning)
-	var err error
-	switch {
-	case drops[0].IsDatabase():
-		err = a.leaveOuter()
-	case e.findings.StaleLedger:
-		err = a.removeStaleLedger()
-	}
-	if err != nil {
-		return err
+	if drops[0].IsDatabase() {
+		if err := a.leaveOuter(); err != nil {
+			return err
+		}
 	}
 	defer a.leader.Session.State.ForgetSchema()
 	if err := a.runChain(graph.Drop, drops); err != nil {
@@ -153,13 +165,11 @@ func (a *attempt) clean() error {
 	return e.refuseKeptDatabase(drops)
 }
 
-// removeStaleLedger drops a ledger that describes objects which are about to go.
-func (a *attempt) removeStaleLedger() error {
-	s := a.leader.Session
-	if a.leader.InOuter() {
-		return ledger.Remove(s)
+func (a *attempt) keepLedger(items []*selection.Item) error {
+	if err := a.run.recovery.Keep(a.leader.Session, items); err != nil {
+		return err
 	}
-	return s.CommitDurably(func() error { return ledger.Remove(s) })
+	return a.followLedger()
 }
 
 // restore goes through a part. A new connection must follow each entry of --create.
@@ -172,6 +182,9 @@ func (a *attempt) restore() error {
 		end := slices.IndexFunc(rest, (*selection.Item).IsDatabase)
 		if end < 0 {
 			if err := a.reach(ledger.HookBefore); err != nil {
+				return err
+			}
+			if err := a.keepLedger(rest); err != nil {
 				return err
 			}
 			return a.restoreItems(rest)
@@ -247,7 +260,7 @@ func (a *attempt) finish() error {
 	if err := a.leaveOuter(); err != nil {
 		return err
 	}
-	if a.run.cfg.KeepLedger {
+	if a.run.cfg.KeepLedger && a.run.cfg.Resume {
 		return a.leader.Session.MakeDurable()
 	}
 	return a.run.recovery.Finish(a.leader.Session)

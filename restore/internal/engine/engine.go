@@ -1,7 +1,7 @@
 // Package engine restores an archive into a database. It holds the order of the
 // work and the goroutines that do it; the work itself is in other packages.
 //
-//	Engine    one run. With a ledger, it makes a new attempt after a lost connection
+//	Engine    one run. Under Resume, it makes a new attempt after a lost connection
 //	attempt   one pass through the phases: connect; check, clean and restore each part; finish
 //	stage     one graph (the drops, pre-data, or all the rest) and its pool of workers
 //	worker    one connection. It leases steps, has define or load make tasks of
@@ -13,7 +13,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"runtime"
 	"sync/atomic"
@@ -60,8 +59,10 @@ type Config struct {
 	TransactionSize                    int
 	// NewDatabase tells a dry run that the run would not go into the database that Dial leads to, but into an empty one.
 	NewDatabase bool
-	// KeepLedger leaves the ledger of a finished run for the caller to remove.
+	// KeepLedger leaves the ledger of a finished run with Resume for the caller to remove.
 	KeepLedger bool
+	// Ledgers, if set, is shared by all connections of a script. The caller closes it.
+	Ledgers *recovery.Ledgers
 	// Hooks are in the order of their points. Echo shows what they, or a script, want said.
 	Hooks []*hook.File
 	Echo  func(text string)
@@ -110,6 +111,9 @@ type Engine struct {
 
 // New prepares a run.
 func New(cfg Config) *Engine {
+	if cfg.Ledgers == nil {
+		cfg.Ledgers = &recovery.Ledgers{}
+	}
 	e := &Engine{cfg: cfg, feed: feed.New(cfg.Archive)}
 	if cfg.NextPart == nil {
 		e.items = cfg.Selection.Ordered()
@@ -120,16 +124,20 @@ func New(cfg Config) *Engine {
 	e.journal = journal.New(journal.Config{Report: cfg.Fail, ExitOnError: e.exitsOnError()})
 	e.jobs.Store(int32(e.fitJobs(nil)))
 
+	if cfg.SingleTransaction || cfg.TransactionSize > 0 {
+		// These commit where pg_restore would, and a ledger needs commits of its own.
+		cfg.Ledgers.Forgo()
+	}
 	sessions := session.Config{Dial: cfg.Dial, Generator: cfg.Generator, Notify: cfg.Notify}
-	if cfg.Resume {
-		sessions.Settings = recovery.ResumeSettings
+	if cfg.Resume || !cfg.Ledgers.Forgone() {
+		sessions.Unpooled = recovery.Settings
 	}
 	e.opener = session.NewOpener(sessions)
 	switch {
 	case !cfg.Resume:
-		e.recovery = recovery.NewUndoing(e.recoveryConfig())
+		e.recovery = recovery.NewRecording(e.recoveryConfig())
 	case cfg.NextPart != nil:
-		e.recovery = recovery.NewResumingScript(e.recoveryConfig(), cfg.Script)
+		e.recovery = recovery.NewResumingScript(e.recoveryConfig())
 	default:
 		e.recovery = recovery.NewResuming(e.recoveryConfig())
 	}
@@ -142,9 +150,9 @@ func (e *Engine) exitsOnError() bool {
 
 func (e *Engine) recoveryConfig() recovery.Config {
 	return recovery.Config{
-		TOC: e.cfg.Archive.TOC, Selection: e.cfg.Selection, Items: e.items, Generator: e.cfg.Generator,
+		Archive: e.cfg.Archive, Selection: e.cfg.Selection, Items: e.items, Generator: e.cfg.Generator,
 		Opener: e.opener, Journal: e.journal, Notify: e.cfg.Notify, SkipFailedTables: e.cfg.NoDataForFailedTables, Hooks: e.hookPointsGiven(),
-		Amendment: e.amendment().Name(),
+		Amendment: e.amendment().Name(), Ledgers: e.cfg.Ledgers, Script: e.cfg.Script, FirstVerbatim: e.cfg.FirstVerbatim,
 	}
 }
 
@@ -199,8 +207,9 @@ func (e *Engine) Run(ctx context.Context) error {
 		if err != nil && ctx.Err() != nil {
 			return fmt.Errorf("interrupted: %w", context.Cause(ctx))
 		}
-		resumable = resumable || e.journal.State().HasLedger()
-		if !resumable || !isConnectionFault(err) {
+		state := e.journal.State()
+		resumable = e.cfg.Resume && (resumable || state.HasLedger()) && state != journal.GivenUp
+		if !resumable || !session.IsConnectionFault(err) {
 			return e.blameDamage(err)
 		}
 		if e.Finished() > finished {
@@ -215,9 +224,4 @@ func (e *Engine) Run(ctx context.Context) error {
 		case <-time.After(retryDelays[retries]):
 		}
 	}
-}
-
-func isConnectionFault(err error) bool {
-	_, dialing := errors.AsType[*session.DialError](err)
-	return dialing || errors.Is(err, errkind.ErrConnectionLost)
 }

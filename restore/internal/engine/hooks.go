@@ -5,6 +5,7 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/catalog"
 	"github.com/pgrush/pgrush/restore/internal/hook"
+	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/preflight"
 	"github.com/pgrush/pgrush/restore/internal/recovery"
@@ -32,7 +33,7 @@ func (a *attempt) runFirstHook() error {
 	if err := a.precheck(); err != nil {
 		return err
 	}
-	// One of these starts the ledger, which must be there to record the file.
+	// Under --resume one of these starts the ledger, which must be there to record the file.
 	if err := e.recovery.Admit(leader, nil); err != nil {
 		return err
 	}
@@ -68,6 +69,11 @@ func (a *attempt) reach(point ledger.Kind) error {
 
 func (a *attempt) runHook(file *hook.File) error {
 	e, leader := a.run, a.leader.Session
+	if file.ReachesLedger() {
+		if err := e.recovery.MakeWay(a.ctx, leader); err != nil {
+			return err
+		}
+	}
 	cfg := hook.Config{Role: e.cfg.Generator.Options().Role, InTransaction: e.cfg.SingleTransaction, Recorded: e.journal.State().HasLedger(), Echo: e.cfg.Echo}
 	if cfg.Recorded {
 		if done, err := file.IsRecorded(leader); done || err != nil {
@@ -84,6 +90,9 @@ func (a *attempt) runHook(file *hook.File) error {
 	if err := file.Run(leader, cfg); err != nil || file.Point == ledger.HookAfter {
 		return err
 	}
+	if !cfg.Recorded { // a ledger may yet be started
+		e.journal.Add(journal.Outcome{Key: ledger.Key{Kind: file.Point}, Complete: true})
+	}
 	return a.reconnect()
 }
 
@@ -94,7 +103,7 @@ func (a *attempt) reconnect() error {
 		return err
 	}
 	a.closeLeader()
-	leader, err := a.run.recovery.Join(a.ctx)
+	leader, err := a.run.recovery.Rejoin(a.ctx)
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 
+	"github.com/pgrush/pgrush/restore/internal/errkind"
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/progress"
 	"github.com/pgrush/pgrush/restore/internal/selection"
@@ -60,6 +61,9 @@ func (a *attempt) restoreParts(ctx context.Context) error {
 		if errors.Is(err, io.EOF) {
 			return a.leaveScript()
 		} else if err != nil {
+			if !errors.Is(err, errkind.ErrRefused) {
+				e.cfg.Ledgers.NoteBrokenInput()
+			}
 			return err
 		}
 		a.number, a.items = number, part.Items
@@ -75,16 +79,25 @@ func (a *attempt) restoreParts(ctx context.Context) error {
 func (a *attempt) phases() []func() error {
 	switch {
 	case a.isVerbatim() && a.number == 0:
-		return []func() error{a.runFirstHook, a.beginChanges, a.runVerbatim}
+		return []func() error{a.vet, a.runFirstHook, a.beginChanges, a.clear, a.runVerbatim}
 	case a.isVerbatim():
-		return []func() error{a.runVerbatim}
+		return []func() error{a.vet, a.runVerbatim}
 	case a.number == 0:
-		return []func() error{a.runFirstHook, a.check, a.admit, a.begin, a.clean, a.restore}
+		return []func() error{a.vet, a.runFirstHook, a.check, a.admit, a.begin, a.clear, a.clean, a.restore}
 	}
-	return []func() error{a.check, a.admit, a.restore}
+	return []func() error{a.vet, a.check, a.admit, a.clear, a.restore}
 }
 
 func (a *attempt) isVerbatim() bool { return len(a.items) > 0 && a.items[0].Text.Verbatim() }
+
+func (a *attempt) vet() error {
+	if err := a.run.recovery.Vet(a.ctx, a.leader.Session, a.items); err != nil {
+		return err
+	}
+	return a.followLedger()
+}
+
+func (a *attempt) clear() error { return a.run.recovery.Clear(a.leader) }
 
 func (a *attempt) admit() error { return a.run.recovery.Admit(a.leader.Session, a.items) }
 

@@ -48,6 +48,7 @@ func (a *attempt) runGraph(items []*selection.Item) error {
 	in := e.graphInput(items, a.policy, leader.Server())
 	in.Created, in.Policy.Jobs = e.journal.Created(), e.Jobs()
 	in.LaterPart = a.number > 0
+	e.warnOfNoSplit(leader, in.Policy)
 	if e.journal.State() == journal.Continued {
 		in.Done = e.journal.Done
 	}
@@ -104,7 +105,7 @@ func (e *Engine) Preview(ctx context.Context, checkTarget bool) ([]LoadPreview, 
 	if err := e.readParts(ctx); err != nil {
 		return nil, err
 	}
-	in := e.graphInput(e.items, graph.Policy{Jobs: e.Jobs(), Split: e.cfg.Split}, nil)
+	in := e.graphInput(e.items, graph.Policy{Jobs: e.Jobs(), Split: e.cfg.Split, NoLedger: !e.cfg.Resume && e.cfg.Ledgers.Forgone()}, nil)
 	if checkTarget {
 		var err error
 		if in, err = e.inspectTarget(ctx); err != nil {
@@ -146,7 +147,7 @@ func (e *Engine) earlierLoads() (loads []LoadPreview) {
 
 // inspectTarget runs the checks of a real run, and reads the catalog as it is before pre-data.
 func (e *Engine) inspectTarget(ctx context.Context) (graph.Input, error) {
-	leader, err := e.recovery.Inspect(ctx, recovery.Inspection{Items: e.items, NewDatabase: e.cfg.NewDatabase})
+	leader, recorded, err := e.recovery.Inspect(ctx, recovery.Inspection{Items: e.items, NewDatabase: e.cfg.NewDatabase})
 	if err != nil {
 		return graph.Input{}, err
 	}
@@ -155,7 +156,8 @@ func (e *Engine) inspectTarget(ctx context.Context) (graph.Input, error) {
 		return graph.Input{}, err
 	}
 	in := e.graphInput(e.fit(leader.Server(), e.items), e.settlePolicy(leader), leader.Server())
-	in.Catalog = catalog.New()
+	in.Catalog, in.Policy.NoLedger = catalog.New(), !recorded
+	e.warnOfNoSplit(leader, in.Policy)
 	findings, err := preflight.Check(leader, e.preflightInput(leader.Server(), in.Items))
 	if err != nil {
 		return in, err

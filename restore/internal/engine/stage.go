@@ -39,7 +39,8 @@ type stage struct {
 func (a *attempt) newStage(g *graph.Graph, jobs int) *stage {
 	e := a.run
 	st := &stage{attempt: a, graph: g, jobs: jobs}
-	policy := graph.Policy{Jobs: jobs, Split: a.policy.Split}
+	policy := a.policy
+	policy.Jobs = jobs
 	st.loading = load.Config{
 		Feed: e.feed, Generator: e.cfg.Generator, Journal: e.journal, Notify: e.cfg.Notify,
 		Policy: policy, PieceBytes: load.PieceBytes(e.cfg.Archive.Memory(), policy),

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -122,6 +123,13 @@ func readCatalog(sql string, visible []effect) (rows [][]string) {
 	switch {
 	case has("pg_settings"):
 		return settings
+	case has("datistemplate"):
+		return [][]string{{"1", truth(len(readLedger(sql, visible)) > 0), "t", "f"}}
+	case has("relhasindex"):
+	case has("pg_default_acl") && len(readLedger(sql, visible)) > 0:
+		return [][]string{{"ledger", "", ""}}
+	case has("max(pid)"):
+		return [][]string{{""}}
 	case has("pgrush_ledger"):
 		return readLedger(sql, visible)
 	case has("c.relrowsecurity"):
@@ -137,7 +145,7 @@ func readCatalog(sql string, visible []effect) (rows [][]string) {
 	case strings.HasPrefix(sql, "SELECT EXISTS"):
 		return [][]string{{"f"}}
 	case has("pg_try_advisory_lock"):
-		return [][]string{{"t"}}
+		return [][]string{{"t", "postgres"}}
 	case has("pg_logical_emit_message', 'lo_create"):
 		return [][]string{{}}
 	case sql == "SELECT current_user", has("SELECT rolname FROM"):
@@ -145,6 +153,8 @@ func readCatalog(sql string, visible []effect) (rows [][]string) {
 	}
 	return rows
 }
+
+func truth(b bool) string { return strconv.FormatBool(b)[:1] }
 
 var dialect = sqltext.Dialect{StandardStrings: true}
 
@@ -157,7 +167,7 @@ func tableAfter(sql, word string) sqltext.Name {
 
 var (
 	runRow     = regexp.MustCompile(`run VALUES \((\d+), '(\w+)', '(\w+)'\)`)
-	stepRow    = regexp.MustCompile(`\('([a-z0-9 ]+)', (\d+), (\d+), (t|f)\w+, pg_catalog.decode\('(\w*)'`)
+	stepRow    = regexp.MustCompile(`\('([a-z0-9 ]+)', (\d+), (\d+), (t|f)\w+, (?:pg_catalog.decode\()?'(\w*)'`)
 	deletedRow = regexp.MustCompile(`step WHERE kind = '([a-z0-9 ]+)' AND dump_id = (\d+)`)
 )
 

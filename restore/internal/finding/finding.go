@@ -17,8 +17,6 @@ type Set struct {
 	MissingTablespaces map[string]bool
 	// AsReplica holds the tables whose triggers the role can turn off only through session_replication_role.
 	AsReplica map[sqltext.Name]bool
-	// StaleLedger says that an unfinished restore left its ledger.
-	StaleLedger bool
 }
 
 // Problem is one thing that will fail, or do harm without failing. Its text is UTF-8.
@@ -79,7 +77,6 @@ const (
 	OccupiedTable     Topic = "tables already hold rows"
 	BlockedDrop       Topic = "objects cannot be dropped"
 	NotRestored       Topic = "tables lose objects that will not come back"
-	UnfinishedRestore Topic = "restores are unfinished"
 )
 
 // About returns the problems of one topic.

@@ -52,7 +52,7 @@ func (b *builder) expandKey(it *selection.Item, key sqltext.Shape) *Expansion {
 // done, would gain nothing, or would show an event trigger other statements
 // than the archive's. The step has work only if the given rows turn out large.
 func (b *builder) newBuild(definition *Step, part int, rows ...*Volume) *Step {
-	if b.serial || b.eventTriggers || b.done(ID{Build, definition.Item.DumpID, part}) {
+	if b.serial || b.eventTriggers || b.in.Policy.NoLedger || b.done(ID{Build, definition.Item.DumpID, part}) {
 		return nil
 	}
 	if isDoubtful(definition.Table) || isDoubtful(b.in.Catalog.Tables[definition.Shape.Other]) {

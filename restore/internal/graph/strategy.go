@@ -42,6 +42,8 @@ type Policy struct {
 	Jobs int
 	// Split is the size from which a table is split: 0 is automatic, negative is never.
 	Split int64
+	// NoLedger rules out the shortcuts that commit work before it is whole, since nothing would tell of it after a kill.
+	NoLedger bool
 }
 
 // Large returns the size from which a table counts as large. One that the user
@@ -54,7 +56,7 @@ func (p Policy) Large() int64 {
 }
 
 // Splits reports whether several connections may ever share a load.
-func (p Policy) Splits() bool { return p.Jobs > 1 && p.Split >= 0 }
+func (p Policy) Splits() bool { return p.Jobs > 1 && p.Split >= 0 && !p.NoLedger }
 
 // Format is the form that an entry's data takes.
 type Format uint8
@@ -109,6 +111,8 @@ func (p Policy) Choose(load LoadPlan, data Estimate) (method Method, reason stri
 		return MethodCopy, load.Reason
 	case !load.MaySplit:
 		return MethodFreeze, load.Reason
+	case p.NoLedger && p.Jobs > 1 && p.Split >= 0:
+		return MethodFreeze, "this run creates it; without a ledger it is not split"
 	case splits && p.Split > 0 && data.Bytes >= p.Split:
 		return MethodSplit, fmt.Sprintf("it is larger than --split=%s", humanize.IBytes(uint64(p.Split)))
 	case splits && p.Split == 0 && data.Unsent >= worthSplitting && data.IdleWorker:

@@ -29,7 +29,7 @@ import (
 type State uint8
 
 const (
-	// InMemory has no ledger: the run is not resumable, or has yet to create one.
+	// InMemory has no ledger: the run keeps none, or has yet to create one.
 	InMemory State = iota
 	// Adopting is InMemory, where the database of --create is there already, as
 	// a run leaves it that died before it could create its ledger.
@@ -42,6 +42,8 @@ const (
 	Removing
 	// Removed found the ledger gone after Removing, so that commit had happened.
 	Removed
+	// GivenUp has removed its ledger ahead of SQL that must not meet one.
+	GivenUp
 )
 
 // HasLedger reports whether the target holds a ledger, as far as the run knows.
@@ -121,6 +123,8 @@ type Journal struct {
 	outcomes map[ledger.Key]Outcome
 	unkeyed  []Outcome // only those that failed
 	entries  int
+	// unrecorded says that some committed work is missing from the ledger.
+	unrecorded bool
 	// undropped holds the tables that a plain dump's own statements failed to drop.
 	undropped map[sqltext.Name]bool
 	undo      map[ledger.Key][]Undo
@@ -143,6 +147,20 @@ func (j *Journal) SetState(s State) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.state = s
+}
+
+// NoteUnrecorded says that work was committed whose record the server refused.
+func (j *Journal) NoteUnrecorded() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.unrecorded = true
+}
+
+// HasUnrecorded reports whether a run that went on from the ledger could repeat some work.
+func (j *Journal) HasUnrecorded() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.unrecorded
 }
 
 // Add notes a step that has ended. One that was cut short without a failure leaves no trace.

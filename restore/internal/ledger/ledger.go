@@ -26,18 +26,21 @@ const format = 2
 const (
 	schema = selection.LedgerSchema
 
-	// A crash empties the unlogged table, as it does the archive's own.
+	// A crash empties the unlogged table, as it does the archive's own. The tables
+	// of one row have no index and no TOAST table, since each would cost a flush.
 	createSQL = `CREATE SCHEMA ` + schema + `;
-CREATE TABLE ` + schema + `.run (format int PRIMARY KEY, archive text NOT NULL, options text NOT NULL);
+CREATE TABLE ` + schema + `.run (format int NOT NULL, archive varchar(64) NOT NULL, options varchar(256) NOT NULL);
 CREATE TABLE ` + schema + `.step (kind text, dump_id int, row_count bigint NOT NULL, undefined boolean NOT NULL,
 	failures bytea NOT NULL, PRIMARY KEY (kind, dump_id));
-CREATE UNLOGGED TABLE ` + schema + `.uptime (intact boolean PRIMARY KEY);` + ClearCrashSQL
+CREATE UNLOGGED TABLE ` + schema + `.uptime (intact boolean NOT NULL);` + ClearCrashSQL
 
 	// ClearCrashSQL notes that the damage of a crash has been dealt with.
 	ClearCrashSQL = `INSERT INTO ` + schema + `.uptime VALUES (true);`
 
+	// ByHand is how a user removes a ledger.
+	ByHand = "run DROP SCHEMA " + schema + " CASCADE"
 	// StartOver is the way out of a ledger that does not fit.
-	StartOver = "run DROP SCHEMA " + schema + " CASCADE in the target and restore with --clean, or restore into a new database"
+	StartOver = ByHand + " in the target and restore with --clean, or restore into a new database"
 )
 
 // Conn runs SQL in the target database.
@@ -145,62 +148,56 @@ func Migrate(c Conn) error {
 	return c.Exec(fmt.Sprintf(`UPDATE %s.run SET format = %d`, schema, format))
 }
 
-// Create makes the ledger inside the caller's transaction. See IsDecoded for unlogged.
+// HasCrashed reports whether a crash has emptied the unlogged tables since the ledger was made or repaired.
+func HasCrashed(c Conn) (bool, error) {
+	rows, err := c.Query(`SELECT FROM ` + schema + `.uptime`)
+	return err == nil && len(rows) == 0, err
+}
+
+// HalfDone returns the entries of which only a part is committed.
+func (l *Ledger) HalfDone() (dumpIDs []int) {
+	has := map[Key]bool{}
+	for _, r := range l.Records {
+		has[r.Key] = true
+	}
+	for _, r := range l.Records {
+		if id := r.Key.DumpID; r.Key.IsPartial() && !has[Key{Loaded, id}] || r.Key.Kind == Built && !has[Key{Defined, id}] {
+			dumpIDs = append(dumpIDs, id)
+		}
+	}
+	return dumpIDs
+}
+
+// Create makes the ledger in one query, so wholly or not at all. See IsDecoded for unlogged.
 func Create(c Conn, id Identity, done []Record, unlogged bool) error {
 	create := createSQL
 	if unlogged {
 		create += unlogSQL
 	}
-	err := withoutEventTriggers(c, func() error {
+	around, err := readSurroundings(c)
+	if err == nil {
 		run := fmt.Sprintf(`INSERT INTO %s.run VALUES (%d, '%s', '%s');`, schema, format, id.Archive, id.Options)
-		if err := c.Exec(create + run + InsertSQL(done)); err != nil {
-			return err
-		}
-		return revokeDefaults(c)
-	})
+		err = c.Exec(around.withoutEventTriggers(create + run + InsertSQL(done) + around.revokeDefaults))
+	}
 	if err != nil && !errors.Is(err, errkind.ErrConnectionLost) {
 		err = errkind.Refusef("--resume could not create its ledger: %w; grant CREATE on the database, or run without --resume", err)
 	}
 	return err
 }
 
-// revokeDefaults takes back whatever the database's default privileges granted.
-func revokeDefaults(c Conn) error {
-	grantees, err := c.Query(`SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::pg_catalog.regrole::text END
-FROM pg_catalog.pg_default_acl, pg_catalog.aclexplode(defaclacl) WHERE pg_catalog.pg_get_userbyid(grantee) <> current_user`)
-	for _, grantee := range grantees {
-		if err == nil {
-			err = c.Exec(`REVOKE ALL ON SCHEMA ` + schema + ` FROM ` + grantee[0] + `; REVOKE ALL ON ALL TABLES IN SCHEMA ` + schema + ` FROM ` + grantee[0])
-		}
-	}
+// Remove drops the ledger inside the caller's transaction.
+func Remove(c Conn) error {
+	_, err := RemoveIfAny(c)
 	return err
 }
 
-// Remove drops the ledger inside the caller's transaction.
-func Remove(c Conn) error {
-	return withoutEventTriggers(c, func() error { return c.Exec(`DROP SCHEMA ` + schema + ` CASCADE`) })
-}
-
-// withoutEventTriggers disables them for the span of some DDL. No other session
-// sees that, and it is the only way that stops ENABLE ALWAYS on every version.
-func withoutEventTriggers(c Conn, ddl func() error) error {
-	triggers, err := c.Query(`SELECT pg_catalog.quote_ident(evtname), CASE evtenabled WHEN 'A' THEN 'ALWAYS' WHEN 'R' THEN 'REPLICA' END
-FROM pg_catalog.pg_event_trigger WHERE evtenabled <> 'D' AND pg_catalog.pg_has_role(evtowner, 'USAGE')`)
-	if err != nil {
-		return err
+// RemoveIfAny is Remove, and reports whether there was a ledger.
+func RemoveIfAny(c Conn) (existed bool, err error) {
+	around, err := readSurroundings(c)
+	if err != nil || !around.hasLedger {
+		return false, err
 	}
-	var disable, enable string
-	for _, t := range triggers {
-		disable += "ALTER EVENT TRIGGER " + t[0] + " DISABLE;"
-		enable += "ALTER EVENT TRIGGER " + t[0] + " ENABLE " + t[1] + ";"
-	}
-	if err := c.Exec(disable); err != nil {
-		return err
-	}
-	if err := ddl(); err != nil {
-		return err
-	}
-	return c.Exec(enable)
+	return true, c.Exec(around.withoutEventTriggers(`DROP SCHEMA ` + schema + ` CASCADE;`))
 }
 
 // InsertSQL returns the statement that adds or replaces records. It is ASCII, so it holds in any client encoding.
@@ -210,11 +207,12 @@ func InsertSQL(records []Record) string {
 	}
 	values := make([]string, len(records))
 	for i, r := range records {
-		var failures []byte
+		failures := "''"
 		if len(r.Failures) > 0 {
-			failures, _ = json.Marshal(r.Failures) // strings and booleans always marshal
+			text, _ := json.Marshal(r.Failures) // strings and booleans always marshal
+			failures = fmt.Sprintf("pg_catalog.decode('%x', 'hex')", text)
 		}
-		values[i] = fmt.Sprintf(`('%s', %d, %d, %t, pg_catalog.decode('%x', 'hex'))`, r.Key.Kind, r.Key.DumpID, r.Rows, r.Undefined, failures)
+		values[i] = fmt.Sprintf(`('%s', %d, %d, %t, %s)`, r.Key.Kind, r.Key.DumpID, r.Rows, r.Undefined, failures)
 	}
 	return `INSERT INTO ` + schema + `.step VALUES ` + strings.Join(values, ", ") +
 		` ON CONFLICT (kind, dump_id) DO UPDATE SET row_count = excluded.row_count, failures = excluded.failures;`

@@ -22,7 +22,11 @@ func IsDecoded(c Conn, serverMajor int) (bool, error) {
 
 // Unlog keeps the ledger from being replicated, inside the caller's transaction.
 func Unlog(c Conn) error {
-	return withoutEventTriggers(c, func() error { return c.Exec(unlogSQL) })
+	around, err := readSurroundings(c)
+	if err != nil || !around.hasLedger {
+		return err
+	}
+	return c.Exec(around.withoutEventTriggers(unlogSQL))
 }
 
 const unlogSQL = `ALTER TABLE ` + schema + `.run SET UNLOGGED; ALTER TABLE ` + schema + `.step SET UNLOGGED;`

@@ -69,7 +69,6 @@ type check struct {
 
 // checks is in the order of the warnings. Rights depend on which drops are blocked, and the stop on all else.
 var checks = []check{
-	{run: (*checker).checkLedger, firstRun: true, anySQL: true},
 	{run: (*checker).checkDatabase, firstRun: true},
 	{run: (*checker).checkRoles, anySQL: true},
 	{run: (*checker).checkSchemas},

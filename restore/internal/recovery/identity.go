@@ -13,10 +13,13 @@ import (
 
 // identity leaves out what only changes the speed, and offsets, so that the
 // same dump matches from a file and from a pipe. Its form is part of the ledger's format.
-func (r *Resuming) identity() ledger.Identity {
+func (cfg *Config) identity() ledger.Identity {
+	if cfg.Generator.IsScript() {
+		return ledger.Identity{Archive: "plain SQL", Options: cfg.Script.Options + cfg.hookSuffix()}
+	}
 	toc, options := sha256.New(), sha256.New()
-	dumped := r.cfg.TOC
-	if refinement := r.cfg.Selection.Refinement; refinement != nil {
+	dumped := cfg.Archive.TOC
+	if refinement := cfg.Selection.Refinement; refinement != nil {
 		dumped = refinement.Dumped
 		fmt.Fprint(options, refinement.Options)
 	}
@@ -25,21 +28,21 @@ func (r *Resuming) identity() ledger.Identity {
 	for _, entry := range dumped.Entries {
 		fmt.Fprintf(toc, "%d %d %q %q %q %q %q %q\n", entry.DumpID, entry.OID, entry.Desc, entry.Namespace.String, entry.Tag, entry.Owner.String, entry.Defn, entry.CopyStmt)
 	}
-	o := r.cfg.Generator.Options()
+	o := cfg.Generator.Options()
 	fmt.Fprintln(options, o.Clean, o.IfExists, o.Create, o.NoOwner, o.UseSetSessionAuthorization, o.NoTablespaces, o.NoTableAccessMethod,
-		o.DisableTriggers, o.EnableRowSecurity, r.cfg.SkipFailedTables)
+		o.DisableTriggers, o.EnableRowSecurity, cfg.SkipFailedTables)
 	fmt.Fprintf(options, "%q %q\n", o.Superuser, o.Role)
-	if r.cfg.Amendment != "" {
-		fmt.Fprintln(options, r.cfg.Amendment)
+	if cfg.Amendment != "" {
+		fmt.Fprintln(options, cfg.Amendment)
 	}
-	for _, it := range r.cfg.Items {
+	for _, it := range cfg.Items {
 		fmt.Fprintln(options, it.DumpID, it.Schema, it.Data, it.Statistics)
 	}
-	return ledger.Identity{Archive: fmt.Sprintf("%x", toc.Sum(nil)), Options: fmt.Sprintf("%x", options.Sum(nil)) + r.hookSuffix()}
+	return ledger.Identity{Archive: fmt.Sprintf("%x", toc.Sum(nil)), Options: fmt.Sprintf("%x", options.Sum(nil)) + cfg.hookSuffix()}
 }
 
-func (r *Resuming) hookSuffix() (suffix string) {
-	for _, point := range r.cfg.Hooks {
+func (cfg *Config) hookSuffix() (suffix string) {
+	for _, point := range cfg.Hooks {
 		suffix += " " + string(point)
 	}
 	return suffix
@@ -64,11 +67,11 @@ FROM pg_catalog.pg_database d, pg_catalog.to_jsonb(d) j WHERE datname = pg_catal
 	return slices.Equal(found[0], want), nil
 }
 
-func checkIdentity(found, own ledger.Identity) error {
-	switch {
-	case found.Archive != own.Archive:
+func (cfg *Config) checkIdentity(found *ledger.Ledger) error {
+	switch own := cfg.identity(); {
+	case found.Identity.Archive != own.Archive:
 		return errkind.Refusef("the target holds an unfinished restore of a different archive; to start over, %s", ledger.StartOver)
-	case found.Options != own.Options:
+	case found.Identity.Options != own.Options:
 		return errkind.Refusef("the target holds an unfinished restore with different options: repeat its command; to start over, %s", ledger.StartOver)
 	}
 	return nil

@@ -1,6 +1,7 @@
 package recovery
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -21,13 +22,44 @@ type Inspection struct {
 	NewDatabase bool
 }
 
-func (u *Undoing) Inspect(ctx context.Context, _ Inspection) (*session.Session, error) {
-	return u.Connect(ctx)
+func (r *Recording) Inspect(ctx context.Context, in Inspection) (*session.Session, bool, error) {
+	leader, err := r.Connect(ctx)
+	if err != nil {
+		return nil, false, err
+	}
+	recorded, err := r.foresee(ctx, leader, in)
+	if err != nil {
+		leader.Close()
+		return nil, false, err
+	}
+	return leader, recorded, nil
 }
 
-func (r *Resuming) Inspect(ctx context.Context, in Inspection) (*session.Session, error) {
+// foresee refuses what Vet would, and reports whether Keep would start a ledger.
+func (r *Recording) foresee(ctx context.Context, leader *session.Session, in Inspection) (bool, error) {
+	if !in.NewDatabase {
+		if err := r.refuseUnfinished(ctx, leader, in.Items); err != nil {
+			return false, err
+		}
+	}
+	if in.NewDatabase || inLobby(in.Items) {
+		r.site = ledger.Site{Fit: true}
+	}
+	r.site.HasLedger = r.site.HasLedger && !r.stale
+	if !r.mayKeep(leader) || isVerbatim(in.Items) || !r.cfg.Generator.IsScript() && r.exposure.add(ctx, &r.cfg, in.Items) {
+		return false, nil
+	}
+	return r.isUnused(leader, r.undropped(in.Items), in.Items)
+}
+
+func (r *Resuming) Inspect(ctx context.Context, in Inspection) (*session.Session, bool, error) {
+	leader, err := r.inspectArchive(ctx, in)
+	return leader, true, err
+}
+
+func (r *Resuming) inspectArchive(ctx context.Context, in Inspection) (*session.Session, error) {
 	takeUp := func(found *ledger.Ledger) error {
-		if err := checkIdentity(found.Identity, r.identity()); err != nil {
+		if err := r.cfg.checkIdentity(found); err != nil {
 			return err
 		}
 		r.cfg.Journal.Replace(found.Records, r.cfg.Selection)
@@ -52,19 +84,28 @@ func (r *Resuming) Inspect(ctx context.Context, in Inspection) (*session.Session
 	return r.openLeader(ctx, "")
 }
 
-func (s *ResumingScript) Inspect(ctx context.Context, in Inspection) (*session.Session, error) {
-	r := s.resuming
+func (s *ResumingScript) Inspect(ctx context.Context, in Inspection) (*session.Session, bool, error) {
+	r := s.Resuming
 	r.cfg.Items = in.Items
 	// A script's own statements may drop or empty the tables that hold rows now.
-	return r.inspect(ctx, "", false, func(found *ledger.Ledger) error {
-		if err := checkIdentity(found.Identity, s.identity()); err != nil {
+	leader, err := r.inspect(ctx, "", false, func(found *ledger.Ledger) error {
+		if err := s.cfg.checkIdentity(found); err != nil {
 			return err
 		}
 		s.index(found)
+		s.cfg.Ledgers.continued = true
 		done, _, err := s.match(in.Items)
 		r.cfg.Journal.Adopt(done, selection.Of(in.Items))
 		return err
 	})
+	if err != nil {
+		return nil, false, err
+	}
+	if err := cmp.Or(s.inferLobby(ctx, leader, in.Items), s.refuseVerbatim(in.Items)); err != nil {
+		leader.Close()
+		return nil, false, err
+	}
+	return leader, true, nil
 }
 
 // inspect connects, and has takeUp fill the journal if there is a ledger. It refuses what a real run would.
@@ -98,7 +139,7 @@ func (r *Resuming) inspectLedger(leader *session.Session, keepsTables bool, take
 	if err != nil {
 		return err
 	}
-	if found.Crashed && !slices.ContainsFunc(r.cfg.Items, func(it *selection.Item) bool { return it.Text != nil }) { // see ResumingScript.repair
+	if found.Crashed && !slices.ContainsFunc(r.cfg.Items, func(it *selection.Item) bool { return it.Text != nil }) { // see ResumingScript.repairPart
 		rp := &repair{cfg: &r.cfg, session: leader, catalog: cat, emptied: map[*catalog.Family]bool{}, partial: r.cfg.Journal.Partial()}
 		if err := rp.forgetUnlogged(); err != nil {
 			return err

@@ -1,18 +1,20 @@
 // Package recovery deals with a restore that ends early.
 //
 // Some shortcuts commit work that is not yet whole: a part of a split table, an
-// index without its key. There are two ways to stay right all the same, and the
-// engine calls either at the same points of each attempt:
+// index without its key. They are taken only where a ledger in the target
+// records them, so that a killed run can be told from a finished one. The
+// engine calls one of two strategies at the same points of each attempt:
 //
-//   - Undoing, the default, takes such work back before the run returns.
-//   - Resuming keeps a ledger in the target. It leaves the work, and the next
-//     attempt or run repairs it and goes on.
+//   - Recording, the default, starts from the beginning. It keeps a ledger
+//     where nobody else is disturbed by one, and refuses one that it finds.
+//   - Resuming insists on a ledger. It repairs what an earlier attempt or run
+//     left half done, and goes on from there.
 package recovery
 
 import (
 	"context"
 
-	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/notify"
@@ -21,18 +23,29 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
 )
 
-// Strategy is Undoing or Resuming. Its methods are in the order of an attempt.
+// Strategy is Recording or Resuming. Its methods are in the order of an attempt.
 type Strategy interface {
-	// Inspect takes the place of all the rest in a dry run. It is Connect, but changes and locks nothing.
-	Inspect(ctx context.Context, in Inspection) (*session.Session, error)
+	// Inspect takes the place of all the rest in a dry run. It is Connect, but changes
+	// and locks nothing. recorded says that the run would have a ledger.
+	Inspect(ctx context.Context, in Inspection) (leader *session.Session, recorded bool, err error)
 	// Connect opens the leader, and brings the journal up to date with the target.
 	Connect(ctx context.Context) (*session.Session, error)
+	// Vet is called for each part before anything else, and refuses one that must not run.
+	Vet(ctx context.Context, leader *session.Session, items []*selection.Item) error
 	// Admit is called for each part, after its checks.
 	Admit(leader *session.Session, items []*selection.Item) error
 	// Begin is called after the checks, and before the first change.
 	Begin(leader *session.Session) error
+	// Clear is called before the drops, inside the outer transaction if there is one.
+	Clear(leader *session.Runner) error
 	// EnterDatabase opens a new leader in the database of --create.
 	EnterDatabase(ctx context.Context, name string) (*session.Session, error)
+	// Rejoin opens a new leader where the last one was.
+	Rejoin(ctx context.Context) (*session.Session, error)
+	// MakeWay is called before the user's own SQL, if that may see or change a ledger.
+	MakeWay(ctx context.Context, leader *session.Session) error
+	// Keep is called for each part, in the database that it fills. It may start a ledger.
+	Keep(leader *session.Session, items []*selection.Item) error
 	// Join opens a worker.
 	Join(ctx context.Context) (*session.Session, error)
 	// Finish makes the restore durable.
@@ -43,13 +56,18 @@ type Strategy interface {
 
 // Config is the run that a Strategy serves.
 type Config struct {
-	TOC       *archive.TOC
+	Archive   *input.Archive
 	Selection *selection.Selection
 	Items     []*selection.Item // wanted, in serial order
 	Generator *sqlgen.Generator
 	Opener    *session.Opener
 	Journal   *journal.Journal
 	Notify    notify.Sink
+	Ledgers   *Ledgers
+	// Script is for plain SQL.
+	Script Script
+	// FirstVerbatim is the line from which a script is known to need its session to itself, or 0.
+	FirstVerbatim int64
 
 	SkipFailedTables bool
 	// Hooks are the points at which the user's SQL runs.

@@ -16,8 +16,8 @@ import (
 
 func configOf(r *fakeserver.Restore) Config {
 	return Config{
-		TOC: r.Archive.TOC, Selection: r.Selection, Items: r.Selection.Ordered(),
-		Generator: r.Generator, Opener: r.Opener, Journal: r.Journal, Notify: r.Notify,
+		Archive: r.Archive, Selection: r.Selection, Items: r.Selection.Ordered(),
+		Generator: r.Generator, Opener: r.Opener, Journal: r.Journal, Notify: r.Notify, Ledgers: &Ledgers{},
 	}
 }
 
@@ -73,15 +73,15 @@ func TestAnUnreadableCatalogDoesNotPassForEmptyTables(t *testing.T) {
 	inputtest.WantError(t, err, "which tables hold rows")
 }
 
-func TestUndoingTakesBackWhatItCanAndNamesTheRest(t *testing.T) {
+func TestRecordingTakesBackWhatItCanAndNamesTheRest(t *testing.T) {
 	server := &fakeserver.Server{Refuse: fakeserver.RefuseAll("denied", "42501")}
 	r := server.NewRestore(t, "pg18-none.dump", sqlgen.Options{})
-	undoing := NewUndoing(configOf(r))
-	inputtest.Must(undoing.Connect(t.Context()))(t)
+	recording := NewRecording(configOf(r))
+	inputtest.Check(t, recording.Keep(inputtest.Must(recording.Connect(t.Context()))(t), r.Selection.Ordered()))
 	for i, sql := range []string{"allowed", "denied"} {
 		r.Journal.AddUndo(journal.KeyOf(graph.ID{Action: graph.Load, DumpID: i}), journal.Undo{SQL: sql, Leftover: sql + " is left"})
 	}
-	undoing.End(t.Context())
+	recording.End(t.Context())
 	if server.Committed("allowed") != 1 || !slices.Equal(r.Warnings, []string{"denied is left"}) {
 		t.Errorf("sent %q, warnings %q", server.Received(), r.Warnings)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"sync"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -24,9 +25,11 @@ const (
 	invalidDatabase = "55000"
 )
 
-// ResumeSettings make our server processes notice soon that we are gone, since the next run waits for them.
-var ResumeSettings = []session.Setting{
-	{Name: "client_connection_check_interval", Value: "500"},
+const connectionCheck = "client_connection_check_interval"
+
+// Settings make our server processes notice soon that we are gone, since the next run waits for them.
+var Settings = []session.Setting{
+	{Name: connectionCheck, Value: strconv.Itoa(ledger.ConnectionCheckMilliseconds)},
 	{Name: "tcp_keepalives_idle", Value: "30"},
 	{Name: "tcp_keepalives_interval", Value: "10"},
 }
@@ -93,11 +96,11 @@ func (r *Resuming) findDatabase(ctx context.Context) error {
 		return err
 	}
 	defer s.Close()
-	rows, err := s.Query("SELECT FROM pg_catalog.pg_database WHERE datname = " + r.cfg.Generator.Dialect().Literal(r.database.Tag))
+	exists, err := r.cfg.hasDatabase(s, r.database.Tag)
 	switch {
 	case session.IsServerError(err):
 		return nil // the login will tell
-	case err == nil && len(rows) == 0:
+	case err == nil && !exists:
 		return errNoDatabase
 	}
 	return err
@@ -186,7 +189,7 @@ func (r *Resuming) takeUpLedger(leader *session.Session) error {
 		j.SetState(journal.InMemory)
 		return nil
 	}
-	if err := checkIdentity(found.Identity, r.identity()); err != nil {
+	if err := r.cfg.checkIdentity(found); err != nil {
 		return err
 	}
 	j.SetState(journal.Continued)
@@ -221,6 +224,14 @@ func (r *Resuming) warnOfLateCrash(found *ledger.Ledger) {
 	}
 }
 
+// An archive is known as a whole when the run connects, and the user has asked for the ledger.
+
+func (r *Resuming) Vet(context.Context, *session.Session, []*selection.Item) error { return nil }
+func (r *Resuming) Admit(*session.Session, []*selection.Item) error                { return nil }
+func (r *Resuming) Clear(*session.Runner) error                                    { return nil }
+func (r *Resuming) MakeWay(context.Context, *session.Session) error                { return nil }
+func (r *Resuming) Keep(*session.Session, []*selection.Item) error                 { return nil }
+
 // Begin creates the ledger, unless there is one or its database is yet to be created.
 func (r *Resuming) Begin(leader *session.Session) error {
 	if r.cfg.Journal.State().HasLedger() || r.database != nil {
@@ -233,7 +244,7 @@ func (r *Resuming) startLedger(leader *session.Session) error {
 	if err := r.refuseOccupied(leader); err != nil {
 		return err
 	}
-	return r.createLedger(leader, r.identity(), r.cfg.Journal.Records())
+	return r.createLedger(leader, r.cfg.identity(), r.cfg.Journal.Records())
 }
 
 func (r *Resuming) createLedger(leader *session.Session, id ledger.Identity, records []ledger.Record) error {
@@ -254,6 +265,8 @@ func (r *Resuming) EnterDatabase(ctx context.Context, name string) (*session.Ses
 	}
 	return joined(r.openLeader(ctx, name))
 }
+
+func (r *Resuming) Rejoin(ctx context.Context) (*session.Session, error) { return r.Join(ctx) }
 
 func (r *Resuming) Join(ctx context.Context) (*session.Session, error) {
 	s, err := r.cfg.Opener.Open(ctx)

@@ -15,11 +15,6 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/session"
 )
 
-// An archive is known as a whole when the run connects, and has no parts to admit.
-
-func (u *Undoing) Admit(*session.Session, []*selection.Item) error  { return nil }
-func (r *Resuming) Admit(*session.Session, []*selection.Item) error { return nil }
-
 // Script is what resuming needs to know of plain SQL.
 type Script struct {
 	// Options is a digest of the options that decide what is restored.
@@ -33,32 +28,29 @@ type Script struct {
 // part. So there is no digest of the whole. The ledger holds one of each entry
 // instead, and each part is checked and repaired when it is reached.
 type ResumingScript struct {
-	resuming *Resuming // for the part at hand
-	script   Script
+	*Resuming // for the part at hand
 
 	admitted []*selection.Item
 	found    *ledger.Ledger
 	// records holds what the attempt found, by dump id.
 	records map[int][]ledger.Record
+	// inferred holds the steps of the part at hand that the ledger of another database shows to be done.
+	inferred []ledger.Record
 }
 
 // NewResumingScript returns the strategy that keeps a ledger for plain SQL.
-func NewResumingScript(cfg Config, script Script) *ResumingScript {
-	return &ResumingScript{resuming: NewResuming(cfg), script: script}
-}
-
-func (s *ResumingScript) identity() ledger.Identity {
-	return ledger.Identity{Archive: "plain SQL", Options: s.script.Options + s.resuming.hookSuffix()}
+func NewResumingScript(cfg Config) *ResumingScript {
+	return &ResumingScript{Resuming: NewResuming(cfg)}
 }
 
 func (s *ResumingScript) Connect(ctx context.Context) (*session.Session, error) {
-	r := s.resuming
+	r := s.Resuming
 	r.former = r.cfg.Opener.Backends()
 	return r.open(ctx, "", s.takeUpLedger)
 }
 
 func (s *ResumingScript) takeUpLedger(leader *session.Session) (err error) {
-	j := s.resuming.cfg.Journal
+	j := s.cfg.Journal
 	s.records = map[int][]ledger.Record{}
 	s.found, err = ledger.Read(leader)
 	switch {
@@ -72,15 +64,16 @@ func (s *ResumingScript) takeUpLedger(leader *session.Session) (err error) {
 		j.SetState(journal.InMemory)
 		return nil
 	}
-	if err := checkIdentity(s.found.Identity, s.identity()); err != nil {
+	if err := s.cfg.checkIdentity(s.found); err != nil {
 		return err
 	}
-	if err := s.resuming.readyForWriting(leader, s.found); err != nil {
+	if err := s.readyForWriting(leader, s.found); err != nil {
 		return err
 	}
 	s.index(s.found)
+	s.cfg.Ledgers.continued = true
 	j.SetState(journal.Continued)
-	s.resuming.warnOfLateCrash(s.found)
+	s.warnOfLateCrash(s.found)
 	j.ReportAgain(j.Replace(s.found.Records, selection.Of(s.admitted)))
 	s.admitted = nil // the attempt goes through them again
 	return nil
@@ -93,11 +86,15 @@ func (s *ResumingScript) index(found *ledger.Ledger) {
 	}
 }
 
+func digestOf(it *selection.Item) ledger.Record {
+	return ledger.Record{Key: ledger.Key{Kind: ledger.Digest, DumpID: it.DumpID}, Rows: it.Text.Digest}
+}
+
 // match returns the steps that earlier runs finished of some items, and the digests that the ledger lacks.
 func (s *ResumingScript) match(items []*selection.Item) (found, digests []ledger.Record, err error) {
 	for _, it := range items {
 		own := s.records[it.DumpID]
-		digest := ledger.Record{Key: ledger.Key{Kind: ledger.Digest, DumpID: it.DumpID}, Rows: it.Text.Digest}
+		digest := digestOf(it)
 		done := slices.DeleteFunc(slices.Clone(own), func(record ledger.Record) bool { return record.Key == digest.Key })
 		switch {
 		case slices.ContainsFunc(own, func(record ledger.Record) bool { return record.Key == digest.Key && record.Rows == digest.Rows }):
@@ -114,7 +111,7 @@ func (s *ResumingScript) match(items []*selection.Item) (found, digests []ledger
 
 // Admit takes up what earlier runs did of a part, and notes its entries in the ledger.
 func (s *ResumingScript) Admit(leader *session.Session, items []*selection.Item) error {
-	r, j := s.resuming, s.resuming.cfg.Journal
+	r, j := s.Resuming, s.cfg.Journal
 	r.cfg.Items = items
 	found, digests, err := s.match(items)
 	if err != nil {
@@ -124,7 +121,7 @@ func (s *ResumingScript) Admit(leader *session.Session, items []*selection.Item)
 	unseen := j.Adopt(found, selection.Of(items))
 	if len(found) > 0 && !s.found.RanLastHook() {
 		r.cfg.Notify.Info(fmt.Sprintf("continuing from a ledger that has %d finished steps for the entries from line %d", len(found), items[0].Text.Line))
-		if err := s.repair(leader); err != nil {
+		if err := s.repairPart(leader); err != nil {
 			return err
 		}
 	}
@@ -137,14 +134,15 @@ func (s *ResumingScript) Admit(leader *session.Session, items []*selection.Item)
 			return err
 		}
 	}
-	return s.note(leader, digests)
+	j.Adopt(s.inferred, selection.Of(items))
+	return s.note(leader, append(digests, s.inferred...))
 }
 
-// repair cannot load unlogged tables again after a crash, as it does for an
+// repairPart cannot load unlogged tables again after a crash, as it does for an
 // archive, since what depends on them may be in a part that has not been read.
 // refuseOutdated finds that they are empty, unless their rows may rightly be elsewhere.
-func (s *ResumingScript) repair(leader *session.Session) error {
-	r := s.resuming
+func (s *ResumingScript) repairPart(leader *session.Session) error {
+	r := s.Resuming
 	cat, err := catalog.Read(leader, leader.Server())
 	if err != nil {
 		return err
@@ -170,8 +168,8 @@ func (s *ResumingScript) repair(leader *session.Session) error {
 
 // note creates the ledger if there is none, and replaces some of its digests.
 func (s *ResumingScript) note(leader *session.Session, digests []ledger.Record) error {
-	if !s.resuming.cfg.Journal.State().HasLedger() {
-		return s.resuming.createLedger(leader, s.identity(), digests)
+	if !s.cfg.Journal.State().HasLedger() {
+		return s.createLedger(leader, s.cfg.identity(), digests)
 	}
 	if len(digests) == 0 {
 		return nil
@@ -184,19 +182,9 @@ func (s *ResumingScript) note(leader *session.Session, digests []ledger.Record) 
 
 func (s *ResumingScript) Begin(*session.Session) error { return nil }
 
-func (s *ResumingScript) EnterDatabase(ctx context.Context, name string) (*session.Session, error) {
-	return s.resuming.EnterDatabase(ctx, name)
-}
-
-func (s *ResumingScript) Join(ctx context.Context) (*session.Session, error) {
-	return s.resuming.Join(ctx)
-}
-
 func (s *ResumingScript) Finish(leader *session.Session) error {
-	if s.script.SpansConnections() {
+	if s.cfg.Script.SpansConnections() {
 		return leader.MakeDurable()
 	}
-	return s.resuming.Finish(leader)
+	return s.Resuming.Finish(leader)
 }
-
-func (s *ResumingScript) End(ctx context.Context) { s.resuming.End(ctx) }

@@ -73,15 +73,10 @@ func (r *Runner) runTogether(batch []*Task) (*ledger.Failure, error) {
 	for i, own := range all {
 		_ = r.Settle(own.task, own.statement, verdicts[i]) // only a failure ends the run
 	}
-	records := make([]ledger.Record, len(batch))
-	for i, t := range batch {
-		records[i] = t.Outcome.Record()
-	}
-	if err := r.Commit(records...); err != nil {
+	if err := r.commitTasks(batch); err != nil {
 		return nil, err
 	}
 	for _, t := range batch {
-		t.Outcome.Complete = true
 		if method := t.Outcome.Method; len(batch) > 1 && (method == graph.MethodSQL || method == graph.MethodCopy) {
 			t.Outcome.Method = graph.MethodBatch
 		}

@@ -7,7 +7,7 @@
 //
 //	Opener ─▶ Session   one connection, its settings and its transaction
 //	          Runner    runs Tasks on a Session and tells the journal
-//	          Regime    when the Runner commits: Autocommit, Recorded or Outer
+//	          Regime    when the Runner commits: Autocommit, Recorded, Noted or Outer
 //
 // A statement that the server refuses is a *ledger.Failure, and the run goes
 // on. An error ends the attempt, and the connection is not used again.

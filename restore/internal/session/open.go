@@ -33,6 +33,12 @@ type DialError struct{ Err error }
 func (e *DialError) Error() string { return e.Err.Error() }
 func (e *DialError) Unwrap() error { return e.Err }
 
+// IsConnectionFault reports whether a connection was lost, or could not be made.
+func IsConnectionFault(err error) bool {
+	_, dialing := errors.AsType[*DialError](err)
+	return dialing || errors.Is(err, errkind.ErrConnectionLost)
+}
+
 // oldestServer is the first version with everything that the engine sends.
 const oldestServer = 90600
 
@@ -43,6 +49,8 @@ type Config struct {
 	Notify    notify.Sink
 	// Settings are sent after the archive's, where the server knows them.
 	Settings []Setting
+	// Unpooled are like Settings, for sessions that have their server process to themselves.
+	Unpooled []Setting
 }
 
 // Setting is a server parameter and its value, spelled for SET.
@@ -86,6 +94,12 @@ func (o *Opener) Open(ctx context.Context) (*Session, error) {
 	return s, err
 }
 
+// Visit opens a connection to another database than the leader's.
+func (o *Opener) Visit(ctx context.Context, database string) (*Session, error) {
+	s, _, err := o.open(ctx, &target{database: database})
+	return s, err
+}
+
 // Backends returns the server processes of all connections so far.
 func (o *Opener) Backends() []uint32 {
 	o.mu.Lock()
@@ -120,7 +134,11 @@ func (o *Opener) prepare(ctx context.Context, s *Session) ([]ledger.Failure, err
 	if s.target.pooled {
 		s.conn = &pooledConn{conn: s.conn, dialect: s.gen.Dialect(), notify: s.notify}
 	}
-	refused, err := s.setUp(o.cfg.Settings, leader)
+	extra := o.cfg.Settings
+	if !s.target.pooled {
+		extra = slices.Concat(extra, o.cfg.Unpooled)
+	}
+	refused, err := s.setUp(extra, leader)
 	if leader && s.target.pooled && errors.Is(err, errkind.ErrConnectionLost) {
 		// Only the text is kept, since running again would end the same way.
 		return nil, errkind.Refusef("the pooler did not let a transaction through (%v): use a pool in transaction or session mode, or connect directly", err)

@@ -17,10 +17,11 @@ type Outer struct {
 	steps []ledger.Key // since the last commit
 }
 
-func (o *Outer) enter(s *Session)                 { s.begin("BEGIN") }
-func (o *Outer) record(*Session, []ledger.Record) {}
-func (o *Outer) stopAt(ledger.Failure) error      { return nil }
-func (o *Outer) uncommitted() []ledger.Key        { return o.steps }
+func (o *Outer) enter(s *Session)            { s.begin("BEGIN") }
+func (o *Outer) stopAt(ledger.Failure) error { return nil }
+func (o *Outer) uncommitted() []ledger.Key   { return o.steps }
+
+func (o *Outer) commit(r *Runner, _ []ledger.Record) error { return r.Session.Commit() }
 
 func (o *Outer) leave(r *Runner) error {
 	// Deferred constraints make this commit one that can fail.

@@ -15,8 +15,8 @@ type Regime interface {
 	leave(*Runner) error
 	runBatch(*Runner, []*Task) error
 	runAlone(*Runner, *Task) error
-	// record adds to the open transaction whatever must commit along with its work.
-	record(*Session, []ledger.Record)
+	// commit ends a task's own transaction, with whatever must commit along with its work.
+	commit(*Runner, []ledger.Record) error
 	// stopAt returns an error if the regime cannot go on after a failure.
 	stopAt(ledger.Failure) error
 	// uncommitted returns the complete steps that closing the session would roll back.
@@ -27,11 +27,12 @@ type Regime interface {
 // load gets a transaction, so that a table is never left half loaded.
 type Autocommit struct{}
 
-func (Autocommit) enter(*Session)                   {}
-func (Autocommit) leave(*Runner) error              { return nil }
-func (Autocommit) record(*Session, []ledger.Record) {}
-func (Autocommit) stopAt(ledger.Failure) error      { return nil }
-func (Autocommit) uncommitted() []ledger.Key        { return nil }
+func (Autocommit) enter(*Session)              {}
+func (Autocommit) leave(*Runner) error         { return nil }
+func (Autocommit) stopAt(ledger.Failure) error { return nil }
+func (Autocommit) uncommitted() []ledger.Key   { return nil }
+
+func (Autocommit) commit(r *Runner, _ []ledger.Record) error { return r.Session.Commit() }
 
 func (Autocommit) runBatch(r *Runner, batch []*Task) error {
 	return r.runTogetherOr(batch, func(contended bool) error {
@@ -48,16 +49,7 @@ func (Autocommit) runAlone(r *Runner, t *Task) error {
 		t.Outcome.Complete = err == nil
 		return err
 	}
-	r.beginTask(t)
-	err := r.perform(t)
-	if _, stopped := errors.AsType[*journal.StopError](err); !stopped {
-		return r.endTask(t, err)
-	}
-	// pg_restore keeps the rows that came before the error.
-	if commitErr := r.Commit(); commitErr != nil {
-		return r.endTask(t, commitErr)
-	}
-	return err
+	return r.runKeepingWork(t)
 }
 
 // Recorded gives every task a transaction, which also holds its record in the
@@ -77,21 +69,48 @@ func (Recorded) stopAt(f ledger.Failure) error {
 	return fmt.Errorf("stopped, because the server ran short of a resource: %s; put that right and run the same command again, which continues from here", f.Message)
 }
 
-func (Recorded) record(s *Session, records []ledger.Record) {
-	records = slices.DeleteFunc(records, func(r ledger.Record) bool { return r.Key == ledger.Key{} })
-	if len(records) > 0 {
-		s.BecomeFirstUser()
-		s.SendWithNext(ledger.InsertSQL(records))
-	}
+func (Recorded) commit(r *Runner, records []ledger.Record) error {
+	return r.Session.commitRecorded(records)
 }
 
 func (Recorded) runBatch(r *Runner, batch []*Task) error {
-	return r.runTogetherOr(batch, func(bool) error { return r.runOneByOne(batch) })
+	return r.runTogetherOr(batch, func(contended bool) error {
+		underEventTriggers := slices.ContainsFunc(batch, func(t *Task) bool { return t.Step.UnderEventTriggers })
+		if contended || underEventTriggers || r.journal.ExitsOnError() || !mayPipeline(batch) {
+			return r.runOneByOne(batch)
+		}
+		return r.runGuarded(batch)
+	})
 }
 
 func (Recorded) runAlone(r *Runner, t *Task) error {
 	r.beginTask(t)
 	return r.endTask(t, r.perform(t))
+}
+
+// Noted is Recorded for a ledger that nobody has asked for. It ends as
+// Autocommit does: after any failure, and also if the ledger cannot be written.
+type Noted struct{ Recorded }
+
+func (Noted) stopAt(ledger.Failure) error { return nil }
+
+func (Noted) commit(r *Runner, records []ledger.Record) error {
+	return r.Session.CommitWhetherRecorded(r.journal, records)
+}
+
+func (Noted) runAlone(r *Runner, t *Task) error { return r.runKeepingWork(t) }
+
+// runKeepingWork gives a task a transaction. Like pg_restore, it keeps what came before an error that stops the run.
+func (r *Runner) runKeepingWork(t *Task) error {
+	r.beginTask(t)
+	err := r.perform(t)
+	if _, stopped := errors.AsType[*journal.StopError](err); !stopped {
+		return r.endTask(t, err)
+	}
+	if commitErr := r.Commit(t.Outcome.Record()); commitErr != nil {
+		return r.endTask(t, commitErr)
+	}
+	return err
 }
 
 // beginTask opens a transaction that is the task's own.

@@ -87,10 +87,7 @@ func (r *Runner) perform(t *Task) error {
 }
 
 // Commit ends a transaction of the task's own. With a ledger, the records are part of it.
-func (r *Runner) Commit(records ...ledger.Record) error {
-	r.regime.record(r.Session, records)
-	return r.Session.Commit()
-}
+func (r *Runner) Commit(records ...ledger.Record) error { return r.regime.commit(r, records) }
 
 // CommitPart commits what a task has done so far, and goes on in a new transaction.
 func (r *Runner) CommitPart(t *Task, records ...ledger.Record) error {
@@ -104,8 +101,11 @@ func (r *Runner) CommitPart(t *Task, records ...ledger.Record) error {
 
 // Records reports whether commits go into a ledger.
 func (r *Runner) Records() bool {
-	_, recorded := r.regime.(Recorded)
-	return recorded
+	switch r.regime.(type) {
+	case Recorded, Noted:
+		return true
+	}
+	return false
 }
 
 // InOuter reports whether the work runs inside the transaction of -1 or
@@ -119,6 +119,12 @@ func (r *Runner) InOuter() bool {
 // that could satisfy a deferred constraint, checking at once is the same and cheaper.
 func (r *Runner) DefersChecks(t *Task) bool {
 	return !r.InOuter() && !t.Step.Load.Inert && !t.Step.Load.Exact
+}
+
+// mayDeferChecks reports whether a script's own statement, which may store rows, runs in a transaction of ours.
+func (r *Runner) mayDeferChecks(t *Task) bool {
+	text := t.Step.Item.Text
+	return r.Records() && r.Session.inTransaction && text != nil && text.Class == psql.Solitary && !t.Step.LoadsData()
 }
 
 // RunEach runs statements one after another, and accounts for each.
@@ -194,7 +200,7 @@ func (r *Runner) Execute(t *Task, st Statement) (Verdict, error) {
 func (r *Runner) executeOnce(t *Task, st Statement, request wire.Request, guarded bool) (Verdict, error) {
 	s := r.Session
 	requests := []wire.Request{request}
-	if st.Data && r.DefersChecks(t) {
+	if st.Data && r.DefersChecks(t) || !st.Data && r.mayDeferChecks(t) {
 		requests = append(requests, wire.Request{SQL: CheckDeferred})
 	}
 	if guarded {

@@ -43,8 +43,8 @@ func TestWhatEachRegimeSends(t *testing.T) {
 		{"one transaction if all goes well", session.Autocommit{}, false, "a b c", "BEGIN a b c COMMIT"},
 		{"a replay after a failure", session.Autocommit{}, false, "a bad c", "BEGIN a bad c ROLLBACK a bad c"},
 		{"nothing twice under event triggers", session.Autocommit{}, true, "a bad c", "a bad c"},
-		{"the record with its work", session.Recorded{}, false, "a b", "BEGIN a b INSERT COMMIT"},
-		{"a failure is recorded too", session.Recorded{}, false, "bad", "BEGIN bad ROLLBACK BEGIN SAVEPOINT bad ROLLBACK RELEASE INSERT COMMIT"},
+		{"the record with its work", session.Recorded{}, false, "a b", "BEGIN a b SAVEPOINT INSERT COMMIT"},
+		{"a failure is recorded too", session.Recorded{}, false, "bad", "BEGIN bad ROLLBACK BEGIN SAVEPOINT bad RELEASE ROLLBACK SAVEPOINT INSERT COMMIT"},
 		{"no commit under -1", &session.Outer{}, false, "a b c", "BEGIN a b c"},
 		{"a commit at each transaction size", &session.Outer{Size: 2}, false, "a b c", "BEGIN a b COMMIT BEGIN c"},
 	} {
@@ -84,7 +84,7 @@ func TestAStatementThatRefusesATransactionRunsOutside(t *testing.T) {
 	r := server.NewRestore(t, "pg18-none.dump", sqlgen.Options{})
 	task := tasks(r, false, "alone")[0]
 	err := r.Leader(t, session.Recorded{}).RunAlone(task)
-	if got := transcript(server.Received()); err != nil || len(task.Outcome.Failures) > 0 || !strings.HasSuffix(got, "COMMIT alone BEGIN INSERT COMMIT") {
+	if got := transcript(server.Received()); err != nil || len(task.Outcome.Failures) > 0 || !strings.HasSuffix(got, "COMMIT alone BEGIN SAVEPOINT INSERT COMMIT") {
 		t.Errorf("sent %q; error %v", got, err)
 	}
 }

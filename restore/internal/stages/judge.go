@@ -217,9 +217,6 @@ func (j *judge) check(e *plain.Entry, it *selection.Item) error {
 	case e.Text.Class == psql.Stateful && opts.HookBeforeData && !j.pastPreData:
 		return psql.Refusef(line, "from here on the script may rely on the state of its session, so --sql-before-data cannot run in between; "+
 			"move the statement to --sql-before, or the file's SQL into the script")
-	case e.Text.Class == psql.Stateful && opts.Resume:
-		return psql.Refusef(line, "from here on the script may rely on the state of its session, such as a transaction or a temporary table, "+
-			"which a later run could not have; leave out --resume, or remove the statement")
 	}
 	j.pastPreData = j.pastPreData || it.Wanted() && it.FollowsPreData()
 	return nil

@@ -90,7 +90,6 @@ func TestWork(t *testing.T) {
 		"-c":               {dump(tables), Options{Statements: sqlgen.Options{Clean: true}}, "error: the dump has no drop statements"},
 		"-C":               {dump(tables), Options{Statements: sqlgen.Options{Create: true}}, "error: the dump does not create its database"},
 		"-1":               {cluster, Options{SingleTransaction: true}, "error: line 3: one transaction cannot span"},
-		"--resume":         {"CREATE TABLE t ();\nBEGIN;", Options{Resume: true}, "error: line 2: from here on"},
 		"no headers":       {"CREATE TABLE t ();", Options{Select: onlyT}, "error: the script lacks the comments"},
 	} {
 		for way, cfg := range inputtest.Ways(t, []byte(c.script)) {

@@ -1,0 +1,88 @@
+package recovery
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/pgrush/pgrush/restore/internal/journal"
+	"github.com/pgrush/pgrush/restore/internal/ledger"
+	"github.com/pgrush/pgrush/restore/internal/session"
+	"github.com/pgrush/pgrush/restore/internal/wire"
+)
+
+const (
+	// An interrupted run must exit within a second.
+	undoAfterInterrupt   = 600 * time.Millisecond
+	removeAfterInterrupt = 200 * time.Millisecond
+	undoAfterError       = 30 * time.Second
+	maxUndoConnections   = 8
+)
+
+// End takes back whatever is committed but not whole, for those who will not
+// resume. Each undo has a new connection, so that the server can finish it if our time runs out.
+func (r *Recording) End(ctx context.Context) {
+	limit := undoAfterError
+	if ctx.Err() != nil {
+		limit = undoAfterInterrupt
+	}
+	undoing, cancel := context.WithTimeoutCause(context.WithoutCancel(ctx), limit, wire.ErrLeaveRunning)
+	defer cancel()
+	var running errgroup.Group
+	var anyLeft atomic.Bool
+	running.SetLimit(maxUndoConnections)
+	for _, undos := range r.cfg.Journal.TakeUndo() {
+		running.Go(func() error {
+			if !r.undo(undoing, undos) {
+				anyLeft.Store(true)
+			}
+			return nil
+		})
+	}
+	_ = running.Wait() // each has warned of its own failure
+	r.cfg.Ledgers.needed = r.cfg.Ledgers.needed || anyLeft.Load()
+}
+
+// undo reports whether nothing is left.
+func (r *Recording) undo(ctx context.Context, undos []journal.Undo) (whole bool) {
+	const repaired = "--resume puts that right"
+	s, err := r.cfg.reconnect(ctx)
+	if err == nil {
+		defer s.Close()
+		err = prepareUndo(s)
+	}
+	whole = true
+	for _, undo := range undos {
+		failure := err
+		if err == nil {
+			failure = s.Undo(undo)
+		}
+		switch {
+		case failure == nil:
+			continue
+		case err == nil && ctx.Err() != nil:
+			r.cfg.Notify.Warn(undo.Leftover, "the server may still be taking it back by itself; if not, "+repaired)
+		default:
+			r.cfg.Notify.Warn(undo.Leftover, repaired)
+		}
+		whole = false
+	}
+	return whole
+}
+
+func prepareUndo(s *session.Session) error {
+	// A transaction block would need a COMMIT that we may not be there to send.
+	s.SendWithNext("SET default_transaction_isolation = 'read committed'")
+	if s.Server().Knows(connectionCheck) {
+		s.SendWithNext("SET " + connectionCheck + " = 0")
+	}
+	// After a crash, the ids of our lost transactions are given out again, and would name the rows of others.
+	crashed, err := ledger.HasCrashed(s)
+	if crashed {
+		return errors.New("the server has crashed")
+	}
+	return err
+}

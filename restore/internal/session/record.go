@@ -1,0 +1,117 @@
+package session
+
+import (
+	"slices"
+
+	"github.com/pgrush/pgrush/restore/internal/journal"
+	"github.com/pgrush/pgrush/restore/internal/ledger"
+	"github.com/pgrush/pgrush/restore/internal/wire"
+)
+
+// keyed leaves out the records of steps that leave nothing to remember.
+func keyed(records []ledger.Record) []ledger.Record {
+	return slices.DeleteFunc(records, func(r ledger.Record) bool { return r.Key == ledger.Key{} })
+}
+
+// commitRecorded commits the open transaction only together with the records.
+func (s *Session) commitRecorded(records []ledger.Record) error {
+	if records = keyed(records); len(records) > 0 {
+		s.BecomeFirstUser()
+		s.Savepoint()
+		s.SendWithNext(ledger.InsertSQL(records))
+	}
+	return s.Commit()
+}
+
+// CommitWhetherRecorded commits the open transaction, and the records too if the
+// server takes them. If not, the journal learns that the ledger cannot be trusted.
+func (s *Session) CommitWhetherRecorded(j *journal.Journal, records []ledger.Record) error {
+	if records = keyed(records); len(records) == 0 {
+		return s.Commit()
+	}
+	s.BecomeFirstUser()
+	s.Savepoint()
+	s.inTransaction = false
+	results, err := s.Exchange(wire.Request{SQL: ledger.InsertSQL(records) + keepSQL}, wire.Request{SQL: takeBackSQL}, wire.Request{SQL: "COMMIT"})
+	if err != nil {
+		return err
+	}
+	if results[0].Err != nil {
+		j.NoteUnrecorded()
+	}
+	if refusal := FirstError(results[1:]); refusal != nil {
+		return refusal
+	}
+	return nil
+}
+
+// Sent after a statement, these two take back only one that has failed. So a pipeline need not wait to learn which did.
+const (
+	keepSQL     = "RELEASE step; SAVEPOINT step"
+	takeBackSQL = "ROLLBACK TO step"
+)
+
+// runGuarded replays a batch under a ledger, some tasks to a transaction and each statement with a savepoint.
+func (r *Runner) runGuarded(batch []*Task) error {
+	for len(batch) > 0 {
+		count, statements := 1, len(batch[0].Statements)
+		for ; count < len(batch) && statements+len(batch[count].Statements) <= maxSubtransactions; count++ {
+			statements += len(batch[count].Statements)
+		}
+		done, err := r.tryGuarded(batch[:count])
+		if !done && err == nil {
+			err = r.runOneByOne(batch[:count])
+		}
+		if err != nil {
+			return err
+		}
+		batch = batch[count:]
+	}
+	return nil
+}
+
+// tryGuarded leaves nothing, and reports false, if a statement may fare better by itself.
+func (r *Runner) tryGuarded(tasks []*Task) (done bool, err error) {
+	var all []ownedStatement
+	var requests []wire.Request
+	for _, t := range tasks {
+		for _, st := range t.Statements {
+			all = append(all, ownedStatement{t, st})
+			requests = append(requests, st.Request, wire.Request{SQL: keepSQL}, wire.Request{SQL: takeBackSQL})
+		}
+	}
+	r.Session.Begin()
+	r.Session.Savepoint()
+	results, err := r.Session.Exchange(requests...)
+	if err != nil {
+		return false, err
+	}
+	verdicts := make([]Verdict, len(all))
+	for i, own := range all {
+		verdicts[i] = r.Judge(own.task, own.statement, results[3*i])
+		if f := verdicts[i].Failure; f != nil && (transient(f) || lacksResource(*f) || f.SQLState == activeTransaction) {
+			return false, r.Session.Rollback()
+		}
+	}
+	for i, own := range all {
+		if err := r.Settle(own.task, own.statement, verdicts[i]); err != nil {
+			return false, err
+		}
+	}
+	return true, r.commitTasks(tasks)
+}
+
+// commitTasks ends the transaction that holds the work of some tasks.
+func (r *Runner) commitTasks(tasks []*Task) error {
+	var records []ledger.Record
+	for _, t := range tasks {
+		records = append(records, t.Outcome.Record())
+	}
+	if err := r.Commit(records...); err != nil {
+		return err
+	}
+	for _, t := range tasks {
+		t.Outcome.Complete = true
+	}
+	return nil
+}
