@@ -68,6 +68,8 @@ type Load struct {
 	// Swap restores into a new database, and on success renames that to the
 	// target's name. The old database stays; see Report.Previous.
 	Swap bool
+	// DropPrevious lets Swap drop the database that an earlier swap replaced.
+	DropPrevious bool
 }
 
 const (

@@ -69,6 +69,9 @@ func (o *Options) preparePlain(ctx context.Context, a *input.Archive, keepsLedge
 	if p, err = o.openPlain(ctx, a, stages.Restoring); err != nil {
 		return nil, cluster.Config{}, err
 	}
+	if err := o.swapping.learnScript(p); err != nil {
+		return nil, cluster.Config{}, err
+	}
 	return p, cluster.Config{
 		Script: p.script, Engine: shared, Target: target, OptionsDigest: o.digest(), Precheck: p.precheck,
 	}, nil

@@ -127,6 +127,7 @@ func (o *Options) newEngine(a *input.Archive) (e *engine.Engine, toUTF8 func(str
 		return nil, nil, err
 	}
 	toUTF8 = gen.Encoding().ToUTF8
+	o.swapping.learnArchive(sel, toUTF8)
 	for _, it := range sel.Ordered() {
 		o.warnOfEntry(it, sel)
 	}

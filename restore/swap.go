@@ -8,6 +8,7 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/errkind"
 	"github.com/pgrush/pgrush/restore/internal/notify"
+	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/swap"
 )
@@ -18,6 +19,10 @@ type swapping struct {
 	ctx     context.Context
 	options *Options
 	dryRun  bool
+
+	// dump returns the entries that have been read. readWhole says that the first connection finds them all.
+	dump      func() swap.Dump
+	readWhole bool
 
 	start    sync.Once
 	swap     *swap.Swap
@@ -75,23 +80,73 @@ func (o *Options) redirect(direct session.Dial) session.Dial {
 
 func (s *swapping) open(dial session.Dial) (*swap.Swap, error) {
 	o := s.options
-	if sel := &o.Select; len(sel.Tables)+len(sel.Indexes)+len(sel.Functions)+len(sel.Triggers) > 0 {
-		o.warn("--swap replaces the whole database, and the new one will hold only what is selected", "to replace single objects, leave out --swap")
-	}
-	sw, err := swap.Open(s.ctx, swap.Config{Dial: dial, Role: o.Statements.Role, Resume: o.Load.Resume, Notify: notify.Sink{Info: o.info, Warn: o.warn}})
+	sw, err := swap.Open(s.ctx, swap.Config{
+		Dial: dial, Role: o.Statements.Role, Resume: o.Load.Resume, DropPrevious: o.Load.DropPrevious,
+		Request: o.swapRequest(), Notify: notify.Sink{Info: o.info, Warn: o.warn},
+	})
 	if err != nil {
 		return nil, err
 	}
-	if s.dryRun {
-		s.continues, err = sw.WouldContinue(s.ctx)
-	} else {
-		err = sw.Prepare(s.ctx)
-	}
-	if err != nil {
+	if err := s.prepare(sw); err != nil {
 		sw.Close()
 		return nil, err
 	}
 	return sw, nil
+}
+
+func (s *swapping) prepare(sw *swap.Swap) (err error) {
+	if s.readWhole {
+		if err := sw.CheckSelection(s.dump()); err != nil {
+			return err
+		}
+	}
+	if !s.dryRun {
+		return sw.Prepare(s.ctx)
+	}
+	if s.continues, err = sw.WouldContinue(s.ctx); err != nil {
+		return err
+	}
+	return sw.Rehearse(s.dump())
+}
+
+func (o *Options) swapRequest() swap.Request {
+	request := swap.Request{Select: o.selectOptions(), Where: o.Load.Where, MakesTables: o.Hooks.Before != "" || o.Hooks.BeforeData != ""}
+	request.Exclude, _ = o.Select.patterns() // Validate has read them
+	return request
+}
+
+// learnArchive tells a swap, if there is one, what is selected.
+func (s *swapping) learnArchive(sel *selection.Selection, toUTF8 func(string) string) {
+	if s != nil {
+		s.dump, s.readWhole = func() swap.Dump { return swap.Dump{Items: sel.Items, ToUTF8: toUTF8} }, true
+	}
+}
+
+// learnScript is learnArchive for plain SQL. It reads a compressed file ahead if a refusal may come of it.
+func (s *swapping) learnScript(p *plainWork) error {
+	if s == nil {
+		return nil
+	}
+	// A dry run reads all entries before it connects.
+	s.dump, s.readWhole = p.swapDump, s.dryRun || p.archive.Script().Swept()
+	if request := s.options.swapRequest(); s.readWhole || !request.IsPartial() || !p.archive.Rereadable() {
+		return nil
+	}
+	return p.reread(s.ctx, func(again *plainWork) error {
+		s.dump, s.readWhole = again.swapDump, true
+		return again.explain(again.script.Skip(s.ctx))
+	})
+}
+
+// swapDump leaves out the entries of the script's other databases.
+func (p *plainWork) swapDump() swap.Dump {
+	dump, picked := swap.Dump{ToUTF8: p.toUTF8}, p.options.Select.FromDatabase
+	for _, it := range p.script.Selection().Items {
+		if database := p.script.DatabaseOf(it); picked == "" || database == picked || p.toUTF8(database) == picked {
+			dump.Items = append(dump.Items, it)
+		}
+	}
+	return dump
 }
 
 func (s *swapping) close() {
@@ -104,13 +159,15 @@ func (s *swapping) close() {
 func (s *swapping) conclude(report *Report, err error) error {
 	names, resumable := s.swap.Names, s.options.Load.Resume
 	switch {
+	case errors.Is(err, ErrRefused) && (len(report.Entries) == 0 || !resumable):
+		err = errors.Join(err, s.swap.Discard(s.ctx))
 	case err != nil:
 	case report.Selected == 0:
-		resumable, err = false, errors.Join(errNothingToSwap, s.swap.Abandon(s.ctx))
+		err = errors.Join(errNothingToSwap, s.swap.Discard(s.ctx))
 	case report.hasErrorIn(report.FailOn):
 		resumable, err = false, s.swap.Abandon(s.ctx)
 	default:
-		err = s.swap.Commit(s.ctx)
+		err = s.swap.Commit(s.ctx, s.dump())
 		if err == nil {
 			report.Previous = names.Previous
 			return nil
@@ -118,6 +175,9 @@ func (s *swapping) conclude(report *Report, err error) error {
 	}
 	if errors.Is(err, swap.ErrUnsure) {
 		return fmt.Errorf(`%w; it was, unless database "%s" still exists`, err, names.New)
+	}
+	if !s.swap.HasNewDatabase() {
+		return err
 	}
 	next := "the next swap drops it"
 	if resumable {

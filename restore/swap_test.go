@@ -59,6 +59,7 @@ func (db database) urlAs(t *testing.T, role string) string {
 func swapOptions(url, archive string) restore.Options {
 	o := resumable(url, archive, "")
 	o.Load.Resume, o.Load.Swap, o.Statements.NoOwner, o.Select.NoPrivileges = false, true, true, true
+	o.Load.DropPrevious = true
 	return o
 }
 
@@ -174,16 +175,6 @@ func TestSwapDryRunChecksAndCreatesNothing(t *testing.T) {
 	}
 }
 
-func TestSwapWarnsThatItIsNotForSingleTables(t *testing.T) {
-	t.Parallel()
-	o := newStaging(t, "staging", "").options(t, sourceOf(t, "CREATE TABLE t ()").dump(t))
-	o.Select.Tables = []string{"t"}
-	warnings := warningsOf(&o)
-	_, err := restore.DryRun(t.Context(), o, true)
-	restoretest.Require(t, err)
-	wantWarnings(t, *warnings, "replaces the whole database")
-}
-
 func TestOnlyASuccessIsSwappedIn(t *testing.T) {
 	t.Parallel()
 	archive := sourceOf(t, "CREATE TABLE fresh AS SELECT 1").dump(t)
@@ -191,8 +182,9 @@ func TestOnlyASuccessIsSwappedIn(t *testing.T) {
 	app := connectTo(t, st.db.urlAs(t, st.owner))
 
 	o := st.options(t, archive)
-	o.Select.Tables = []string{"misspelt"}
+	o.Select.ExcludeTables = []string{"*"}
 	wantRefusal(t, o, "empty database")
+	st.wantBeside(t, "")
 
 	o = st.options(t, archive)
 	o.Statements.NoOwner, o.Load.Resume = false, true

@@ -31,6 +31,8 @@ func (o *Options) Validate() error {
 		return errors.New("options --resume and -1/--single-transaction cannot be used together: one transaction leaves nothing to resume")
 	case load.Swap && (s.Create || s.Clean):
 		return errors.New("option --swap restores into a new, empty database; leave out -c/--clean and -C/--create")
+	case load.DropPrevious && !load.Swap:
+		return errors.New("option --drop-previous requires option --swap")
 	case s.IfExists && !s.Clean:
 		return errors.New("option --if-exists requires option -c/--clean")
 	case strings.Trim(s.RestrictKey, script.KeyAlphabet) != "":

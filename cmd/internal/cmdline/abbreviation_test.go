@@ -11,7 +11,7 @@ import (
 func withLaterOptions() []Flag {
 	flags := slices.DeleteFunc(Flags(), func(f Flag) bool { return f.set == nil })
 	for name := range strings.FieldsSeq(`validate-later from-database with-dependents into-schema where
-		on-conflict-do-nothing exclude-table exclude-table-data exclude-extension map-role swap fail-on sql-before
+		on-conflict-do-nothing exclude-table exclude-table-data exclude-extension map-role swap drop-previous fail-on sql-before
 		analyze-in-stages no-prefetch jobs-per-table`) {
 		if !slices.ContainsFunc(flags, func(f Flag) bool { return f.Name == name }) {
 			flags = append(flags, Flag{Name: name, Own: true})

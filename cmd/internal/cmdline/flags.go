@@ -192,6 +192,8 @@ func loadFlags() []Flag {
 			set: enable(func(p *parser) *bool { return &p.Options.Load.Resume })},
 		{Name: "swap", Help: "restore into a new database, and on success put it in the target's place", Own: true, modes: loading,
 			set: enable(func(p *parser) *bool { return &p.Options.Load.Swap })},
+		{Name: "drop-previous", Help: "with --swap, drop the old database that the last swap kept", Own: true, modes: loading,
+			set: enable(func(p *parser) *bool { return &p.Options.Load.DropPrevious })},
 		{Name: "validate-later", Arg: "FILE", Help: "leave foreign keys NOT VALID, and write the SQL that validates them to FILE", Own: true, modes: loading,
 			set: filled(store(func(p *parser) *string { return &p.Options.Load.ValidateLater }))},
 		{Name: "no-precheck", Help: "with -c, drop even if the archive or the target is unfit", Own: true, modes: loading,

@@ -65,7 +65,7 @@ FROM pg_roles, pg_database WHERE rolname = current_user AND datname = current_da
 	if err := sw.checkObstacles(ctx, sw.guard); err != nil {
 		return err
 	}
-	return sw.warnOfReplication()
+	return sw.nameStandbys(sw.guard)
 }
 
 func (sw *Swap) lockKey() uint32 { return crc32.ChecksumIEEE([]byte(sw.Names.Target)) >> 1 }
@@ -146,9 +146,14 @@ func (sw *Swap) checkObstacles(ctx context.Context, s *session.Session) error {
 		case db == nil:
 		case name == sw.Names.Previous && !db.isPrevious():
 			return errkind.Refusef(`database "%s" exists, and pgrush did not leave it: rename or drop it, since --swap needs that name`, name)
+		case name == sw.Names.Previous && !sw.cfg.DropPrevious:
+			return sw.refusePrevious()
 		case !db.owned:
 			return errkind.Refusef(`--swap needs to drop database "%s", which belongs to "%s": have that role drop it`, name, db.owner)
 		}
+	}
+	if err := sw.checkReplication(s); err != nil {
+		return err
 	}
 	names := sw.Names.literals()
 	prepared, err := lasting(ctx, s, "SELECT database, gid FROM pg_prepared_xacts WHERE database IN ("+names+")", patience)
@@ -167,17 +172,7 @@ func (sw *Swap) checkObstacles(ctx context.Context, s *session.Session) error {
 	return err
 }
 
-func (sw *Swap) warnOfReplication() error {
-	sql := "SELECT 'replication slot', slot_name FROM pg_replication_slots WHERE database = current_database()"
-	if sw.guard.Server().Major() >= 10 {
-		sql += " UNION ALL SELECT 'subscription', subname FROM pg_subscription WHERE subdbid = (SELECT oid FROM pg_database WHERE datname = current_database())"
-	}
-	rows, err := sw.guard.Query(sql)
-	if session.IsServerError(err) {
-		return nil // a catalog that we may not read tells nothing
-	}
-	for _, row := range rows {
-		sw.cfg.Notify.Warn(fmt.Sprintf(`%s "%s" will stay with database "%s"`, row[0], row[1], sw.Names.Previous), "drop it there after the swap, and create it anew")
-	}
-	return err
+func (sw *Swap) refusePrevious() error {
+	return errkind.Refusef(`database "%s" holds what an earlier --swap replaced, and this one needs its name: `+
+		"pass --drop-previous to drop it once this swap has succeeded, or rename it to keep it", sw.Names.Previous)
 }

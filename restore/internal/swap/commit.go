@@ -24,7 +24,10 @@ var ErrUnsure = errors.New("the swap may or may not have been committed")
 
 // Commit puts the new database in the target's place. Its connections are new,
 // because the restore may have outlived the server's last start.
-func (sw *Swap) Commit(ctx context.Context) error {
+func (sw *Swap) Commit(ctx context.Context, dump Dump) error {
+	if err := sw.compare(ctx, dump); err != nil {
+		return err
+	}
 	s, err := sw.connect(ctx, sw.lobby)
 	if err != nil {
 		return err
@@ -35,6 +38,9 @@ func (sw *Swap) Commit(ctx context.Context) error {
 	}
 	sw.Close()
 	if err := sw.checkObstacles(ctx, s); err != nil {
+		return err
+	}
+	if err := sw.nameStandbys(s); err != nil {
 		return err
 	}
 	stop, err := sw.endSessionsFor(ctx, s)
@@ -62,6 +68,21 @@ func (sw *Swap) Commit(ctx context.Context) error {
 	return nil
 }
 
+// compare holds the finished restore against the target as it is by now.
+func (sw *Swap) compare(ctx context.Context, dump Dump) error {
+	target, err := sw.connect(ctx, "")
+	if err != nil {
+		return err
+	}
+	defer target.Close()
+	if !sw.selectionChecked {
+		if err := sw.checkSelection(target, dump); err != nil {
+			return errors.Join(err, sw.Discard(ctx))
+		}
+	}
+	return sw.nameWhatStays(ctx, target)
+}
+
 // renameAll does first what disturbs nobody, and may fail.
 func (sw *Swap) renameAll(ctx context.Context, s *session.Session) error {
 	names := sw.Names
@@ -82,7 +103,7 @@ func (sw *Swap) renameAll(ctx context.Context, s *session.Session) error {
 		return err
 	}
 	previous, err := describe(s, names.Previous)
-	if previous != nil && previous.isPrevious() {
+	if previous != nil && previous.isPrevious() && sw.cfg.DropPrevious {
 		err = rename(s, names.Previous, names.Expired)
 	}
 	if err != nil {

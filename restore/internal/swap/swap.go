@@ -4,7 +4,7 @@
 // long as it takes, and for good if it fails. So the restore goes into a new
 // database beside the target, and one transaction then renames them:
 //
-//	NAME_previous    ─▶ NAME_pgrush_old   dropped after the commit
+//	NAME_previous    ─▶ NAME_pgrush_old   with --drop-previous, and dropped after the commit
 //	NAME             ─▶ NAME_previous
 //	NAME_pgrush_new  ─▶ NAME
 //
@@ -35,9 +35,12 @@ type Config struct {
 	// Dial's configured database is the target.
 	Dial session.Dial
 	Role string // as in --role
-	// Resume says that the restore keeps its ledger to the end, and continues from one.
+	// Resume says that the restore continues from a ledger.
 	Resume bool
-	Notify notify.Sink
+	// DropPrevious lets the swap drop the database that the last one replaced.
+	DropPrevious bool
+	Request      Request
+	Notify       notify.Sink
 }
 
 // Names are the databases that a swap touches.
@@ -58,6 +61,11 @@ type Swap struct {
 	// lobby is a database to rename the others from.
 	lobby  string
 	newOID string
+
+	// created says that this run made the new database, and has not dropped it.
+	created          bool
+	selectionChecked bool
+	namedStandbys    map[string]bool
 }
 
 // dialect is that of our sessions. The catalogs of databases and roles have no
@@ -73,7 +81,7 @@ func Open(ctx context.Context, cfg Config) (*Swap, error) {
 		return nil, err
 	}
 	writable := []session.Setting{{Name: "default_transaction_read_only", Value: "off"}}
-	sw := &Swap{cfg: cfg, opener: session.NewOpener(session.Config{Dial: cfg.Dial, Generator: gen, Notify: cfg.Notify, Settings: writable})}
+	sw := &Swap{cfg: cfg, namedStandbys: map[string]bool{}, opener: session.NewOpener(session.Config{Dial: cfg.Dial, Generator: gen, Notify: cfg.Notify, Settings: writable})}
 	sw.guard, err = sw.connect(ctx, "")
 	if err != nil {
 		return nil, err
@@ -110,6 +118,16 @@ func (sw *Swap) Dial(ctx context.Context, database string) (session.Conn, error)
 	return sw.cfg.Dial(ctx, sw.Names.New)
 }
 
+// CheckSelection refuses to replace the target by a part of a dump that lacks some of
+// its tables or rows. For a dump that cannot be read ahead, Commit does that.
+func (sw *Swap) CheckSelection(dump Dump) error {
+	sw.selectionChecked = true
+	return sw.checkSelection(sw.guard, dump)
+}
+
+// Rehearse gives the warnings that Commit would, as far as a dump can tell.
+func (sw *Swap) Rehearse(dump Dump) error { return sw.nameWhatWouldStay(sw.guard, dump) }
+
 // Prepare creates the new database, or keeps one that holds a restore to resume.
 func (sw *Swap) Prepare(ctx context.Context) error {
 	if err := sw.dropExpired(sw.guard); err != nil {
@@ -132,7 +150,7 @@ func (sw *Swap) Prepare(ctx context.Context) error {
 		return err
 	}
 	sw.cfg.Notify.Info(fmt.Sprintf(`dropping database "%s", which an earlier --swap left`, left.name))
-	if err := drop(sw.guard, left); err != nil {
+	if err := sw.dropNew(ctx, sw.guard, left); err != nil {
 		return err
 	}
 	return sw.create(ctx, target)
@@ -194,7 +212,38 @@ func (sw *Swap) create(ctx context.Context, target *database) error {
 		_ = drop(sw.guard, created) // it is empty, and otherwise the next swap drops it
 		return err
 	}
+	sw.created = true
 	return nil
+}
+
+// Discard drops the new database, unless it holds an earlier run's work.
+func (sw *Swap) Discard(ctx context.Context) error {
+	if !sw.created {
+		return nil
+	}
+	s, err := sw.connect(ctx, sw.lobby)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	restored, err := describe(s, sw.Names.New)
+	if restored != nil && restored.oid == sw.newOID {
+		err = sw.dropNew(ctx, s, restored)
+	}
+	if err == nil {
+		sw.created, sw.newOID = false, ""
+	}
+	return err
+}
+
+// HasNewDatabase reports whether Prepare has run, and Discard has not taken that back.
+func (sw *Swap) HasNewDatabase() bool { return sw.newOID != "" }
+
+func (sw *Swap) dropNew(ctx context.Context, s *session.Session, db *database) error {
+	if err := sw.dropRestoredSubscriptions(ctx, s, db); err != nil {
+		return err
+	}
+	return drop(s, db)
 }
 
 // furnish tries all that Commit will do to the new database, and then keeps what the restore needs of it.
@@ -220,14 +269,14 @@ func (sw *Swap) furnish(ctx context.Context, created, target *database) error {
 func (sw *Swap) Abandon(ctx context.Context) error { return sw.removeLedger(ctx) }
 
 func (sw *Swap) removeLedger(ctx context.Context) error {
-	if !sw.cfg.Resume {
-		return nil
-	}
 	s, err := sw.enterNew(ctx, sw.newOID)
 	if err != nil {
 		return err
 	}
 	defer s.Close()
+	if exists, err := ledger.Exists(s); !exists {
+		return err
+	}
 	return s.CommitDurably(func() error { return ledger.Remove(s) })
 }
 

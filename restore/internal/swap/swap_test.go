@@ -62,7 +62,8 @@ func TestAFailureAtEachStepLeavesTheTargetOldOrNew(t *testing.T) {
 	swap := func(content, at string, after bool) error {
 		armed := false
 		sw, err := Open(t.Context(), Config{
-			Notify: notify.Sink{Info: func(string) {}, Warn: func(string, string) {}},
+			DropPrevious: true,
+			Notify:       notify.Sink{Info: func(string) {}, Warn: func(string, string) {}},
 			Dial: func(ctx context.Context, database string) (session.Conn, error) {
 				if database == "" {
 					database = "app"
@@ -82,7 +83,7 @@ func TestAFailureAtEachStepLeavesTheTargetOldOrNew(t *testing.T) {
 		restoretest.Require(t, sw.Prepare(t.Context()))
 		exec(sw.Names.New, "CREATE TABLE t AS SELECT '"+content+"'")
 		armed = true
-		return sw.Commit(t.Context())
+		return sw.Commit(t.Context(), Dump{})
 	}
 	restoretest.Require(t, swap("first", "", false))
 
