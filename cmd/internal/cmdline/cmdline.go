@@ -120,6 +120,10 @@ func (p *parser) set(f Flag, value string) error {
 			hint:    "Only the archive can be a URL.",
 		}
 	}
+	// As a name, a URL's query would reach the catalog and the report, where nothing marks it as a secret.
+	if (f.Name == "into-schema" || f.Name == "map-role") && isURL(value) {
+		return valueError{message: fmt.Sprintf("option %s needs a name, not %s", f.Label(), withoutSecrets(value)), hint: "Only the archive can be a URL."}
+	}
 	return f.set(p, f, value)
 }
 

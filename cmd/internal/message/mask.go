@@ -13,6 +13,7 @@ const (
 	stars = "********"
 	// pg_dump doubles the quotes in a literal under every setting.
 	literal    = `(E?'(?:[^']|'')*(?:'|$))`
+	queryText  = `\S*[^\s"':;,.)]`
 	identifier = `("(?:[^"]|"")*"|[\pL_][\pL\pN_$]*)`
 )
 
@@ -28,20 +29,29 @@ var (
 	// These two also apply inside function bodies, where quotes need not pair up.
 	rolePassword    = lazy(`(?i)(\bPASSWORD\s+)` + literal)
 	keywordPassword = lazy(`(?i)((?:password|\bpwd)\s*=\s*)(?:''(?:\\+''|[^'])+''|'(?:\\.|[^'\\])*'|(?:\\.|[^\s'\\])+)`)
-	uriPassword     = lazy(`(://[^\s:/]*:)\S*@`)
+	// A store takes a token as the user's name too. A connection URI keeps its user, to be recognisable.
+	webUser = lazy(`(?i)(\b(?:https?|s3)://)[^\s:/?@]+@`)
+	// The query of a URL, or of whatever is left of one that is signed. Closing punctuation is the message's.
+	urlQuery    = lazy(`(?i)((?:\w:/|\b(?:https?|s3):)[^\s?]*\?)` + queryText)
+	signedQuery = lazy(`(?i)([?&])(?:\S*&)?(?:amp;)?(?:x-amz-[\w-]+|x-goog-[\w-]+|[\w-]*(?:signature|token)|sig)=` + queryText)
+	uriPassword = lazy(`(://[^\s:/]*:)\S*@`)
 )
 
 func lazy(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
 
-// Mask hides the passwords of any connection strings in a text.
+// Mask hides the passwords of any connection strings in a text, and the queries of its URLs.
 func Mask(s string) string {
 	if strings.Contains(s, "=") && mentions(s, "password", "pwd") {
 		s = keywordPassword().ReplaceAllString(s, "${1}"+stars)
 	}
 	if strings.Contains(s, "://") {
 		s = uriPassword().ReplaceAllString(s, "${1}"+stars+"@")
+		s = webUser().ReplaceAllString(s, "${1}"+stars+"@")
+	}
+	if strings.ContainsAny(s, "?&") {
+		s = signedQuery().ReplaceAllString(urlQuery().ReplaceAllString(s, "${1}"+stars), "${1}"+stars)
 	}
 	return s
 }
