@@ -18,9 +18,16 @@ type folder struct {
 	location *Location
 	pool     *readahead.Pool
 	address  Address
-	versions sync.Map // from a name to its Version
+	pins     sync.Map // from a name to its pin
+	witness  witness
 	// began is when toc.dat was first seen, by the server's clock, if that can be compared with the files' times.
 	began atomic.Pointer[time.Time]
+}
+
+// pin is a file's version, and the moment by the witness's clock at which it was learnt.
+type pin struct {
+	version Version
+	learnt  int64
 }
 
 func (f *folder) Path(name string) string {
@@ -32,6 +39,7 @@ func (f *folder) Path(name string) string {
 
 func (f *folder) List(ctx context.Context) (store.Listing, error) {
 	listing, client := store.Listing{Sizes: map[string]int64{}}, f.location.client
+	followsTOC := f.witness.toc.Load() != nil
 	for token := ""; ; {
 		var page Page
 		err := client.retry(ctx, func() (_ bool, err error) {
@@ -43,8 +51,14 @@ func (f *folder) List(ctx context.Context) (store.Listing, error) {
 		if err != nil {
 			return store.Listing{}, err
 		}
+		// A table of contents that is first seen here is read after the listing, which vouches for that.
+		var learnt int64
+		if followsTOC {
+			learnt = f.witness.now()
+		}
 		for name, version := range page.Files {
-			listing.Sizes[name] = f.pin(name, version).Size
+			f.witness.adopt(name, &object{client: client, address: f.address.Child(name), version: version})
+			listing.Sizes[name] = f.pin(name, pin{version, learnt}).Size
 		}
 		listing.Folders = append(listing.Folders, page.Folders...)
 		if page.Next == "" || page.Next == token {
@@ -54,14 +68,14 @@ func (f *folder) List(ctx context.Context) (store.Listing, error) {
 	}
 }
 
-func (f *folder) pin(name string, version Version) Version {
-	pinned, _ := f.versions.LoadOrStore(name, version)
-	return pinned.(Version)
+func (f *folder) pin(name string, p pin) Version {
+	pinned, _ := f.pins.LoadOrStore(name, p)
+	return pinned.(pin).version
 }
 
 func (f *folder) Stat(ctx context.Context, name string) (int64, error) {
-	if version, ok := f.versions.Load(name); ok {
-		return version.(Version).Size, nil
+	if pinned, ok := f.pins.Load(name); ok {
+		return pinned.(pin).version.Size, nil
 	}
 	// A large object may well be HTML, so only a table of contents is checked for that.
 	headSize := int64(1)
@@ -79,28 +93,41 @@ func (f *folder) Stat(ctx context.Context, name string) (int64, error) {
 	if err := f.checkAge(name, o); err != nil {
 		return 0, err
 	}
-	return f.pin(name, o.version).Size, nil
+	var learnt int64
+	if !f.witness.adopt(name, o) {
+		learnt = f.witness.now()
+	}
+	return f.pin(name, pin{o.version, learnt}).Size, nil
 }
 
 // checkAge refuses a file that was uploaded during the run. Without a listing it
 // may be seen first when it is needed, and belong to a later dump than toc.dat.
 func (f *folder) checkAge(name string, o *object) error {
-	modified, _ := http.ParseTime(o.version.Modified) // zero if the server does not say
-	date, _ := http.ParseTime(o.date)
-	// Some servers call every file new, and some files come from a clock that is ahead.
-	if name == "toc.dat" && !modified.IsZero() && modified.Before(date.Add(-time.Second)) {
-		f.began.CompareAndSwap(nil, &date)
+	if name == "toc.dat" {
+		f.noteStart(o)
 	}
+	modified, _ := http.ParseTime(o.version.Modified) // zero if the server does not say
 	if began := f.began.Load(); began != nil && modified.After(*began) {
 		return errReplaced
 	}
 	return nil
 }
 
+func (f *folder) noteStart(toc *object) {
+	modified, _ := http.ParseTime(toc.version.Modified)
+	date, _ := http.ParseTime(toc.date)
+	// Some servers call every file new, and some files come from a clock that is ahead.
+	if !modified.IsZero() && modified.Before(date.Add(-time.Second)) {
+		f.began.CompareAndSwap(nil, &date)
+	}
+}
+
 func (f *folder) Open(name string) (*readahead.File, error) {
-	version, ok := f.versions.Load(name)
+	pinned, ok := f.pins.Load(name)
 	if !ok {
 		return nil, fs.ErrNotExist
 	}
-	return f.pool.OpenSource(f.Path(name), &object{client: f.location.client, address: f.address.Child(name), version: version.(Version)})
+	p := pinned.(pin)
+	file := &object{client: f.location.client, address: f.address.Child(name), version: p.version}
+	return f.pool.OpenSource(f.Path(name), witnessed{file, &f.witness, p.learnt})
 }

@@ -19,6 +19,8 @@ type Location struct {
 	client   *Client
 	address  Address
 	unpinned sync.Once
+	// file is what Open found, unless that is a folder.
+	file *object
 }
 
 // New prepares to read a URL for which [Scheme] is true. Close it after the pool that it was opened with.
@@ -48,8 +50,14 @@ func (l *Location) Stats() Stats {
 	return Stats{Requests: l.client.requests.Load(), Retries: l.client.retries.Load(), Bytes: l.client.received.Load()}
 }
 
+// Parent is for a URL that names a table of contents, to which the folder's files must then belong.
 func (l *Location) Parent(pool *readahead.Pool) store.Folder {
-	return &folder{location: l, pool: pool, address: l.address.Parent()}
+	f := &folder{location: l, pool: pool, address: l.address.Parent()}
+	if l.file != nil {
+		f.witness.toc.Store(l.file)
+		f.noteStart(l.file)
+	}
+	return f
 }
 
 // Open takes a URL for a folder if it ends in a slash, or if it is no file and has a toc.dat beneath it.
@@ -84,6 +92,7 @@ func (l *Location) openFile(ctx context.Context, pool *readahead.Pool) (store.Co
 		}
 		return store.Content{}, err
 	}
+	l.file = o
 	if body != nil {
 		l.client.Info("the server does not serve byte ranges: reading the archive as a pipe")
 		return store.Content{Stream: &stream{object: o, ctx: life, cancel: stop, body: body}}, nil

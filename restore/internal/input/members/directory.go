@@ -21,11 +21,14 @@ const maxFoldersTried = 100
 type Directory struct {
 	folder store.Folder
 	// listed is fixed by List, before the directory is shared.
-	listed map[string]int64
+	listed   map[string]int64
+	modified map[string]int64
 	// found holds, by name, each member that had to be looked for on its own.
 	found sync.Map
 	// suffixes is the order in which those searches try them.
 	suffixes []suffix
+	// codecs is set for a directory behind a URL.
+	codecs *codecWatch
 }
 
 // NewDirectory returns a directory that looks for each file when it is first needed.
@@ -40,7 +43,7 @@ func (d *Directory) List(ctx context.Context) (totalSize int64) {
 	if err != nil {
 		return 0
 	}
-	d.listed = listing.Sizes
+	d.listed, d.modified = listing.Sizes, listing.Modified
 	for _, size := range d.listed {
 		totalSize += size
 	}
@@ -57,10 +60,14 @@ func (d *Directory) ReadTOC(ctx context.Context, o container.Options) (*archive.
 
 // Container serves the entries of toc from the directory's files.
 func (d *Directory) Container(o container.Options, toc *archive.TOC) container.Container {
+	dumped := suffixes[toc.Compression]
+	d.forgetStale(dumped)
 	if o.Remote {
-		// Each wrong guess costs a request, so the suffix that pg_dump wrote comes first.
-		likely := suffixes[toc.Compression]
-		d.suffixes = append([]suffix{likely}, slices.DeleteFunc(slices.Clone(suffixes), func(s suffix) bool { return s == likely })...)
+		d.suffixes = append([]suffix{dumped}, slices.DeleteFunc(slices.Clone(suffixes), func(s suffix) bool { return s == dumped })...)
+		d.codecs = &codecWatch{dumped: dumped}
+		for name := range d.listed {
+			d.codecs.see(name)
+		}
 	}
 	return newContainer(o, toc, d, "one file for each table")
 }
@@ -95,6 +102,7 @@ func (d *Directory) find(ctx context.Context, name string) (member, error) {
 	}
 	m, err := d.stat(ctx, name)
 	if err == nil {
+		d.codecs.see(m.name)
 		d.found.Store(name, m)
 	}
 	return m, err
@@ -118,6 +126,9 @@ func (d *Directory) stat(ctx context.Context, name string) (member, error) {
 }
 
 func (d *Directory) open(m member) (*readahead.File, func(), error) {
+	if err := d.codecs.admit(m); err != nil {
+		return nil, nil, store.OpenError(d.folder.Path(m.name), err)
+	}
 	file, err := d.folder.Open(m.name)
 	if err != nil {
 		return nil, nil, store.OpenError(d.folder.Path(m.name), err)

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/pgrush/pgrush/readahead"
 )
@@ -23,9 +24,14 @@ func (p Path) Open(ctx context.Context, pool *readahead.Pool) (Content, error) {
 	case err != nil && otherURL(string(p)) != "":
 		// The rest of it may hold secrets.
 		return Content{}, fmt.Errorf("%s:// URLs cannot be read; use s3:// with AWS_ENDPOINT_URL, a signed https:// URL, or a pipe", otherURL(string(p)))
+	case err != nil && strings.Contains(string(p), "://"):
+		// A stray blank or quote has kept a URL from being recognised.
+		address, _, _ := strings.Cut(string(p), "?")
+		scheme, rest, _ := strings.Cut(address, "://")
+		return Content{}, OpenError(scheme+"://"+rest[strings.LastIndex(rest, "@")+1:], err)
 	case err != nil:
 	case info.IsDir():
-		content.Folder = directory{pool, string(p)}
+		content.Folder = newDirectory(pool, string(p))
 	case info.Mode().IsRegular():
 		content.File, err = pool.Open(string(p))
 	default:
@@ -46,14 +52,31 @@ func otherURL(path string) string {
 	return scheme
 }
 
-func (p Path) Parent(pool *readahead.Pool) Folder { return directory{pool, filepath.Dir(string(p))} }
+func (p Path) Parent(pool *readahead.Pool) Folder { return newDirectory(pool, filepath.Dir(string(p))) }
 
+// directory keeps to the files that it first saw, so that it never serves some of a later dump.
 type directory struct {
 	pool *readahead.Pool
 	path string
+	// resolved has no symbolic link, which could be moved to another dump during the run.
+	resolved string
+	seen     sync.Map // from a name to its stamp
 }
 
-func (d directory) Path(name string) string {
+// stamp tells a file from one that has taken its place.
+type stamp struct{ size, modified int64 }
+
+var errReplaced = errors.New("the file was replaced while the archive was being read; run again once its directory is complete")
+
+func newDirectory(pool *readahead.Pool, path string) *directory {
+	resolved, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		resolved = path // each file will give the reason
+	}
+	return &directory{pool: pool, path: path, resolved: resolved}
+}
+
+func (d *directory) Path(name string) string {
 	if name == "" {
 		return d.path
 	}
@@ -61,34 +84,56 @@ func (d directory) Path(name string) string {
 }
 
 // List leaves out a file that cannot be examined. Stat says why, if it is ever needed.
-func (d directory) List(ctx context.Context) (Listing, error) {
-	entries, err := os.ReadDir(d.path)
+func (d *directory) List(ctx context.Context) (Listing, error) {
+	entries, err := os.ReadDir(d.resolved)
 	if err != nil {
 		return Listing{}, err
 	}
-	listing := Listing{Sizes: make(map[string]int64, len(entries))}
+	listing := Listing{Sizes: make(map[string]int64, len(entries)), Modified: make(map[string]int64, len(entries))}
 	for _, entry := range entries {
+		if ctx.Err() != nil {
+			break
+		}
 		if entry.IsDir() {
 			listing.Folders = append(listing.Folders, entry.Name())
-		} else if size, err := d.Stat(ctx, entry.Name()); err == nil {
-			listing.Sizes[entry.Name()] = size
+		} else if file, err := d.examine(entry.Name()); err == nil {
+			listing.Sizes[entry.Name()], listing.Modified[entry.Name()] = file.size, file.modified
 		}
 	}
 	return listing, ctx.Err()
 }
 
-func (d directory) Stat(ctx context.Context, name string) (int64, error) {
+func (d *directory) Stat(ctx context.Context, name string) (int64, error) {
 	if err := ctx.Err(); err != nil {
 		return 0, err
 	}
-	info, err := os.Stat(d.Path(name))
-	if err != nil {
-		return 0, err
-	}
-	if !info.Mode().IsRegular() {
-		return 0, errors.New("not a regular file")
-	}
-	return info.Size(), nil
+	file, err := d.examine(name)
+	return file.size, err
 }
 
-func (d directory) Open(name string) (*readahead.File, error) { return d.pool.Open(d.Path(name)) }
+func (d *directory) examine(name string) (stamp, error) {
+	info, err := os.Stat(filepath.Join(d.resolved, name))
+	if err != nil {
+		return stamp{}, err
+	}
+	if !info.Mode().IsRegular() {
+		return stamp{}, errors.New("not a regular file")
+	}
+	file := stamp{info.Size(), info.ModTime().UnixNano()}
+	if first, _ := d.seen.LoadOrStore(name, file); first != file {
+		return stamp{}, errReplaced
+	}
+	return file, nil
+}
+
+func (d *directory) Open(name string) (*readahead.File, error) {
+	file, err := d.pool.Open(filepath.Join(d.resolved, name))
+	if err != nil {
+		return nil, err
+	}
+	if _, err := d.examine(name); err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	return file, nil
+}

@@ -50,6 +50,8 @@ type Folder interface {
 type Listing struct {
 	Sizes   map[string]int64 // of the regular files
 	Folders []string
+	// Modified holds the files' times in nanoseconds. It is nil for a store, whose times are those of the upload.
+	Modified map[string]int64
 }
 
 // OpenError words the failure to open a file as pg_restore does.
