@@ -80,6 +80,7 @@ func (a *attempt) runHook(file *hook.File) error {
 			return err
 		}
 	}
+	cfg.Notify = e.cfg.Notify
 	e.cfg.Notify.Info("running " + file.String())
 	if cfg.InTransaction {
 		return file.Run(leader, cfg)

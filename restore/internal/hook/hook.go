@@ -4,7 +4,8 @@
 // the restore's sessions have an empty search path and the archive's encoding.
 // So a session is given the database's own settings for the length of the file.
 // The file is one transaction where it can be, which also holds its record in
-// the ledger. It has then either run once or not at all.
+// the ledger. It has then either run once or not at all. After the last file,
+// the materialized views and statistics of what it changed are made anew.
 package hook
 
 import (
@@ -38,7 +39,10 @@ type statement struct {
 	request wire.Request
 	line    int64
 	echo    string // in place of a request
-	commits bool
+	// These say what it does to the transaction. One that ends in AND CHAIN both ends and begins.
+	begins, ends, commits bool
+	// standsAlone says that it gets no transaction of ours, and hidesCommits that it may change rows and commit them.
+	standsAlone, hidesCommits bool
 }
 
 // Read reads and checks a file.
@@ -113,7 +117,11 @@ func (f *File) add(script *psql.Reader, e *psql.Element) (err error) {
 	switch {
 	case e.Kind == psql.SQL:
 		st.request, st.commits = wire.Request{SQL: string(e.Text), Copy: e.HasRows}, e.Is("COMMIT") || e.Is("END")
-		if f.ownCommits == 0 && commitsByItself(script.Dialect(), e) {
+		d := script.Dialect()
+		st.ends, st.standsAlone = psql.EndsTransaction(d, e), commitsByItself(d, e)
+		st.begins = e.Is("BEGIN") || e.Is("START") || st.ends && d.Scan(st.request.SQL).Seek("AND", "CHAIN")
+		st.hidesCommits = st.standsAlone && (e.Is("CALL") || e.Is("DO") || e.Is("COMMIT"))
+		if f.ownCommits == 0 && st.standsAlone {
 			f.ownCommits = e.Line
 		}
 	case e.Setting != nil:

@@ -1,15 +1,12 @@
 package hook
 
 import (
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
-
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/pgrush/pgrush/restore/internal/errkind"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
+	"github.com/pgrush/pgrush/restore/internal/notify"
 	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/wire"
@@ -37,6 +34,7 @@ type Config struct {
 	// Recorded says that there is a ledger.
 	Recorded bool
 	Echo     func(text string)
+	Notify   notify.Sink
 }
 
 func (cfg Config) firstUserSQL() string {
@@ -55,15 +53,32 @@ func (f *File) RefusePooler(s *session.Session) error {
 	return errkind.Refusef("%s needs a session of its own, which a transaction pooler does not give: connect to the server directly, or through a pool in session mode", f)
 }
 
-// IsRecorded reports whether the session's ledger says that the file has run.
+// The last file has two more records. Between them, an earlier run may have made changes that this one has not seen.
+const (
+	lastFileBegun   ledger.Kind = "sql-after begun"
+	lastFileRenewed ledger.Kind = "sql-after renewed"
+)
+
+// IsRecorded reports whether the session's ledger says that the file has run, and all that belongs to it.
 func (f *File) IsRecorded(s *session.Session) (bool, error) {
+	if f.Point == ledger.HookAfter {
+		return hasRecord(s, lastFileRenewed)
+	}
+	return hasRecord(s, f.Point)
+}
+
+func hasRecord(s *session.Session, step ledger.Kind) (bool, error) {
 	s.Begin()
 	s.BecomeFirstUser()
-	recorded, err := ledger.Has(s, ledger.Key{Kind: f.Point})
+	recorded, err := ledger.Has(s, ledger.Key{Kind: step})
 	if err != nil {
 		return false, err
 	}
 	return recorded, s.Rollback()
+}
+
+func (cfg Config) record(step ledger.Kind) statement {
+	return own(cfg.firstUserSQL() + "; " + ledger.InsertSQL([]ledger.Record{{Key: ledger.Key{Kind: step}}}))
 }
 
 // Run stops at the first error, after which the session is unfit for use. Otherwise it has its settings back.
@@ -72,12 +87,61 @@ func (f *File) Run(s *session.Session, cfg Config) error {
 	if err != nil {
 		return err
 	}
-	steps := slices.Concat([]statement{own("RESET SESSION AUTHORIZATION; " + resetSQL), own(cfg.firstUserSQL())}, f.transactions(cfg))
+	if f.Point == ledger.HookAfter {
+		err = f.runLast(s, cfg)
+	} else {
+		err = f.send(s, cfg, nil, append(cfg.freshSession(), f.transactions(cfg)...)...)
+	}
+	if err != nil {
+		return err
+	}
+	var steps []statement
 	if !cfg.InTransaction {
 		// Under -1 no later connection could pick up a setting from the database, so the file's own stay.
 		steps = append(steps, own(resetSQL))
 	}
-	for _, st := range append(steps, own("RESET SESSION AUTHORIZATION; "+fmt.Sprintf(reinstateSQL, saved[0][0]))) {
+	return f.send(s, cfg, nil, append(steps, own("RESET SESSION AUTHORIZATION; "+fmt.Sprintf(reinstateSQL, saved[0][0])))...)
+}
+
+// freshSession gives a session the settings that psql would find.
+func (cfg Config) freshSession() []statement {
+	return []statement{own("RESET SESSION AUTHORIZATION; " + resetSQL), own(cfg.firstUserSQL())}
+}
+
+// runLast runs the file unless an earlier run has, and renews the copies of the rows that it changed.
+func (f *File) runLast(s *session.Session, cfg Config) (err error) {
+	var ran, begun bool
+	if cfg.Recorded {
+		if ran, err = hasRecord(s, f.Point); err == nil {
+			begun, err = hasRecord(s, lastFileBegun)
+		}
+	}
+	changed := &changes{written: map[string]bool{}, unseen: ran || begun}
+	if err == nil {
+		changed.before, err = readOutline(s)
+	}
+	if err != nil {
+		return err
+	}
+	var steps []statement
+	if !ran {
+		if cfg.Recorded && f.ownCommits > 0 {
+			steps = append(steps, cfg.record(lastFileBegun))
+		}
+		steps = slices.Concat(steps, cfg.freshSession(), changed.watch(f.transactions(cfg), cfg.InTransaction))
+	}
+	if err := f.send(s, cfg, changed.written, append(steps, cfg.freshSession()...)...); err != nil {
+		return err
+	}
+	if err := (&renewal{f, s, cfg}).run(changed); err != nil || !cfg.Recorded {
+		return err
+	}
+	return f.send(s, cfg, nil, cfg.record(lastFileRenewed))
+}
+
+// send adds to written the relations that a step returns.
+func (f *File) send(s *session.Session, cfg Config, written map[string]bool, steps ...statement) error {
+	for _, st := range steps {
 		if st.request.SQL == "" {
 			cfg.Echo(st.echo)
 			continue
@@ -90,7 +154,10 @@ func (f *File) Run(s *session.Session, cfg Config) error {
 			s.Warn(fmt.Sprintf("%s: line %d", f, st.line), results[0].Warnings, psql.DefaultDialect().Encoding.ToUTF8)
 		}
 		if refusal := results[0].Err; refusal != nil {
-			return &Error{f, st.line, refusal}
+			return f.refused(st, refusal)
+		}
+		for _, row := range results[0].Rows {
+			written[row[0]] = true
 		}
 	}
 	return nil
@@ -105,7 +172,7 @@ func (f *File) transactions(cfg Config) []statement {
 	}
 	all := slices.Clone(f.statements)
 	if f.ownCommits == 0 {
-		all = slices.Concat([]statement{own("BEGIN")}, all, []statement{{request: wire.Request{SQL: "COMMIT"}, commits: true}})
+		all = slices.Concat([]statement{{request: wire.Request{SQL: "BEGIN"}, begins: true}}, all, []statement{{request: wire.Request{SQL: "COMMIT"}, ends: true, commits: true}})
 	}
 	if !cfg.Recorded {
 		return all
@@ -114,35 +181,5 @@ func (f *File) transactions(cfg Config) []statement {
 	if all[at-1].commits {
 		at--
 	}
-	return slices.Insert(all, at, own(cfg.firstUserSQL()+"; "+ledger.InsertSQL([]ledger.Record{{Key: ledger.Key{Kind: f.Point}}})))
-}
-
-// Error is the server's refusal of a statement. It does not quote that, since it may hold a password.
-type Error struct {
-	file    *File
-	line    int64 // 0 for a statement of ours
-	refusal *pgconn.PgError
-}
-
-// FailedAt reports whether an error is that of the file which runs at a point.
-func FailedAt(err error, point ledger.Kind) bool {
-	e, ok := errors.AsType[*Error](err)
-	return ok && e.file.Point == point
-}
-
-func (e *Error) Unwrap() error { return e.refusal }
-
-func (e *Error) Error() string {
-	var text strings.Builder
-	fmt.Fprintf(&text, "%s failed", e.file)
-	if e.line > 0 {
-		fmt.Fprintf(&text, " at line %d", e.line)
-	}
-	fmt.Fprintf(&text, ": %s", e.refusal.Message)
-	for _, more := range []string{e.refusal.Detail, e.refusal.Hint} {
-		if more != "" {
-			fmt.Fprintf(&text, " (%s)", more)
-		}
-	}
-	return text.String()
+	return slices.Insert(all, at, cfg.record(f.Point))
 }
