@@ -14,7 +14,7 @@ const secretTables = `CREATE TABLE users AS SELECT g AS id, 'secret' || g % 3 AS
 	CREATE INDEX ON users (upper(email)); CREATE INDEX ON users (lower(email)) WHERE email LIKE 'secret%';
 	CREATE TABLE "Emp tied" AS TABLE users; CREATE INDEX ON "Emp tied" (upper(email));
 	CREATE STATISTICS both_columns ON id, email FROM "Emp tied"; COMMENT ON STATISTICS both_columns IS 'kept';
-	ALTER TABLE "Emp tied" ENABLE ROW LEVEL SECURITY;
+	ALTER TABLE "Emp tied" ENABLE ROW LEVEL SECURITY; CREATE VIEW window_on WITH (security_barrier) AS SELECT email COLLATE "C" FROM "Emp tied";
 	CREATE TABLE split (LIKE users) PARTITION BY LIST (id); CREATE TABLE piece PARTITION OF split DEFAULT; INSERT INTO split TABLE users;
 	CREATE TABLE parent (LIKE users); CREATE TABLE child () INHERITS (parent); INSERT INTO child TABLE users;
 	CREATE TABLE untouched AS SELECT 1 AS id; CREATE MATERIALIZED VIEW unrelated AS SELECT id, clock_timestamp() AS at FROM untouched;
@@ -25,9 +25,10 @@ const secretTables = `CREATE TABLE users AS SELECT g AS id, 'secret' || g % 3 AS
 	ANALYZE;`
 
 const (
-	// The first ANALYZE stands for autovacuum's.
-	maskSQL = `ANALYZE; CREATE TABLE noted AS TABLE unrelated; ALTER TABLE "Emp tied" FORCE ROW LEVEL SECURITY;
-		UPDATE users SET email = 'masked'; TRUNCATE "Emp tied"; UPDATE piece SET email = 'masked'; DROP TABLE child;`
+	updateSQL = `UPDATE users SET email = 'masked'; UPDATE piece SET email = 'masked';`
+	removeSQL = `ALTER TABLE "Emp tied" FORCE ROW LEVEL SECURITY; TRUNCATE "Emp tied"; DROP TABLE child;`
+	// The ANALYZE stands for autovacuum's.
+	maskSQL    = `ANALYZE; CREATE TABLE noted AS TABLE unrelated;` + updateSQL + removeSQL
 	secretsSQL = `SELECT string_agg(place, ', ') FROM (SELECT tablename::text, s::text FROM pg_stats s WHERE schemaname = 'public'
 		UNION ALL SELECT statistics_name, s::text FROM pg_stats_ext s
 		UNION ALL SELECT 'called', email FROM called UNION ALL SELECT 'outer_view', email FROM outer_view) t (place, content) WHERE content ~* 'secret'`
@@ -38,7 +39,9 @@ func wantMasked(t *testing.T, db database) {
 	db.want(t, secretsSQL, "")
 	db.want(t, `SELECT (SELECT count(*) FROM outer_view), (SELECT most_common_vals::text FROM pg_stats WHERE (tablename, attname) = ('users', 'email')),
 		(SELECT relispopulated FROM pg_class WHERE relname = 'unfilled'), (SELECT relforcerowsecurity FROM pg_class WHERE relname = 'Emp tied'),
-		(SELECT obj_description(oid, 'pg_statistic_ext') FROM pg_statistic_ext)`, "30|{masked}|f|t|kept")
+		(SELECT obj_description(oid, 'pg_statistic_ext') FROM pg_statistic_ext),
+		(SELECT reloptions::text || (pg_get_viewdef(oid) ~ 'Emp tied') FROM pg_class WHERE relname = 'window_on'),
+		(SELECT count(*) FROM pg_indexes WHERE schemaname = 'public')`, "30|{masked}|f|t|kept|{security_barrier=true}true|3")
 }
 
 func TestNoCopyOfARowOutlivesTheLastFile(t *testing.T) {
@@ -91,9 +94,9 @@ func TestAResumedRunRenewsWhatAnEarlierOneChanged(t *testing.T) {
 		o := optionsInto(db, archive, oneJob)
 		o.Load.Resume, o.Hooks.After = true, sqlFile(t, maskSQL)
 		if failsHalfway {
-			o.Hooks.After = sqlFile(t, "BEGIN;"+strings.Replace(maskSQL, "DROP TABLE", "TRUNCATE", 1)+"COMMIT; SELECT misspelt;")
+			o.Hooks.After = sqlFile(t, "BEGIN; ANALYZE;"+updateSQL+"COMMIT; SELECT misspelt;")
 			wantRefusal(t, o, "misspelt")
-			o.Hooks.After = sqlFile(t, "SELECT 'mended'")
+			o.Hooks.After = sqlFile(t, removeSQL)
 		} else {
 			stopAt(t, o, "refreshing materialized view")
 		}

@@ -3,7 +3,10 @@ package hook
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/pgrush/pgrush/restore/internal/session"
 )
@@ -14,7 +17,7 @@ import (
 //
 //	a superuser            deletes them from the catalogs
 //	an owner, from 18      calls pg_clear_attribute_stats
-//	an owner, before 18    changes a column's type to what it is, which drops them
+//	an owner, before 18    changes a column's type to what it is, and creates an index anew
 //
 // An owner gets rid of extended statistics by creating their object anew.
 
@@ -34,9 +37,7 @@ WHERE c.oid = ANY (@oid || ARRAY(SELECT indexrelid FROM pg_index WHERE indrelid 
 	// OFFSET keeps the view from being read whole.
 	statisticsOfC = `(SELECT * FROM pg_stats WHERE schemaname = n.nspname AND tablename = c.relname OFFSET 0)`
 
-	// digestsSQL gives each of them that has statistics, with a digest of those.
-	digestsSQL = `SELECT * FROM (SELECT c.oid, (SELECT md5(string_agg(s::text, '' ORDER BY attname, inherited)) FROM ` + statisticsOfC + ` s) digest` +
-		withIndexes + `) d WHERE digest IS NOT NULL`
+	anySQL = `SELECT` + withIndexes + ` AND EXISTS ` + statisticsOfC
 
 	clearSQL = `SELECT format('SELECT pg_catalog.pg_clear_attribute_stats(%L, %L, %L, %L)', nspname, relname, attname, inherited)
 FROM (SELECT nspname, relname, c.oid` + withIndexes + `) r JOIN pg_attribute ON attrelid = r.oid AND attnum > 0 AND NOT attisdropped, unnest('{f,t}'::bool[]) inherited`
@@ -44,13 +45,30 @@ FROM (SELECT nspname, relname, c.oid` + withIndexes + `) r JOIN pg_attribute ON 
 	deleteSQL = `DELETE FROM pg_catalog.pg_statistic WHERE starelid = ANY (@oid || ARRAY(SELECT indexrelid FROM pg_catalog.pg_index WHERE indrelid = @oid))`
 	ofObjects = ` WHERE stxoid IN (SELECT oid FROM pg_catalog.pg_statistic_ext WHERE stxrelid = @oid)`
 
-	// retypeSQL gives a clause for each column that has old statistics, or is in an index of the list that may have.
-	retypeSQL = `SELECT format('ALTER %I TYPE %s', a.attname, format_type(atttypid, atttypmod)) || coalesce(
-	(SELECT format(' COLLATE %s.%I', collnamespace::regnamespace, collname) FROM pg_collation WHERE oid = attcollation), '')
-FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace JOIN pg_attribute a ON attrelid = c.oid WHERE c.oid = @oid AND (
-	EXISTS (SELECT FROM ` + statisticsOfC + ` s WHERE s.attname = a.attname AND (attstattarget = 0 OR CASE WHEN inherited THEN @noFamilyRows ELSE @noOwnRows END))
-	OR attnum > 0 AND EXISTS (SELECT FROM pg_index JOIN pg_depend ON (classid, objid, refobjid, refobjsubid) = ('pg_class'::regclass, indexrelid, c.oid, attnum)
-		WHERE indexrelid = ANY ('{@unchanged}') AND (@noOwnRows OR indpred IS NOT NULL OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = indexrelid AND attstattarget = 0))))`
+	collateSQL = `coalesce((SELECT format(' COLLATE %s.%I', collnamespace::regnamespace, collname) FROM pg_collation WHERE oid = attcollation), '')`
+
+	// retypeSQL gives a clause for each column that has old statistics.
+	retypeSQL = `SELECT format('ALTER %I TYPE %s', a.attname, format_type(atttypid, atttypmod)) || ` + collateSQL + `
+FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace JOIN pg_attribute a ON attrelid = c.oid WHERE c.oid = @oid AND EXISTS (
+	SELECT FROM ` + statisticsOfC + ` s WHERE s.attname = a.attname AND (attstattarget = 0 OR CASE WHEN inherited THEN @noFamilyRows ELSE @noOwnRows END))`
+
+	// viewsSQL gives each view that would stand in the way of that: a stand-in that reads no table, and the view as it is.
+	viewsSQL = `SELECT format('CREATE OR REPLACE VIEW %s AS SELECT %s', v.oid::regclass, (
+		SELECT string_agg(format('NULL::%s%s AS %I', format_type(atttypid, atttypmod), ` + collateSQL + `, attname), ', ' ORDER BY attnum)
+		FROM pg_attribute WHERE attrelid = v.oid AND attnum > 0)),
+	format('CREATE OR REPLACE VIEW %s%s AS %s', v.oid::regclass, ' WITH (' || array_to_string(reloptions, ', ') || ')', pg_get_viewdef(v.oid))
+FROM pg_class v WHERE relkind = 'v' AND v.oid IN (SELECT ev_class FROM pg_rewrite r JOIN pg_depend
+	ON (classid, objid, refclassid, refobjid) = ('pg_rewrite'::regclass, r.oid, 'pg_class'::regclass, @oid) WHERE ev_type = '1')`
+
+	// reindexSQL goes by the number of rows that ANALYZE has just found for an index.
+	reindexSQL = `SELECT concat_ws('; ', 'DROP INDEX ' || c.oid::regclass, pg_get_indexdef(c.oid),
+	'ALTER INDEX ' || c.oid::regclass || ' SET TABLESPACE ' || (SELECT quote_ident(spcname) FROM pg_tablespace WHERE oid = reltablespace),
+	(SELECT string_agg(format('ALTER INDEX %s ALTER %s SET STATISTICS %s', c.oid::regclass, attnum, attstattarget), '; ')
+		FROM pg_attribute WHERE attrelid = c.oid AND attstattarget >= 0),
+	(SELECT format('ALTER TABLE %s CLUSTER ON %I', indrelid::regclass, relname) FROM pg_index WHERE indexrelid = c.oid AND indisclustered),
+	'COMMENT ON INDEX ' || c.oid::regclass || ' IS ' || quote_literal(obj_description(c.oid, 'pg_class')))` + withIndexes + `
+AND relkind = 'i' AND EXISTS (SELECT FROM ` + statisticsOfC + ` s JOIN pg_attribute a ON (attrelid, a.attname) = (c.oid, s.attname)
+	WHERE reltuples <= 0 OR attstattarget = 0)`
 
 	recreateSQL = `SELECT concat_ws('; ', 'DROP STATISTICS ' || name, pg_get_statisticsobjdef(e.oid),
 	format('ALTER STATISTICS %s OWNER TO %I', name, pg_get_userbyid(stxowner)), 'ALTER STATISTICS ' || name || ' SET STATISTICS ' || target,
@@ -67,9 +85,6 @@ const (
 	firstWithExtendedValues = 12
 	firstWithClear          = 18
 )
-
-var errOnlySuperuser = errors.New("before PostgreSQL 18, only a superuser can remove these; restore as one, " +
-	"or keep the rows out with --exclude-table-data in place of removing them")
 
 // renewStatistics runs in a transaction. A relation without statistics gets none.
 func (r *renewal) renewStatistics(rel *relation) error {
@@ -88,7 +103,7 @@ func (r *renewal) renewStatistics(rel *relation) error {
 	if hidden { // row security hides a table's statistics even from its owner
 		s.SendWithNext("ALTER TABLE " + rel.name + " NO FORCE ROW LEVEL SECURITY")
 	}
-	old, err := st.query(digestsSQL)
+	old, err := st.query(anySQL)
 	switch {
 	case err != nil || len(old) == 0:
 	case !rel.owned:
@@ -96,7 +111,7 @@ func (r *renewal) renewStatistics(rel *relation) error {
 	case isSuperuser:
 		err = st.renewAsSuperuser()
 	default:
-		err = st.renewAsOwner(old)
+		err = st.renewAsOwner()
 	}
 	if err != nil || !hidden {
 		return err
@@ -120,10 +135,10 @@ func (st *statistics) renewAsSuperuser() error {
 	return st.analyze()
 }
 
-func (st *statistics) renewAsOwner(old [][]string) error {
+func (st *statistics) renewAsOwner() error {
 	major := st.session.Server().Major()
 	if major >= firstWithClear {
-		if _, err := st.runGenerated(clearSQL, "", "; "); err != nil {
+		if _, err := st.runGenerated(clearSQL); err != nil {
 			return err
 		}
 	}
@@ -131,14 +146,14 @@ func (st *statistics) renewAsOwner(old [][]string) error {
 		return err
 	}
 	err := st.countRows()
-	var retyped, recreated bool
+	var removed, recreated bool
 	if err == nil && major < firstWithClear {
-		retyped, err = st.retypeColumns(old)
+		removed, err = st.removeByDDL()
 	}
 	if err == nil && major >= firstWithExtendedValues {
-		recreated, err = st.runGenerated(recreateSQL, "", "; ")
+		recreated, err = st.runGenerated(recreateSQL)
 	}
-	if err != nil || !retyped && !recreated {
+	if err != nil || !removed && !recreated {
 		return err
 	}
 	return st.analyze()
@@ -165,40 +180,45 @@ func (st *statistics) countRows() error {
 	return err
 }
 
-// retypeColumns cannot tell whether ANALYZE sampled any row of a partial index, but by its statistics having changed.
-func (st *statistics) retypeColumns(old [][]string) (bool, error) {
-	renewed, err := st.query(digestsSQL)
+func (st *statistics) removeByDDL() (removed bool, err error) {
+	retyped, err := st.retypeColumns()
+	if err == nil {
+		removed, err = st.runGenerated(reindexSQL)
+	}
+	if refusal, _ := errors.AsType[*pgconn.PgError](err); session.IsServerError(err) {
+		return false, fmt.Errorf("before PostgreSQL 18 only a superuser can remove them (%s); "+
+			"restore as one, or keep the rows out with --exclude-table-data in place of removing them", withoutRows(refusal, "").Message)
+	}
+	return retyped || removed, err
+}
+
+func (st *statistics) retypeColumns() (bool, error) {
+	clauses, err := st.query(retypeSQL)
+	if len(clauses) == 0 {
+		return false, err
+	}
+	views, err := st.query(viewsSQL)
 	if err != nil {
 		return false, err
 	}
-	digests := map[string]string{}
-	for _, row := range old {
-		digests[row[0]] = row[1]
-	}
-	var unchanged []string
-	for _, row := range renewed {
-		if digests[row[0]] == row[1] {
-			unchanged = append(unchanged, row[0])
-		}
-	}
-	retyped, err := st.runGenerated(strings.Replace(retypeSQL, "@unchanged", strings.Join(unchanged, ","), 1), "ALTER TABLE "+st.rel.name+" ", ", ")
-	if session.IsServerError(err) {
-		return false, errOnlySuperuser
-	}
-	return retyped, err
+	retype := "ALTER TABLE " + st.rel.name + " " + strings.Join(column(clauses, 0), ", ")
+	return true, st.session.Exec(strings.Join(slices.Concat(column(views, 0), []string{retype}, column(views, 1)), "; "))
 }
 
-// runGenerated joins the rows of a query, and runs them if there are any.
-func (st *statistics) runGenerated(sql, prefix, separator string) (ran bool, err error) {
+// runGenerated runs the statements that a query returns, if there are any.
+func (st *statistics) runGenerated(sql string) (ran bool, err error) {
 	rows, err := st.query(sql)
 	if len(rows) == 0 {
 		return false, err
 	}
-	parts := make([]string, len(rows))
-	for i, row := range rows {
-		parts[i] = row[0]
+	return true, st.session.Exec(strings.Join(column(rows, 0), "; "))
+}
+
+func column(rows [][]string, index int) (values []string) {
+	for _, row := range rows {
+		values = append(values, row[index])
 	}
-	return true, st.session.Exec(prefix + strings.Join(parts, separator))
+	return values
 }
 
 func (st *statistics) query(sql string) ([][]string, error) {
