@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -15,26 +14,35 @@ import (
 // forEachCase runs a subtest for each hard case's source database.
 func forEachCase(t *testing.T, test func(*testing.T, database)) {
 	t.Helper()
+	forSomeCases(t, 1, test)
+}
+
+// forSomeCases is forEachCase, but a quick run takes about one case in n.
+func forSomeCases(t *testing.T, n int, test func(*testing.T, database)) {
+	t.Helper()
 	for _, script := range hardCases(t, "") {
-		parallel(t, strings.TrimSuffix(filepath.Base(script), ".sql"), func(t *testing.T) {
+		sampled(t, n, strings.TrimSuffix(filepath.Base(script), ".sql"), func(t *testing.T) {
 			test(t, sourceDatabase(t, sharedServer(t, installed), script))
 		})
 	}
+}
+
+// archiveForm is a format, with the ways in which it can be read.
+type archiveForm struct {
+	name, flag string
+	ways       []way
 }
 
 // inEveryFormat demands one outcome from each format, in each way that it can be read.
 func inEveryFormat(t *testing.T, source database) {
 	t.Helper()
 	want := trial{server: source.server, archive: source.dump(t)}.judge(t).clean(t)
-	for _, format := range []struct {
-		name, flag string
-		ways       []way
-	}{
+	for _, format := range oneOrAll(t, []archiveForm{
 		{"custom", "-Fc", []way{oneJob, fourJobs, splitUp}},
 		{"no-offsets", toPipe, []way{splitUp, fromPipe, {jobs: 1, pipe: true}}},
 		{"directory", "-Fd", []way{oneJob, splitUp}},
 		{"tar", "-Ft", []way{oneJob, splitUp, fromPipe}},
-	} {
+	}) {
 		parallel(t, format.name, func(t *testing.T) {
 			trial{server: source.server, archive: source.dump(t, format.flag)}.expect(t, want, format.ways...)
 		})
@@ -66,7 +74,7 @@ func TestDatabaseDumpOptions(t *testing.T) {
 		{hardCase(t, "07"), "--inserts --rows-per-insert=100"},
 		{hardCase(t, "08"), "--column-inserts"},
 	} {
-		parallel(t, filepath.Base(c.script)+" "+c.flags, func(t *testing.T) {
+		sampled(t, 2, filepath.Base(c.script)+" "+c.flags, func(t *testing.T) {
 			tr := trial{server: s, archive: sourceDatabase(t, s, c.script).dump(t, strings.Fields(c.flags)...)}
 			tr.expect(t, tr.judge(t), oneJob, splitUp)
 		})
@@ -189,15 +197,11 @@ func TestDatabaseCorpus(t *testing.T) {
 // TestDatabaseRepeatedly looks for outcomes that depend on timing.
 func TestDatabaseRepeatedly(t *testing.T) {
 	t.Parallel()
-	count, err := strconv.ParseUint(cmp.Or(os.Getenv("PGRUSH_REPEAT"), "2"), 10, 32)
-	if err != nil || count == 0 {
-		t.Fatal("PGRUSH_REPEAT must be a number from 1")
-	}
 	var ways []way
-	for i := range count {
+	for i := range uint64(repeats(t, "PGRUSH_REPEAT", 2, 2)) {
 		ways = append(ways, fourJobs, way{jobs: 4, split: i%2 == 1, seed: i + 1})
 	}
-	forEachCase(t, func(t *testing.T, source database) {
+	forSomeCases(t, 3, func(t *testing.T, source database) {
 		tr := trial{server: source.server, archive: source.dump(t)}
 		tr.expect(t, tr.judge(t).clean(t), ways...)
 	})

@@ -158,10 +158,10 @@ func (tr trial) judge(t *testing.T) outcome {
 	return o
 }
 
-// expect runs pgrush in each way, as subtests, and demands the outcome.
+// expect runs pgrush in each way, as subtests, and demands the outcome. A quick run takes one of the ways.
 func (tr trial) expect(t *testing.T, want outcome, ways ...way) {
 	t.Helper()
-	for _, w := range ways {
+	for _, w := range oneOrAll(t, ways) {
 		parallel(t, w.String(), func(t *testing.T) {
 			db := newDatabase(t, tr.server, tr.create)
 			got := tr.pgrushInto(t, db, w)

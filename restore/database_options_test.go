@@ -96,7 +96,7 @@ func TestDatabaseOptions(t *testing.T) {
 		{name: "early error", flags: "-e", start: empty, sql: inTheWay, fails: true},
 		{name: "twice", flags: ";", start: empty, fails: true},
 	} {
-		parallel(t, strings.TrimSpace(c.flags+" "+c.name), func(t *testing.T) {
+		sampled(t, 2, strings.TrimSpace(c.flags+" "+c.name), func(t *testing.T) {
 			tr := trial{server: source.server, archive: source.dump(t), flags: c.flags, create: startingState(t, source, c.start, c.sql)}
 			want := tr.judge(t)
 			if failed := want.exits[len(want.exits)-1] != (exit{}); failed != c.fails {
@@ -127,7 +127,7 @@ func TestDatabaseOptionsOnCases(t *testing.T) {
 			{"", everything, splitUp},
 		} {
 			tr := trial{server: source.server, archive: source.dump(t), flags: c.flags}
-			parallel(t, cmp.Or(c.flags, "twice"), func(t *testing.T) {
+			sampled(t, 8, cmp.Or(c.flags, "twice"), func(t *testing.T) {
 				if c.flags == "" && source.exec(t, "SELECT count(*) FROM pg_event_trigger") != "0" {
 					needsVersion(t, 16) // An older pg_restore sets a view's owner with ALTER TABLE, which the triggers log.
 				}
@@ -180,7 +180,7 @@ func TestDatabaseCreate(t *testing.T) {
 				return o
 			}
 			want := after(func() outcome { return tr.pgRestoreInto(t, lobby) })
-			for _, w := range []way{oneJob, fromPipe} {
+			for _, w := range oneOrAll(t, []way{oneJob, fromPipe}) {
 				t.Run(w.String(), func(t *testing.T) {
 					want.mustEqual(t, after(func() outcome { return tr.pgrushInto(t, lobby, w) }))
 				})

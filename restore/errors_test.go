@@ -20,7 +20,7 @@ func TestTheKindsOfErrorAreToldApart(t *testing.T) {
 	lost := onMessage(optionsInto(db, source.dump(t), oneJob), "processing data", func() {
 		const ours = " FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'pgrush'"
 		db.exec(t, "SELECT pg_terminate_backend(pid)"+ours)
-		await(func() bool { return db.exec(t, "SELECT count(*)"+ours) == "0" })
+		await(t, func() bool { return db.exec(t, "SELECT count(*)"+ours) == "0" })
 	})
 	kinds := []error{restore.ErrDamaged, restore.ErrConnectionLost, restore.ErrRefused}
 	for i, o := range []restore.Options{cut, lost, resumable(source.url(), source.dump(t), "")} {

@@ -77,7 +77,7 @@ var keyCases = map[string]keyCase{
 
 func forEachKeyCase(t *testing.T, test func(*testing.T, keyCase, trial)) {
 	for name, c := range keyCases {
-		parallel(t, name, func(t *testing.T) {
+		sampled(t, 2, name, func(t *testing.T) {
 			needsVersion(t, c.since)
 			source := sourceOf(t, c.sql)
 			test(t, c, trial{server: source.server, archive: source.dump(t), probe: keyCatalog})
@@ -176,7 +176,7 @@ func untilValidating(t *testing.T, db database, o restore.Options, count int) (e
 	}()
 	const held = `SELECT count(*) FROM pg_locks JOIN pg_stat_activity USING (pid)
 		WHERE datname = current_database() AND relation = to_regclass('hub_v') AND NOT granted AND query LIKE '%VALIDATE CONSTRAINT%'`
-	await(func() bool { return len(status) > 0 || db.exec(t, held) == fmt.Sprint(count) })
+	await(t, func() bool { return len(status) > 0 || db.exec(t, held) == fmt.Sprint(count) })
 	db.want(t, held, fmt.Sprint(count))
 	return func(interrupt bool) restore.Status {
 		defer cancel()

@@ -228,10 +228,21 @@ func pipeFrom(t testing.TB, path string) io.Reader {
 	return r
 }
 
-// await polls until done, or for a minute. The check that follows it reports a miss.
-func await(done func() bool) {
-	for deadline := time.Now().Add(time.Minute); !done() && time.Now().Before(deadline); {
-		time.Sleep(50 * time.Millisecond)
+// eventually polls until done, and reports whether that came within a minute.
+func eventually(done func() bool) bool {
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			return false
+		}
+	}
+	return true
+}
+
+// await fails the test unless done comes true. It does not end the test, because callbacks call it from other goroutines.
+func await(t testing.TB, done func() bool) {
+	t.Helper()
+	if !eventually(done) {
+		t.Error("waited a minute in vain")
 	}
 }
 

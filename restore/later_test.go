@@ -94,7 +94,7 @@ func TestTheFileIsWholeAfterAResume(t *testing.T) {
 		o := validatingLater(t, resumable(db.url(), source.dump(t, format), ""))
 		ctx, cancel := context.WithCancel(t.Context())
 		_, err := restore.Run(ctx, onMessage(o, "creating MATERIALIZED VIEW DATA", func() {
-			await(func() bool { return db.exec(t, keysNotValid) == "4" })
+			await(t, func() bool { return db.exec(t, keysNotValid) == "4" })
 			cancel()
 		}))
 		cancel()

@@ -79,7 +79,7 @@ func TestNoExitPathLeavesAnythingBehind(t *testing.T) {
 			}
 
 			// A request to cancel lasts until the server has answered it.
-			await(func() bool { return goleak.Find(goroutines) == nil })
+			await(t, func() bool { return goleak.Find(goroutines) == nil })
 			goleak.VerifyNone(t, goroutines)
 			if now := countFiles(t, "/proc/self/fd"); now != descriptors {
 				t.Errorf("%d descriptors are open, and %d were", now, descriptors)
@@ -88,7 +88,7 @@ func TestNoExitPathLeavesAnythingBehind(t *testing.T) {
 				t.Errorf("%d temporary files are left", left)
 			}
 			const backends = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
-			await(func() bool { return db.exec(t, backends) == "0" })
+			await(t, func() bool { return db.exec(t, backends) == "0" })
 			db.want(t, backends, "0")
 		})
 	}

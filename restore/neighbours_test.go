@@ -59,11 +59,10 @@ func pauseASplit(t *testing.T, db database, o restore.Options) pausedSplit {
 func (db database) await(t *testing.T, sql, want string) {
 	t.Helper()
 	got := ""
-	await(func() bool {
+	if !eventually(func() bool {
 		got, _ = db.server.Exec(db.name, sql)
 		return got == want
-	})
-	if got != want {
+	}) {
 		t.Fatalf("%s\ngot  %q\nwant %q", sql, got, want)
 	}
 }

@@ -1,14 +1,12 @@
 package restore_test
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -138,8 +136,7 @@ func TestPlainClusters(t *testing.T) {
 
 // interruptCluster kills a restore, its connections or its server, and demands that --resume ends in the right cluster.
 func interruptCluster(t *testing.T, s *restoretest.Server, script string, want outcome) {
-	count, err := strconv.Atoi(cmp.Or(os.Getenv("PGRUSH_INTERRUPTIONS"), "4"))
-	restoretest.Require(t, err)
+	count := repeats(t, "PGRUSH_INTERRUPTIONS", 2, 4)
 	lobby, forms := database{s, "postgres"}, []string{script, gzipped(t, script)}
 	emptyCluster(t, s)
 	whole, ok := runUntil(t, lobby.url(), script, "", 0, nil)

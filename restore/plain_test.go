@@ -21,9 +21,6 @@ import (
 	"github.com/pgrush/pgrush/restore/restoretest"
 )
 
-// fullMatrix reports whether every dumper, form and way is tried, and not one of each for each case.
-func fullMatrix() bool { return os.Getenv("PGRUSH_PLAIN_MATRIX") != "" }
-
 func saveScript(t *testing.T, text string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "script.sql")
@@ -106,13 +103,13 @@ func runPlain(t *testing.T, o restore.Options) (report *restore.Report, messages
 
 var plainWays = []way{oneJob, splitUp, {jobs: 1, pipe: true}, fromPipe}
 
-// equalsPsql demands psql's database and psql's errors in each way, and returns those errors.
+// equalsPsql demands psql's database and psql's errors in each way, and returns those errors. A quick run takes one of the ways.
 func equalsPsql(t *testing.T, s *restoretest.Server, path, create string, ways ...way) []string {
 	t.Helper()
 	judged := newDatabase(t, s, create)
 	wantErrors := runPsql(t, judged, path)
 	want := outcome{snapshot: judged.snapshot(t)}
-	for _, w := range ways {
+	for _, w := range oneOrAll(t, ways) {
 		db := newDatabase(t, s, create)
 		_, gotErrors, err := runPlain(t, plainOptions(t, db, path, "", w))
 		if err != nil || !slices.Equal(gotErrors, wantErrors) {
@@ -152,7 +149,7 @@ func TestPlainCases(t *testing.T) {
 		for j, version := range []string{installed, "13", "9.6"} {
 			for k, flags := range [][]string{{"-Fp"}, {"-Fp", "--inserts"}} {
 				ways := plainWays
-				if !fullMatrix() {
+				if !fullRun() {
 					if (i+j+3*k)%6 != 0 {
 						continue
 					}
@@ -185,7 +182,7 @@ func TestPlainDumpOptions(t *testing.T) {
 		{"--quote-all-identifiers --rows-per-insert=7", ""},
 		{"--encoding=GB18030", ""},
 	} {
-		parallel(t, c.flags, func(t *testing.T) {
+		sampled(t, 2, c.flags, func(t *testing.T) {
 			create := "OWNER store_owner" // who creates a schema under --use-set-session-authorization
 			if c.start != "" {
 				start := newDatabase(t, s)

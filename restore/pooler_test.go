@@ -92,7 +92,7 @@ func expectThroughPooler(t *testing.T, tr trial) {
 
 func TestCasesThroughATransactionPooler(t *testing.T) {
 	t.Parallel()
-	forEachCase(t, func(t *testing.T, source database) {
+	forSomeCases(t, 3, func(t *testing.T, source database) {
 		expectThroughPooler(t, trial{server: source.server, archive: source.dump(t)})
 	})
 }

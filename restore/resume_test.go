@@ -2,13 +2,11 @@ package restore_test
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"os/exec"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -87,8 +85,7 @@ func runUntil(t *testing.T, url, archive, flags string, events int, interrupt fu
 
 func TestInterruptions(t *testing.T) {
 	t.Parallel()
-	count, err := strconv.Atoi(cmp.Or(os.Getenv("PGRUSH_INTERRUPTIONS"), "9"))
-	restoretest.Require(t, err)
+	count := repeats(t, "PGRUSH_INTERRUPTIONS", 4, 9)
 	s := ownServer(t, forgetful)
 	lobby, db := database{s, "postgres"}, database{s, "shop"}
 	lobby.exec(t, "CREATE DATABASE shop; ALTER DATABASE shop SET work_mem = '5MB'")

@@ -107,7 +107,7 @@ func TestBatchesFitASmallLockTableAndFewConnections(t *testing.T) {
 		t.Errorf("%d jobs, warnings: %q", report.Jobs, *warnings)
 	}
 	// The run's backends may still be on their way out.
-	await(func() bool {
+	await(t, func() bool {
 		out, _ := s.Exec(db.name, "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'pgrush'")
 		return out == "0"
 	})

@@ -2,7 +2,6 @@ package restore_test
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -263,8 +262,7 @@ func swapUntil(t *testing.T, o restore.Options, events int, pause time.Duration)
 
 func TestKilledSwaps(t *testing.T) {
 	t.Parallel()
-	count, err := strconv.Atoi(cmp.Or(os.Getenv("PGRUSH_SWAP_KILLS"), "4"))
-	restoretest.Require(t, err)
+	count := repeats(t, "PGRUSH_SWAP_KILLS", 4, 4)
 	archive := sourceOf(t, keyedTable).dump(t)
 	st := newStaging(t, "staging", "")
 	o := st.options(t, archive)
@@ -288,7 +286,7 @@ func TestKilledSwaps(t *testing.T) {
 		log := swapUntil(t, o, events, pause)
 		_ = app.Close(t.Context())
 		// A commit that was sent may yet take effect.
-		await(func() bool {
+		await(t, func() bool {
 			return st.lobby.exec(t, "SELECT count(*) FROM pg_stat_activity WHERE usename = '"+st.owner+"' AND datname = 'postgres'") == "0"
 		})
 
