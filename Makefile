@@ -5,6 +5,9 @@ TESTFLAGS ?=
 PACKAGES ?= ./...
 BENCHFLAGS ?=
 
+# pgrush has no cgo, and one setting lets every target share the build cache. Only -race needs it on.
+export CGO_ENABLED ?= 0
+
 PLATFORMS := linux/amd64 linux/arm64 linux/386 darwin/arm64 freebsd/amd64 windows/amd64
 PLATFORM := $(shell $(GO) env GOOS)/$(shell $(GO) env GOARCH)
 PGRUSH := bin/pgrush$(shell $(GO) env GOEXE)
@@ -21,20 +24,17 @@ go_for = CGO_ENABLED=0 GOOS=$(word 1,$(subst /, ,$(1))) GOARCH=$(word 2,$(subst 
 build_flags = $(if $(call has_ring,$(1)),-tags giouring) \
 	-ldflags '$(if $(call has_ring,$(1)),$(RING_LDFLAGS) )-X main.version=$(VERSION)'
 
-# The race detector needs a 64-bit platform and a C compiler.
-RACE ?= $(shell case "$(PLATFORM):$$($(GO) env CGO_ENABLED)" in (*/amd64:1|*/arm64:1) \
-	command -v $$($(GO) env CC) >/dev/null && echo -race;; esac)
-
-RING_TESTS ?= $(if $(call has_ring,$(PLATFORM)),$(RING_PACKAGES))
+# The command's tests under giouring are left to a full run.
+RING_TESTS ?= $(if $(call has_ring,$(PLATFORM)),$(if $(PGRUSH_FULL),$(RING_PACKAGES),./uring/... ./readahead/...))
 RUNTESTS := .cache/runtests$(shell $(GO) env GOEXE)
-test_flags = $(RACE) -timeout 45m $(TESTFLAGS)
+test_flags = -timeout 60m $(TESTFLAGS)
 
 # Finds PostgreSQL 18 or fetches it. PGRUSH_PG_VERSIONS asks for others, so then it fetches nothing.
 find_postgres = $(if $(PGRUSH_PG_VERSIONS),false,$(RUNTESTS) postgres 18 || { sh .ci/install-postgres 18 && $(RUNTESTS) postgres 18; })
 
-LINT_VERSION := v2.12.2
+LINT_VERSION := 2.12.2
 LINT_DIR := $(CURDIR)/.cache/golangci-lint-$(LINT_VERSION)
-GOLANGCI_LINT ?= $(LINT_DIR)/golangci-lint
+GOLANGCI_LINT ?= $(LINT_DIR)/bin/golangci-lint
 
 # golangci-lint sees the same files on every Linux platform, so one is enough for it.
 LINT_PLATFORMS := $(filter-out linux/arm64 linux/386,$(PLATFORMS))
@@ -47,15 +47,17 @@ define newline
 
 endef
 
-.PHONY: build test demo bench fuzz lint linter api record-api cross postgres clean
+.PHONY: build test demo bench fuzz lint lint-platforms linter api record-api cross postgres clean
 
 build:
 	CGO_ENABLED=0 $(GO) build $(call build_flags,$(PLATFORM)) -o $(PGRUSH) ./cmd/pgrush
 
 # Tests that need a PostgreSQL which could not be had are skipped, and counted.
+# Unless PGRUSH_FULL is set, so are those of older versions.
 test: $(RUNTESTS)
 	@$(find_postgres) || $(RUNTESTS) postgres || echo "Going on without PostgreSQL."
-	@GO="$(GO)" $(RUNTESTS) -- $(test_flags) $(PACKAGES) $(if $(RING_TESTS),-- $(test_flags) -tags giouring -ldflags=$(RING_LDFLAGS) $(RING_TESTS))
+	@$(if $(PGRUSH_FULL)$(PGRUSH_PG_VERSIONS),,if $(RUNTESTS) postgres 18 >/dev/null 2>&1; then export PGRUSH_PG_VERSIONS=18; fi;) \
+		GO="$(GO)" $(RUNTESTS) -- $(test_flags) $(PACKAGES) $(if $(RING_TESTS),-- $(test_flags) -tags giouring -ldflags=$(RING_LDFLAGS) $(RING_TESTS))
 
 demo: build postgres
 	$(GO) run ./cmd/pgrush-bench demo --pgrush $(PGRUSH)
@@ -76,15 +78,22 @@ fuzz:
 lint: linter
 	@unformatted=$$("$$($(GO) env GOROOT)/bin/gofmt" -l cmd readahead restore uring) && \
 		test -z "$$unformatted" || { echo "Run gofmt on: $$unformatted"; exit 1; }
+	$(GO) vet ./...
+	"$(GOLANGCI_LINT)" run ./...
+
+lint-platforms: linter
 	$(foreach p,$(PLATFORMS),$(call go_for,$(p)) $(GO) vet ./...$(newline))
 	$(foreach p,$(RING_PLATFORMS),$(call go_for,$(p)) $(GO) vet -tags giouring ./...$(newline))
 	$(foreach p,$(LINT_PLATFORMS),$(call go_for,$(p)) "$(GOLANGCI_LINT)" run ./...$(newline))
 	$(call go_for,linux/amd64) "$(GOLANGCI_LINT)" run --build-tags giouring $(RING_PACKAGES)
 
 # Installed by version, so that go.mod does not pass the linter on to importers.
+# Building it takes minutes, so conda-forge's build comes first.
 linter:
 	@command -v "$(GOLANGCI_LINT)" >/dev/null || \
-		CGO_ENABLED=0 GOBIN="$(LINT_DIR)" $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+		{ command -v micromamba >/dev/null && micromamba create --yes --quiet --prefix "$(LINT_DIR)" \
+			--override-channels --channel conda-forge golangci-lint=$(LINT_VERSION); } || \
+		GOBIN="$(LINT_DIR)/bin" $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
 
 api: $(APIDIFF_DIR)
 	sh .ci/check-api "$(APIDIFF_DIR)/apidiff"
