@@ -46,7 +46,7 @@ type Load struct {
 
 	// Where is a condition in SQL that the rows of every loaded table must meet.
 	Where string
-	// OnConflictDoNothing skips the rows that a unique index of the target refuses.
+	// OnConflictDoNothing loads only the rows and large objects that the target lacks. So does Where.
 	OnConflictDoNothing bool
 
 	ExitOnError           bool

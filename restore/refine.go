@@ -100,7 +100,7 @@ func (o *Options) newRefiner(selectOptions selection.Options) *refine.Refiner {
 	patterns, _ := s.patterns() // Validate has read them
 	return &refine.Refiner{Options: refine.Options{
 		Select: selectOptions, Roles: o.Rename.Roles, Exclude: patterns, WithDependents: s.WithDependents, IntoSchema: o.Rename.IntoSchema,
-		Rows:        selection.RowFilter{Where: o.Load.Where, SkipConflicts: o.Load.OnConflictDoNothing},
+		Rows:        selection.RowFilter{Where: o.Load.Where, OnlyMissing: o.Load.Where != "" || o.Load.OnConflictDoNothing},
 		NoteLeftOut: note, Warn: o.warn,
 	}}
 }

@@ -45,7 +45,7 @@ type Report struct {
 // SkippedRows counts the rows that were left out on request.
 type SkippedRows struct {
 	Unmatched   int64 `json:"unmatched"`   // by Load.Where
-	Conflicting int64 `json:"conflicting"` // by Load.OnConflictDoNothing
+	Conflicting int64 `json:"conflicting"` // because the target had them already
 }
 
 // IOReport counts the reads of the archive.

@@ -27,8 +27,8 @@ func (b *builder) addLoad(it *selection.Item) {
 		all, known = b.tableLoad(step)
 	}
 	step.Load.Format = formatOf(it)
-	// Where nothing is unique, no row can conflict.
-	step.Load.Sifted = it.Rows.Where != "" || it.Rows.Moved || it.Rows.SkipConflicts && !step.Load.Inert
+	// An inert table is new, and has no key that could refuse a row.
+	step.Load.Sifted = it.Rows.Where != "" || it.Rows.Moved || it.Kind == kind.TableData && it.Rows.OnlyMissing && !step.Load.Inert
 	known = known && it.Rows.Where == "" // a condition may read any table
 	step.Alone = !step.Load.Inert || step.Load.Format == Inserts || step.Load.Sifted
 	b.planReload(step)

@@ -78,7 +78,7 @@ func (c *checker) keptAndLoaded(defined map[sqltext.Name]bool) (tables []sqltext
 // skipsDuplicates reports whether a load leaves out the rows that its table has. That takes a unique index.
 func (c *checker) skipsDuplicates(it *selection.Item) bool {
 	r := c.target.relations[graph.NameOf(it)]
-	return it.Rows.SkipConflicts && r.isTable() && len(c.prober.Rows("SELECT 1 FROM pg_index WHERE indisunique AND indrelid = "+r.oid)) > 0
+	return it.Rows.OnlyMissing && r.isTable() && len(c.prober.Rows("SELECT 1 FROM pg_index WHERE indisunique AND indrelid = "+r.oid)) > 0
 }
 
 func (c *checker) reportOccupied(name sqltext.Name, defined bool) {

@@ -53,7 +53,7 @@ func (r *Resuming) occupiedLoads(leader *session.Session) ([]*selection.Item, er
 		if it.Kind != kind.TableData || !it.HasStream() || t == nil || t.Extension || created[t.Name] {
 			continue
 		}
-		if it.Rows.SkipConflicts && t.Unique {
+		if it.Rows.OnlyMissing {
 			continue // no row can be doubled
 		}
 		outcome, done := r.cfg.Journal.Lookup(graph.Load, it)

@@ -14,7 +14,6 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/errkind"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/objects"
-	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/rename"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
@@ -62,6 +61,7 @@ type Database struct {
 	roles     *rename.Roles
 	exclusion *subset.Exclusion
 	rows      selection.RowFilter
+	sequences subset.Sequences
 	schema    string
 }
 
@@ -93,6 +93,7 @@ func (db *Database) spell(option, text string) (string, error) {
 
 // Refine changes the next entries. The first call must bring all of pre-data.
 func (db *Database) Refine(items []*selection.Item) error {
+	db.noteDataOnly(items)
 	for _, it := range items {
 		if err := db.refineAlone(it); err != nil {
 			return err
@@ -126,35 +127,13 @@ func (db *Database) Refine(items []*selection.Item) error {
 
 // refineAlone does what needs no other entry.
 func (db *Database) refineAlone(it *selection.Item) error {
-	switch {
-	case it.Kind == kind.TableData:
-		it.Rows = db.rows
-	case it.Kind == kind.SequenceSet && db.rows != selection.RowFilter{}:
-		db.onlyForward(it)
-	case it.Kind == kind.Unknown && it.Text != nil && it.HasStream() && db.rows != selection.RowFilter{}:
-		return psql.Refusef(it.Text.Line, "this SQL is under none of pg_dump's headers, so --where and --on-conflict-do-nothing cannot work; "+
-			"leave it out by selecting tables with -t")
+	if err := db.filterRows(it); err != nil {
+		return err
 	}
 	if len(db.opts.Roles) == 0 {
 		return nil
 	}
 	return db.roles.Map(it)
-}
-
-func (db *Database) onlyForward(it *selection.Item) {
-	it.EditSQL(func(sql string) string { return subset.OnlyForward(db.ix.Dialect, sql, !db.opts.Select.NoSchema) })
-}
-
-// spareSequences is for a table that was to be created, and that the target turns out to have.
-func (db *Database) spareSequences(entries []*objects.Object) {
-	if db.rows != (selection.RowFilter{}) {
-		return // refineAlone has seen to all
-	}
-	for _, o := range entries {
-		if sequence := db.ix.Creator(o.ID); o.Item.Kind == kind.SequenceSet && sequence != nil && sequence.Item.Schema {
-			db.onlyForward(o.Item)
-		}
-	}
 }
 
 func (db *Database) exclude(batch []*objects.Object) error {

@@ -12,8 +12,9 @@ import (
 // RowFilter says which of a table's rows are loaded, and where. The zero value loads all as they are dumped.
 type RowFilter struct {
 	// Where is a condition in SQL, in the archive's encoding.
-	Where         string
-	SkipConflicts bool
+	Where string
+	// OnlyMissing leaves alone the rows, or the large objects, that the target has.
+	OnlyMissing bool
 	// Moved says that the data is INSERT statements that name another schema than the entry does.
 	Moved bool
 }

@@ -4,11 +4,13 @@
 // COPY cannot skip a duplicate, and its own WHERE takes no subquery. So the rows
 // are staged in a temporary table. With a condition, those that meet it move on
 // to a second one every few megabytes, so that the server holds only what is
-// kept. One INSERT then stores them all, which lets a foreign key between rows
-// of the table hold as it would after one COPY.
+// kept. Those that the target has are then deleted from it, since ON CONFLICT would
+// skip them only after their triggers had run. One INSERT stores the rest, which
+// lets a foreign key between rows of the table hold as it would after one COPY.
 package sieve
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -61,43 +63,60 @@ type failed struct{ *ledger.Failure }
 
 func (f failed) Error() string { return f.Message }
 
-// Run works inside the task's transaction. It stores all of the chosen rows or none.
+// Run works inside the task's transaction. If the server refuses a row, it stores none.
 func (l *Load) Run() error {
 	s, outcome := l.Runner.Session, &l.Task.Outcome
 	s.Savepoint()
-	stored, err := l.load()
+	result, err := l.load()
 	var verdict session.Verdict
 	if failure, isFailure := errors.AsType[failed](err); isFailure {
-		verdict.Failure = failure.Failure
+		verdict.Failure, result = failure.Failure, tally{}
 	} else if err != nil {
 		return err
 	} else if l.staging != nil {
-		verdict.Rows, outcome.Unmatched = stored, l.staging.staged-l.staging.matched
-		if l.staging.filter.SkipConflicts {
-			outcome.Conflicting = l.staging.matched - stored
-		}
+		verdict.Rows, outcome.Unmatched, outcome.Conflicting = result.stored, l.staging.staged-l.staging.matched, result.held
 	}
 	s.EndSavepoint(verdict.Failure == nil)
-	return l.Runner.Settle(l.Task, session.Statement{Data: true}, verdict)
+	err = l.Runner.Settle(l.Task, session.Statement{Data: true}, verdict)
+	for _, failure := range result.failures {
+		err = cmp.Or(err, l.Runner.Fail(l.Task, failure))
+	}
+	return err
 }
 
-func (l *Load) load() (stored int64, err error) {
+func (l *Load) load() (result tally, err error) {
 	if l.Task.Step.Load.Format == graph.Inserts {
 		err = l.stageInserts()
 	} else {
 		err = l.stageCopy()
 	}
 	if err != nil || l.staging == nil {
-		return 0, err
+		return result, err
 	}
 	l.Task.Release()
-	return l.staging.store(l.Runner.DefersChecks(l.Task))
+	if result, err = l.store(); err != nil {
+		return result, err
+	}
+	return result, l.staging.finish(l.Runner.DefersChecks(l.Task))
+}
+
+func (l *Load) store() (result tally, err error) {
+	st, step := l.staging, l.Task.Step
+	switch {
+	case st.matched == 0:
+		return result, nil
+	case st.filter.OnlyMissing && !step.Load.Inert: // an inert table is this run's own, and has no key
+		return st.storeMissing(graph.NameOf(step.Item))
+	}
+	if result.stored, err = st.insert(st.skipConflicts); st.skipConflicts {
+		result.held = st.matched - result.stored
+	}
+	return result, err
 }
 
 func (l *Load) begin(table sqltext.Name, layout objects.Layout) error {
 	it := l.Task.Step.Item
-	l.staging = &staging{session: l.Runner.Session, dialect: l.Dialect, table: table, filter: it.Rows}
-	l.staging.filter.SkipConflicts = it.Rows.SkipConflicts || layout.SkipConflicts
+	l.staging = &staging{session: l.Runner.Session, dialect: l.Dialect, table: table, filter: it.Rows, skipConflicts: layout.SkipConflicts}
 	if it.Rows.Moved {
 		l.staging.table.Schema = it.Namespace.String
 	}

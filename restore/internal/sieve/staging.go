@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pgrush/pgrush/restore/internal/catalog"
+	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/objects"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/session"
@@ -28,9 +30,10 @@ type staging struct {
 	table   sqltext.Name
 	filter  selection.RowFilter
 
-	columns     string // those that are stored
-	searchPath  string
-	hasIdentity bool
+	all    []catalog.Column // of the target
+	stored []string         // the dumped columns that are not generated
+	// skipConflicts says that the dump's own statements have ON CONFLICT DO NOTHING.
+	skipConflicts bool
 
 	staged, matched int64 // rows
 }
@@ -46,26 +49,40 @@ func (st *staging) exchange(requests ...wire.Request) ([]wire.Result, error) {
 	return results, err
 }
 
-func (st *staging) target() string {
-	return st.dialect.Encoding.Qualified(st.table.Schema, st.table.Name)
+func (st *staging) failure(message, hint string) failed {
+	return failed{&ledger.Failure{Message: st.dialect.Encoding.ToUTF8(message), Hint: hint}}
+}
+
+func (st *staging) describe() string {
+	return `table "` + strings.TrimPrefix(st.table.Schema+"."+st.table.Name, ".") + `"`
+}
+
+func (st *staging) spell(table sqltext.Name) string {
+	return st.dialect.Encoding.Qualified(table.Schema, table.Name)
+}
+
+func (st *staging) target() string { return st.spell(st.table) }
+
+// source names the temporary table that has the rows which met the condition.
+func (st *staging) source() string {
+	if st.filter.Where != "" {
+		return "pg_temp." + matchedTable
+	}
+	return "pg_temp." + stagedTable
 }
 
 // create makes the tables with the target's types, and none of its defaults or constraints.
 func (st *staging) create(layout objects.Layout) error {
-	// Older servers lack the two columns that are read through JSON.
-	results, err := st.exchange(wire.Request{KeepRows: true, SQL: `SELECT attname, j ->> 'attgenerated', j ->> 'attidentity'
-FROM pg_catalog.pg_attribute a, pg_catalog.to_jsonb(a) j
-WHERE attrelid = ` + st.dialect.Literal(st.target()) + `::pg_catalog.regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum`},
-		wire.Request{KeepRows: true, SQL: "SHOW search_path"})
+	results, err := st.exchange(wire.Request{KeepRows: true, SQL: catalog.ColumnsQuery(st.dialect.Literal(st.target()))})
 	if err != nil {
 		return err
 	}
-	st.searchPath = results[1].Rows[0][0]
-	var all, generated []string
-	for _, row := range results[0].Rows {
-		all, st.hasIdentity = append(all, row[0]), st.hasIdentity || row[2] != ""
-		if row[1] != "" {
-			generated = append(generated, row[0])
+	st.all = catalog.ParseColumns(results[0].Rows)
+	var names, generated []string
+	for _, column := range st.all {
+		names = append(names, column.Name)
+		if column.Generated != "" {
+			generated = append(generated, column.Name)
 		}
 	}
 	isGenerated := func(column string) bool { return slices.Contains(generated, column) }
@@ -73,15 +90,15 @@ WHERE attrelid = ` + st.dialect.Literal(st.target()) + `::pg_catalog.regclass AN
 	switch {
 	case len(dumped) > 0:
 	case layout.Values == everyColumn:
-		dumped = slices.DeleteFunc(all, isGenerated)
+		dumped = slices.DeleteFunc(names, isGenerated)
 	default:
-		dumped = all[:min(layout.Values, len(all))]
+		dumped = names[:min(layout.Values, len(names))]
 	}
 	// An INSERT has DEFAULT in the place of a generated column.
-	st.columns = st.list(slices.DeleteFunc(slices.Clone(dumped), isGenerated))
+	st.stored = slices.DeleteFunc(slices.Clone(dumped), isGenerated)
 	sql := "CREATE TEMPORARY TABLE " + stagedTable + " AS SELECT " + st.list(dumped) + " FROM ONLY " + st.target() + " WITH NO DATA"
 	if st.filter.Where != "" {
-		sql += "; CREATE TEMPORARY TABLE " + matchedTable + " AS SELECT " + st.columns + " FROM pg_temp." + stagedTable + " WITH NO DATA"
+		sql += "; CREATE TEMPORARY TABLE " + matchedTable + " AS SELECT " + st.list(st.stored) + " FROM pg_temp." + stagedTable + " WITH NO DATA"
 	}
 	_, err = st.exchange(wire.Request{SQL: sql})
 	return err
@@ -95,6 +112,27 @@ func (st *staging) list(columns []string) string {
 	return strings.Join(quoted, ", ")
 }
 
+// setting is a parameter, and its value as SET takes it.
+type setting struct{ name, value string }
+
+// underSettings runs one statement, and leaves the parameters as it found them.
+func (st *staging) underSettings(sql string, settings ...setting) (wire.Result, error) {
+	var shows, sets, resets []wire.Request
+	for _, s := range settings {
+		shows = append(shows, wire.Request{SQL: "SHOW " + s.name, KeepRows: true})
+		sets = append(sets, wire.Request{SQL: "SET LOCAL " + s.name + " TO " + s.value})
+	}
+	results, err := st.exchange(slices.Concat(shows, sets, []wire.Request{{SQL: sql}})...)
+	if err != nil {
+		return wire.Result{}, err
+	}
+	for i, s := range settings {
+		resets = append(resets, wire.Request{SQL: "SELECT pg_catalog.set_config('" + s.name + "', " + st.dialect.Literal(results[i].Rows[0][0]) + ", true)"})
+	}
+	_, err = st.exchange(resets...)
+	return results[len(results)-1], err
+}
+
 // sift applies the condition to what is staged. It runs under the user's usual
 // search path: the dump's empty one would hide an extension's operators.
 func (st *staging) sift() error {
@@ -102,43 +140,45 @@ func (st *staging) sift() error {
 		st.matched = st.staged
 		return nil
 	}
-	rows := "(SELECT " + st.columns + " FROM pg_temp." + stagedTable + ") AS " + st.dialect.Encoding.Ident(st.table.Name)
-	results, err := st.exchange(
-		wire.Request{SQL: "SET LOCAL search_path TO DEFAULT"},
-		wire.Request{SQL: "INSERT INTO pg_temp." + matchedTable + " SELECT * FROM " + rows + " WHERE (\n" + st.filter.Where + "\n)"},
-		wire.Request{SQL: "SELECT pg_catalog.set_config('search_path', " + st.dialect.Literal(st.searchPath) + ", true); TRUNCATE pg_temp." + stagedTable},
-	)
-	if err == nil {
-		st.matched += results[1].Count
+	rows := "(SELECT " + st.list(st.stored) + " FROM pg_temp." + stagedTable + ") AS " + st.dialect.Encoding.Ident(st.table.Name)
+	result, err := st.underSettings("INSERT INTO "+st.source()+" SELECT * FROM "+rows+" WHERE (\n"+st.filter.Where+"\n)", setting{"search_path", "DEFAULT"})
+	if err != nil {
+		return err
 	}
+	st.matched += result.Count
+	_, err = st.exchange(wire.Request{SQL: "TRUNCATE pg_temp." + stagedTable})
 	return err
 }
 
-// store moves the rows into the target, and removes the temporary tables.
-func (st *staging) store(checkDeferred bool) (stored int64, err error) {
-	source, drop := "pg_temp."+stagedTable, "DROP TABLE pg_temp."+stagedTable
-	if st.filter.Where != "" {
-		source = "pg_temp." + matchedTable
-		drop += ", " + source
+// insert copies the rows that are left into the target, and counts those that it stored.
+func (st *staging) insert(skipConflicts bool) (stored int64, err error) {
+	columns, sql := st.list(st.stored), "INSERT INTO "+st.target()
+	if columns != "" {
+		sql += " (" + columns + ")"
 	}
-	insert := "INSERT INTO " + st.target()
-	if st.columns != "" {
-		insert += " (" + st.columns + ")"
+	if slices.ContainsFunc(st.all, func(c catalog.Column) bool { return c.Identity }) {
+		sql += " OVERRIDING SYSTEM VALUE"
 	}
-	if st.hasIdentity {
-		insert += " OVERRIDING SYSTEM VALUE"
+	sql += " SELECT " + columns + " FROM " + st.source()
+	if skipConflicts {
+		sql += " ON CONFLICT DO NOTHING"
 	}
-	insert += " SELECT " + st.columns + " FROM " + source
-	if st.filter.SkipConflicts {
-		insert += " ON CONFLICT DO NOTHING"
-	}
-	requests := []wire.Request{{SQL: insert}, {SQL: drop}}
-	if checkDeferred {
-		requests = append(requests, wire.Request{SQL: session.CheckDeferred})
-	}
-	results, err := st.exchange(requests...)
+	results, err := st.exchange(wire.Request{SQL: sql})
 	if err != nil {
 		return 0, err
 	}
 	return results[0].Count, nil
+}
+
+// finish removes the temporary tables.
+func (st *staging) finish(checkDeferred bool) error {
+	requests := []wire.Request{{SQL: "DROP TABLE pg_temp." + stagedTable}}
+	if st.filter.Where != "" {
+		requests[0].SQL += ", " + st.source()
+	}
+	if checkDeferred {
+		requests = append(requests, wire.Request{SQL: session.CheckDeferred})
+	}
+	_, err := st.exchange(requests...)
+	return err
 }

@@ -1,0 +1,53 @@
+package refine
+
+import (
+	"slices"
+
+	"github.com/pgrush/pgrush/restore/internal/kind"
+	"github.com/pgrush/pgrush/restore/internal/objects"
+	"github.com/pgrush/pgrush/restore/internal/psql"
+	"github.com/pgrush/pgrush/restore/internal/selection"
+)
+
+// Rows are put back under --where, under --on-conflict-do-nothing, and when tables come with their
+// dependents but are not created. The target is then taken to be live, and whatever it has stays.
+
+// noteDataOnly finds the last of those cases. Dependents are picked from all entries at once.
+func (db *Database) noteDataOnly(items []*selection.Item) {
+	if db.opts.PicksDependents() && !slices.ContainsFunc(items, func(it *selection.Item) bool { return it.Kind == kind.Table && it.Schema }) {
+		db.rows.OnlyMissing = true
+	}
+}
+
+// filterRows tells an entry which rows are wanted.
+func (db *Database) filterRows(it *selection.Item) error {
+	// Only a sequence that the restore may have made can be new.
+	if it.Kind == kind.Sequence && !db.opts.Select.NoSchema {
+		db.sequences.Add(db.ix.Dialect, it)
+	}
+	switch {
+	case !db.rows.OnlyMissing:
+	case it.Kind == kind.TableData:
+		it.Rows = db.rows
+	case it.Kind == kind.Blob, it.Kind == kind.BlobMetadata, it.Kind == kind.Blobs:
+		it.Rows.OnlyMissing = true
+	case it.Kind == kind.Unknown && it.Text != nil && it.HasStream():
+		return psql.Refusef(it.Text.Line, "this SQL is under none of pg_dump's headers, so --where and --on-conflict-do-nothing cannot work; "+
+			"leave it out by selecting tables with -t")
+	case it.Kind == kind.SequenceSet, it.Kind == kind.Unknown && !it.HadDumper:
+		db.sequences.OnlyForward(db.ix.Dialect, it)
+	}
+	return nil
+}
+
+// spareSequences is for a table that was to be created, and that the target turns out to have.
+func (db *Database) spareSequences(entries []*objects.Object) {
+	if db.rows.OnlyMissing {
+		return // filterRows has seen to all
+	}
+	for _, o := range entries {
+		if o.Item.Kind == kind.SequenceSet {
+			db.sequences.OnlyForward(db.ix.Dialect, o.Item)
+		}
+	}
+}
