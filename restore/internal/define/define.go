@@ -62,7 +62,7 @@ func (d *Definer) create(r *session.Runner, t *session.Task) error {
 	default:
 		t.Condensed = condense(it, t.Statements, s.IsUser(it.Owner.String))
 	}
-	return nil
+	return d.spareLargeObjects(r, t)
 }
 
 func isDefinition(st session.Statement) bool { return st.Kind == sqlgen.Definition }

@@ -128,6 +128,8 @@ type Journal struct {
 	// undropped holds the tables that a plain dump's own statements failed to drop.
 	undropped map[sqltext.Name]bool
 	undo      map[ledger.Key][]Undo
+	// keptObjects holds the large objects that the target had, and keeps.
+	keptObjects map[uint32]bool
 }
 
 // New returns an empty journal.
@@ -186,6 +188,7 @@ func (j *Journal) put(o Outcome) {
 	j.remove(o.Key)
 	j.outcomes[o.Key] = o
 	j.noteScriptDrop(&o)
+	j.noteKeptObject(&o)
 	if o.endsEntry() {
 		j.entries++
 	}

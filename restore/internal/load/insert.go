@@ -67,6 +67,10 @@ func (il *insertLoad) writesObjects() bool { return il.task.Step.Item.Kind == ki
 
 func (il *insertLoad) run() error {
 	il.continueEarlier()
+	add := il.add
+	if il.writesObjects() {
+		add = il.loader.withoutKeptObjects(add)
+	}
 	for {
 		piece, err := il.data.Next()
 		if errors.Is(err, io.EOF) {
@@ -75,7 +79,7 @@ func (il *insertLoad) run() error {
 		if err != nil {
 			return err
 		}
-		if err := il.splitter.Feed(piece, il.add); err != nil {
+		if err := il.splitter.Feed(piece, add); err != nil {
 			return err
 		}
 	}

@@ -121,7 +121,7 @@ func (ol *objectLoad) next(l *Loader) ([]session.Statement, error) {
 	var statements []session.Statement
 	for !ol.ended && writes.count < maxWrites && len(writes.room()) > 0 {
 		if !ol.inside {
-			oid, err := ol.objects.NextObject()
+			oid, err := ol.nextMissing(l)
 			ol.ended = err != nil
 			if errors.Is(err, io.EOF) {
 				ol.task.Release()

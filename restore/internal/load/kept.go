@@ -1,0 +1,33 @@
+package load
+
+import "io"
+
+// nextMissing goes to the next large object that the target does not keep.
+func (ol *objectLoad) nextMissing(l *Loader) (uint32, error) {
+	for {
+		oid, err := ol.objects.NextObject()
+		if err != nil || !l.cfg.Journal.KeepsObject(oid) {
+			return oid, err
+		}
+		if _, err := io.Copy(io.Discard, ol.objects); err != nil {
+			return 0, err
+		}
+	}
+}
+
+// withoutKeptObjects passes on a data entry's statements, but for those from
+// the opening to the closing of a large object that the target keeps.
+func (l *Loader) withoutKeptObjects(emit func(statement []byte) error) func([]byte) error {
+	if !l.cfg.Journal.KeepsAnyObject() {
+		return emit
+	}
+	skipping := false
+	return func(statement []byte) error {
+		function, oid := l.cfg.Generator.Dialect().LargeObjectCall(string(statement))
+		skip := skipping || function == "lo_open" && l.cfg.Journal.KeepsObject(oid)
+		if skipping = skip && function != "lo_close"; skip {
+			return nil
+		}
+		return emit(statement)
+	}
+}
