@@ -98,7 +98,7 @@ var samples = []struct {
 	{"schema is closed", creating(table, insufficientPrivilege, "permission denied for schema public"), "GRANT USAGE, CREATE ON SCHEMA public"},
 	{"permission is denied", creating(comment, insufficientPrivilege, "must be owner of extension pg_trgm"), "--no-comments"},
 	{"permission is denied", owning(insufficientPrivilege, `must be able to SET ROLE "app"`), "--no-owner"},
-	{"load meets a duplicate", loading(ledger.Failure{SQLState: uniqueViolation}), "empty the table"},
+	{"load meets a duplicate", loading(ledger.Failure{SQLState: uniqueViolation}), "--on-conflict-do-nothing"},
 	{"load breaks a foreign key", loading(ledger.Failure{SQLState: foreignKeyViolation}), "referenced rows"},
 	{"index meets duplicates", failing(ledger.Defined, index, true, ledger.Failure{SQLState: uniqueViolation, Detail: "Key (lower(a))=(x) is duplicated."}),
 		"SELECT lower(a), count(*) FROM public.t WHERE (lower(a)) IS NOT NULL AND (b > 0) GROUP BY lower(a) HAVING count(*) > 1"},
@@ -150,7 +150,8 @@ var options = strings.Fields(`--no-schema --no-data --no-statistics --section --
 
 var (
 	optionName  = regexp.MustCompile(`--[a-z-]+`)
-	destructive = regexp.MustCompile(`--clean|\bdrop |DROP|TRUNCATE|DELETE|\bempty the|remove them`)
+	destructive = regexp.MustCompile(`--clean|\bdrop |DROP`)
+	emptying    = regexp.MustCompile(`TRUNCATE|DELETE|\bempty the|remove them`)
 )
 
 func checkPromises(t *testing.T, given Given, advice string) {
@@ -166,6 +167,9 @@ func checkPromises(t *testing.T, given Given, advice string) {
 	}
 	if strings.Contains(advice, "--clean") && (given["--table"] || given["--use-list"] || given["--no-data"]) {
 		t.Fatalf("%q would drop more than %v brings back", advice, given)
+	}
+	if emptying.MatchString(advice) {
+		t.Fatalf("%q would cost a live table its newer rows", advice)
 	}
 	if destructive.MatchString(advice) && !strings.Contains(advice, "destroys") {
 		t.Fatalf("%q does not say that it destroys data", advice)

@@ -39,8 +39,10 @@ func Next(given Given, end Ending) string {
 
 func startOver(given Given, end Ending) string {
 	switch {
+	case given.any("--where", "--on-conflict-do-nothing") && (end.IntoExistingTables || !given["--clean"]), end.IntoExistingTables && given["--with-dependents"]:
+		return "Run the same command again" + when(!end.IntoExistingTables, " with -a") + ", which adds only the rows that are still missing"
 	case end.IntoExistingTables:
-		return "A second run would add the loaded rows again, so first remove them, which destroys any older rows too if you empty the tables"
+		return "A second run would add the loaded rows again, unless it has --on-conflict-do-nothing"
 	case given[PlainSQL]:
 		return "Start over in an empty database"
 	case given["--clean"] && given["--if-exists"]:

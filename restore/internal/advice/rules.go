@@ -166,7 +166,6 @@ func duplicateInLoad(r *Run, f *failure) (string, []string) {
 	heldRows := r.in.Findings.Occupied[graph.NameOf(f.item)]
 	return "rows have duplicate keys", []string{
 		when(heldRows, "pass --on-conflict-do-nothing to add only the rows that it lacks"),
-		when(heldRows, "empty the table first, which destroys the rows that it holds"),
 	}
 }
 
