@@ -222,23 +222,23 @@ func TestTheLockTableIsForeseen(t *testing.T) {
 
 func TestTablesThatHoldRowsAreNamed(t *testing.T) {
 	t.Parallel()
-	source := sourceOf(t, "CREATE TABLE log AS SELECT 'once' AS line; CREATE TABLE emptied AS SELECT 1; DELETE FROM emptied")
+	source := sourceOf(t, "CREATE TABLE log (line text PRIMARY KEY); INSERT INTO log VALUES ('once'); CREATE TABLE emptied AS SELECT 1; DELETE FROM emptied")
 	const holdsRows = `table "public.log" already holds rows, and the archive's will be added to them => `
 	for _, c := range []struct {
-		flags, rows string
-		want        []string
+		flags string
+		want  []string
 	}{
-		{"", "2", []string{holdsRows + "…--no-data-for-failed-tables…pass --clean --if-exists, which destroys", `table "public.emptied" exists already`}},
-		{"-a", "2", []string{holdsRows + "…TRUNCATE public.log"}},
-		{"--table=log", "2", []string{holdsRows + "…--data-only"}},
-		{"--no-data-for-failed-tables", "1", []string{`tables "public.emptied" and "public.log" exist already`}},
-		{"-c", "1", nil},
+		{"", []string{holdsRows + "…--no-data-for-failed-tables…pass --clean --if-exists, which destroys", `table "public.emptied" exists already`}},
+		{"-a", []string{holdsRows + "…--on-conflict-do-nothing"}},
+		{"--table=log", []string{holdsRows + "…--data-only"}},
+		{"--no-data-for-failed-tables", []string{`tables "public.emptied" and "public.log" exist already`}},
+		{"-c", nil},
 	} {
 		parallel(t, c.flags, func(t *testing.T) {
 			db := newDatabase(t, source.server, "TEMPLATE", source.name)
 			r := foreseen(t, flagged(t, db, source.dump(t), c.flags)).warned(t, c.want...)
-			db.want(t, "SELECT count(*) FROM log", c.rows)
-			if all := strings.Join(r.warnings, "\n"); c.flags != "" && strings.Contains(all, "--clean") && c.rows == "2" {
+			db.want(t, "SELECT count(*) FROM log", "1")
+			if all := strings.Join(r.warnings, "\n"); (c.flags == "-a" || c.flags == "--table=log") && strings.Contains(all, "--clean") {
 				t.Errorf("--clean would lose more than comes back: %s", all)
 			}
 		})
@@ -247,7 +247,7 @@ func TestTablesThatHoldRowsAreNamed(t *testing.T) {
 
 func TestRowsAreFoundInADatabaseThatCreateCouldNotCreate(t *testing.T) {
 	t.Parallel()
-	db := sourceOf(t, "CREATE TABLE log AS SELECT 'once' AS line")
+	db := sourceOf(t, "CREATE TABLE log AS SELECT 'once' AS line; ALTER TABLE log ADD PRIMARY KEY (line)")
 	foreseen(t, flagged(t, database{db.server, "postgres"}, db.dump(t), "-C")).
 		warned(t, `database "`+db.name+`" exists already`, `table "public.log" already holds rows`).ended(t, true)
 }
@@ -323,7 +323,7 @@ func TestWhatAnOlderServerCannotKnowIsLeftOut(t *testing.T) {
 func TestPlainDumpsAreCheckedToo(t *testing.T) {
 	t.Parallel()
 	role := uniqueName("role")
-	db := sourceOf(t, strings.ReplaceAll("CREATE ROLE @a; CREATE TABLE log AS SELECT 'once' AS line; ALTER TABLE log OWNER TO @a", "@", role))
+	db := sourceOf(t, strings.ReplaceAll("CREATE ROLE @a; CREATE TABLE log AS SELECT 'once' AS line; ALTER TABLE log ADD PRIMARY KEY (line), OWNER TO @a", "@", role))
 	foreseen(t, flagged(t, db, edited(t, db.dump(t, "-Fp"), role+"a", role+"x"), "")).
 		warned(t, `role "`+role+`x" is missing…--no-owner`, `table "public.log" already holds rows`)
 }

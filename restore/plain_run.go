@@ -73,7 +73,7 @@ func (o *Options) preparePlain(ctx context.Context, a *input.Archive, keepsLedge
 		return nil, cluster.Config{}, err
 	}
 	return p, cluster.Config{
-		Script: p.script, Engine: shared, Target: target, OptionsDigest: o.digest(), Precheck: p.precheck,
+		Script: p.script, Engine: shared, Target: target, OptionsDigest: o.digest(), Precheck: p.precheck, Stretches: p.stretches,
 	}, nil
 }
 

@@ -171,7 +171,8 @@ func TestDoubledRowsAreListed(t *testing.T) {
 	inBothFormats(t, func(t *testing.T, format string) {
 		s := newScene(t, "CREATE TABLE log (line text); INSERT INTO log VALUES ('once'); CREATE TABLE bare ()", format)
 		s.restore().exits(0).omits("DOUBLED")
-		e := s.restore().exits(1).says("PERHAPS DOUBLED: public.log (1 row) Schema", "pass --no-data-for-failed-tables").omits("No data failed to load")
+		s.restore().exits(1).says("no unique key", "--clean", "--swap", "--data-only").omits("DOUBLED")
+		e := s.restore("-a").exits(0).says("PERHAPS DOUBLED: public.log (1 row)").omits("TRUNCATE")
 		for _, entry := range e.report.Entries {
 			if entry.HeldRows != (entry.Type == "TABLE DATA" && entry.Name == "log") {
 				t.Errorf("%+v", entry)

@@ -40,6 +40,8 @@ type Config struct {
 
 	// Precheck is called once, before anything is dropped. It returns what the script replaces, as far as that can be known.
 	Precheck func(context.Context) ([]stages.Replacement, error)
+	// Stretches, if set, returns all that the script does, as far as that can be known before it runs.
+	Stretches func(context.Context) ([]*stages.Stretch, error)
 	// Done follows each run, or its preview. Failures that belong to no run come as one without entries.
 	Done func(engine.Account)
 }
@@ -51,6 +53,7 @@ type Restore struct {
 	stopOnError bool // as the script has set it
 	prechecked  bool
 	keptLedgers bool
+	sawLoads    bool
 	visited     []string // databases that runs have reached, in order; "" is the user's
 	missing     []string
 	kept        map[string]string // why each database could not be dropped
@@ -110,6 +113,9 @@ func (r *Restore) precheck(ctx context.Context) error {
 }
 
 func (r *Restore) connection(ctx context.Context, c *stages.Connection) error {
+	if err := r.checkLoads(ctx); err != nil {
+		return err
+	}
 	if c.Generator == nil {
 		_, err := r.nextPart(ctx) // for its commands
 		if errors.Is(err, io.EOF) {
@@ -280,7 +286,7 @@ func (r *Restore) Preview(ctx context.Context, checkTarget bool, loads func([]en
 		c, err := r.cfg.Script.NextConnection(ctx)
 		switch {
 		case errors.Is(err, io.EOF) && checkTarget:
-			return r.checkReplacements(ctx, r.cfg.Script.Replacements())
+			return cmp.Or(r.checkReplacements(ctx, r.cfg.Script.Replacements()), r.checkLoads(ctx))
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:

@@ -13,6 +13,8 @@ type Set struct {
 	// Occupied holds the tables that have rows, will not be dropped, and are to get more.
 	// Its names are in the archive's encoding.
 	Occupied map[sqltext.Name]bool
+	// Keyless holds the tables that were to be created, and that have rows which a load would double.
+	Keyless map[sqltext.Name]bool
 
 	MissingTablespaces map[string]bool
 	// AsReplica holds the tables whose triggers the role can turn off only through session_replication_role.
@@ -75,6 +77,8 @@ const (
 	LockedTriggers    Topic = "triggers cannot be turned off"
 	FullLockTable     Topic = "transactions take too many locks"
 	OccupiedTable     Topic = "tables already hold rows"
+	DoubledRows       Topic = "tables would hold their rows twice"
+	CannotPickRows    Topic = "rows cannot be picked"
 	BlockedDrop       Topic = "objects cannot be dropped"
 	NotRestored       Topic = "tables lose objects that will not come back"
 )

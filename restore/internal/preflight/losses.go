@@ -33,7 +33,7 @@ func (c *checker) reportLosses(drops []*selection.Item, effects []depend.Effect,
 			Message: fmt.Sprintf(`%s "%s" will be dropped, and these will not come back: %s`, strings.ToLower(it.Desc), dotted(name), listed(lost[name])),
 		}
 		if it.Kind == kind.Table {
-			p.Cure = "to keep the table and replace only its rows, run TRUNCATE, which destroys the old ones, and restore with --data-only instead"
+			p.Cure = "to keep the table and put back only its missing rows, restore with -a (--data-only) and --on-conflict-do-nothing instead"
 		}
 		if lost[name][0] == itsRows {
 			p.Cure = "restore its data too"

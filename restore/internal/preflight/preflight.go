@@ -8,7 +8,8 @@
 // A check reports a Problem along with the entries that it makes fail. The
 // archive's dependencies tell what fails with those, and the last check stops a
 // run that would drop a table among them. Whatever cannot be read tells nothing:
-// a problem may be missed, and is never guessed at.
+// a problem may be missed, and is never guessed at. Only a table whose rows could
+// be doubled is refused for being unreadable.
 package preflight
 
 import (
@@ -56,6 +57,13 @@ type Input struct {
 	LacksClean bool
 	// Undropped reports a table that an earlier part of a script failed to drop, and that will get no rows.
 	Undropped func(sqltext.Name) bool
+
+	// Earlier holds what was found for the parts of a script that have run.
+	Earlier []*finding.Set
+	// Before and BeforeData hold the statements of --sql-before and --sql-before-data that are yet to run.
+	Before, BeforeData []string
+	// Visit, if set, lends a connection to another database.
+	Visit func(database string, use func(catalog.Querier) error) error
 }
 
 // check is one look at the target.
@@ -81,6 +89,7 @@ var checks = []check{
 	{run: (*checker).checkTriggers, anySQL: true},
 	{run: (*checker).checkDependants, firstRun: true},
 	{run: (*checker).checkRights, firstRun: true},
+	{run: (*checker).checkLoads, firstRun: true, anySQL: true},
 	{run: (*checker).checkRows, firstRun: true},
 	{run: (*checker).checkCreatableAgain, firstRun: true},
 }
@@ -98,6 +107,8 @@ type checker struct {
 	database *selection.Item
 	// drops holds what --clean drops, and blocked those among them that the server will refuse, by dump id.
 	drops, blocked map[int]bool
+	// replacesDatabase says that a script drops the database that the items go into.
+	replacesDatabase bool
 }
 
 // Check warns of each problem. If one stops the run, the error is a refusal, and the findings come with it.
@@ -153,6 +164,8 @@ func announce(problems []finding.Problem, sink notify.Sink) (stop error) {
 	for _, p := range problems {
 		seen[p.Topic]++
 		switch {
+		case p.Stops && stop == nil && (p.Topic == finding.DoubledRows || p.Topic == finding.CannotPickRows):
+			stop = errkind.Refusef("%s; %s", p.Message, p.Cure)
 		case p.Stops && stop == nil:
 			stop = errkind.Refusef("%s; nothing was dropped: %s", p.Message, p.Cure)
 		case seen[p.Topic] <= maxWarnings:

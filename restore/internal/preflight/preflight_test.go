@@ -44,7 +44,7 @@ func (s *scripted) QueryEach(queries ...string) ([]catalog.Answer, error) {
 	return answers, nil
 }
 
-// targetWith returns a superuser's database that has so many of the archive's tables, each with rows.
+// targetWith returns a superuser's database that has so many of the archive's tables, each with a key and rows.
 func targetWith(tables int) *scripted {
 	var relations, oids catalog.Rows
 	for i := range tables {
@@ -55,6 +55,7 @@ func targetWith(tables int) *scripted {
 		sessionSQL: {{"postgres", "db", "UTF8", "t"}}, relationsSQL: relations, availableSQL: {{"citext"}},
 		"SELECT rolname FROM": {{"postgres"}}, "SELECT extname": {{"plpgsql"}},
 		"pg_relation_size": oids, peekSQL: {{"1"}},
+		"indisprimary": {{"key", "f", "", "", "f", "v", "", "=", "int4", "int4"}},
 	}}
 }
 
@@ -82,7 +83,7 @@ func restoreOf(t *testing.T, extension string, tables int, options sqlgen.Option
 }
 
 func TestRoundTripsAndWarningsAreBounded(t *testing.T) {
-	for _, c := range []struct{ existing, trips, warnings int }{{0, 1, 0}, {1, 3, 1}, {1000, 3, maxWarnings + 1}} {
+	for _, c := range []struct{ existing, trips, warnings int }{{0, 1, 0}, {1, 4, 1}, {1000, 4, maxWarnings + 1}} {
 		var warnings []string
 		server := targetWith(c.existing)
 		found := inputtest.Must(Check(server, restoreOf(t, "citext", 1000, sqlgen.Options{}, &warnings)))(t)
@@ -114,7 +115,7 @@ func TestWhatCannotBeReadTellsNothing(t *testing.T) {
 }
 
 func TestALostConnectionIsNoFinding(t *testing.T) {
-	for trip := 1; trip <= 3; trip++ {
+	for trip := 1; trip <= 4; trip++ {
 		var warnings []string
 		server := targetWith(1)
 		server.failAt = trip

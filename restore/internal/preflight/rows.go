@@ -1,14 +1,12 @@
 package preflight
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/catalog"
 	"github.com/pgrush/pgrush/restore/internal/finding"
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/kind"
-	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
 
@@ -25,6 +23,9 @@ const (
 
 // checkRows finds the tables that are in the way, and above all those whose rows the restore would add to.
 func (c *checker) checkRows() {
+	if len(c.found.About(finding.DoubledRows)) > 0 {
+		return // the refusal says it all
+	}
 	defined := map[sqltext.Name]bool{}
 	var inTheWay []sqltext.Name
 	for _, it := range c.in.Items {
@@ -68,28 +69,18 @@ func (c *checker) keptAndLoaded(defined map[sqltext.Name]bool) (tables []sqltext
 		if c.in.Resume || it.Kind != kind.TableData || !it.HasStream() || c.target.relations[name].extension {
 			continue
 		}
-		if (!defined[name] || !endsAtDefinition) && !c.in.Undropped(name) && !c.skipsDuplicates(it) {
+		if (!defined[name] || !endsAtDefinition) && !c.in.Undropped(name) && !it.Rows.OnlyMissing {
 			tables = append(tables, name)
 		}
 	}
 	return tables
 }
 
-// skipsDuplicates reports whether a load leaves out the rows that its table has. That takes a unique index.
-func (c *checker) skipsDuplicates(it *selection.Item) bool {
-	r := c.target.relations[graph.NameOf(it)]
-	return it.Rows.OnlyMissing && r.isTable() && len(c.prober.Rows("SELECT 1 FROM pg_index WHERE indisunique AND indrelid = "+r.oid)) > 0
-}
-
 func (c *checker) reportOccupied(name sqltext.Name, defined bool) {
 	p := finding.Problem{
 		Topic: finding.OccupiedTable, Name: dotted(name),
 		Message: `table "` + dotted(name) + `" already holds rows, and the archive's will be added to them`,
-		Cure:    "to replace them, first run TRUNCATE " + c.in.Generator.Relation(name) + ", which destroys them",
-	}
-	if slices.ContainsFunc(c.in.Items, func(it *selection.Item) bool { return it.Rows.Where != "" }) {
-		// Emptying the table would lose more than comes back.
-		p.Cure = "if it has a unique index, --on-conflict-do-nothing skips the rows that it holds"
+		Cure:    "to add only the ones that it lacks, pass --on-conflict-do-nothing",
 	}
 	if defined {
 		p.Fails = []finding.Class{finding.Schema}
@@ -100,8 +91,11 @@ func (c *checker) reportOccupied(name sqltext.Name, defined bool) {
 
 // replaceCure never offers --clean for a part of an archive, where it would drop more than comes back.
 func (c *checker) replaceCure() string {
-	if c.partial() || c.in.Generator.IsScript() {
-		return "to replace only the rows, run TRUNCATE, which destroys the old ones, and restore with --data-only"
+	switch {
+	case c.putsRowsBack():
+		return "to add the rows and create nothing, pass -a (--data-only)"
+	case c.partial() || c.in.Generator.IsScript():
+		return "to put back only the missing rows, pass -a (--data-only) and --on-conflict-do-nothing"
 	}
 	return "to replace what is there, pass --clean --if-exists, which destroys its rows"
 }

@@ -93,6 +93,8 @@ type Selection struct {
 	Items []*Item // in list order, unwanted ones too
 	// Schemaless is true when no wanted entry has a schema part.
 	Schemaless bool
+	// MoreRows says that the rest of a script, which is yet to be read, may have wanted rows.
+	MoreRows bool
 	// Unmatched holds the names that picked no entry, in the order that --strict-names checks them.
 	Unmatched []Name
 	// Refinement is nil unless pgrush's own options have changed an archive's entries.

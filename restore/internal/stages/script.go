@@ -82,6 +82,7 @@ func New(ctx context.Context, source Source, opts Options) (*Script, error) {
 			"keep the order of the listing, or save the script as an uncompressed file with Unix line ends")
 	}
 	s := &Script{source: source, judge: newJudge(opts, source.Info)}
+	s.Selection().MoreRows = opts.wantsRows()
 	s.refining = refining{judge: s.judge, whole: source.Swept() || opts.ReadsThrough}
 	if !source.Swept() {
 		return s, nil
@@ -208,6 +209,7 @@ func (s *Script) read(ctx context.Context) {
 
 // end follows the last entry, with nil, or else whatever went wrong.
 func (s *Script) end(cause error) {
+	s.Selection().MoreRows = false
 	decided, err := s.refining.finish(cause)
 	s.enqueue(decided)
 	s.ending = cmp.Or(err, io.EOF)

@@ -1,0 +1,79 @@
+package restore_test
+
+import (
+	"testing"
+
+	"github.com/pgrush/pgrush/restore"
+	"github.com/pgrush/pgrush/restore/restoretest"
+)
+
+const conditionTables = `
+CREATE SCHEMA "a b"; CREATE TYPE "a b"."Mood" AS ENUM ('ok', 'sad'); CREATE EXTENSION citext;
+CREATE FUNCTION even(int) RETURNS boolean LANGUAGE sql AS 'SELECT $1 % 2 = 0';
+CREATE TABLE base (id int PRIMARY KEY, mood "a b"."Mood" DEFAULT 'ok' NOT NULL, name citext, tags int[] DEFAULT ARRAY[1, 2], CONSTRAINT sane CHECK (id > 0));
+CREATE TABLE heir (extra numeric(4, 1)) INHERITS (base);
+CREATE TABLE zoo (LIKE base, only_here int);
+INSERT INTO base VALUES (1, 'ok', 'A'), (2, 'sad', 'B'); INSERT INTO heir SELECT *, 0 FROM base; INSERT INTO zoo SELECT *, 0 FROM ONLY base;`
+
+func TestAConditionThatCannotRunIsRefusedFirst(t *testing.T) {
+	t.Parallel()
+	source := sourceOf(t, conditionTables)
+	live := changed(t, source, `ALTER TABLE base ADD newer int; ALTER TABLE zoo ADD newer int; ALTER TYPE "a b"."Mood" ADD VALUE 'new'`)
+	empty := newDatabase(t, source.server)
+	before := live.text(t)
+	for _, k := range dumpFiles {
+		for condition, words := range map[string]string{
+			"id <": "syntax error", "extra = 0": `table "public.base"`, "newer = 1": "newer", "id = 'x'": "integer", "id": "boolean", "odd(id)": "odd",
+			"mood = 'new'": "enum", "even(name)": "even", "id IN (SELECT nil FROM zoo)": "nil", "id IN (TABLE nowhere)": "nowhere", "count(*) > 0": "aggregate",
+		} {
+			for _, db := range []database{live, empty} {
+				if db == empty && k.name != customDump.name {
+					continue
+				}
+				options := func() restore.Options {
+					o := k.options(t, source, db, "--clean")
+					o.Statements.Clean, o.Load.Where = true, condition
+					return o
+				}
+				wantRefusal(t, options(), words)
+				if _, err := restore.DryRun(t.Context(), options(), true); err == nil {
+					t.Errorf("%s: the dry run passes %q", k.name, condition)
+				}
+			}
+		}
+	}
+	wantSameText(t, live.text(t), before)
+	empty.want(t, "SELECT count(*) FROM pg_class WHERE oid >= 16384", "0")
+
+	// Only the last table lacks the column, and a script in parts has loaded the others by then.
+	live.exec(t, "DELETE FROM base")
+	for _, k := range allDumps {
+		wantRefusedUnchanged(t, live, func() restore.Options {
+			o := k.options(t, source, live, "--data-only", "--table=heir", "--table=zoo")
+			o.Load.Where = "extra = 0"
+			return o
+		}, `table "public.zoo"`)
+	}
+}
+
+func TestAConditionMayUseWhatTheDumpCreates(t *testing.T) {
+	t.Parallel()
+	source := sourceOf(t, conditionTables)
+	const condition = `mood = 'sad'::"a b"."Mood" AND name = 'b' AND even(id) AND 1 = ANY (tags) AND NOT EXISTS (SELECT FROM public.zoo z WHERE z.only_here > 5)`
+	for _, k := range []dumpKind{customDump, gzipDump} {
+		db := newDatabase(t, source.server)
+		for _, clean := range []bool{false, true} {
+			o := k.options(t, source, db, "--clean", "--quote-all-identifiers")
+			o.Load.Where, o.Statements.Clean = condition, clean
+			_, err := restore.DryRun(t.Context(), o, true)
+			restoretest.Require(t, err)
+			wantRows(t, mustSucceed(t, o), 3, restore.SkippedRows{Unmatched: 3})
+			db.exec(t, `ALTER TYPE "a b"."Mood" RENAME VALUE 'sad' TO 'blue'; ALTER TABLE zoo RENAME tags TO labels`)
+		}
+	}
+
+	o := customDump.options(t, source, newDatabase(t, source.server))
+	o.Load.Where, o.Hooks.BeforeData = "late(id)", sqlFile(t, "CREATE FUNCTION late(int) RETURNS boolean LANGUAGE sql AS 'SELECT $1 = 1';")
+	o.Statements.SingleTransaction, o.Load.Jobs = true, 1
+	wantRows(t, mustSucceed(t, o), 3, restore.SkippedRows{Unmatched: 3})
+}

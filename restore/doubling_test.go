@@ -1,0 +1,109 @@
+package restore_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/pgrush/pgrush/restore"
+	"github.com/pgrush/pgrush/restore/restoretest"
+)
+
+const logTables = "CREATE TABLE keyed (id int PRIMARY KEY); INSERT INTO keyed VALUES (1); CREATE TABLE log (n int); INSERT INTO log VALUES (1), (2);"
+
+func TestASecondRestoreIsRefused(t *testing.T) {
+	t.Parallel()
+	source := sourceOf(t, logTables)
+	live := changed(t, source, "DELETE FROM keyed")
+	for _, k := range allDumps {
+		wantRefusedUnchanged(t, live, func() restore.Options { return k.options(t, source, live) }, `table "public.log"`, "--clean", "--swap", "-a")
+	}
+	for _, k := range []dumpKind{customDump, gzipDump} {
+		o := k.options(t, source, live)
+		o.Load.NoDataForFailedTables = true
+		mustRun(t, o)
+		o = k.options(t, source, live)
+		o.Select.NoData = true
+		mustRun(t, o)
+	}
+	live.want(t, "SELECT count(*) FROM log", "2")
+
+	// The database of --create is there too.
+	for _, k := range []dumpKind{customDump, plainDump} {
+		wantRefusedUnchanged(t, live, func() restore.Options {
+			o := k.options(t, live, database{live.server, "postgres"}, "--create")
+			o.Statements.Create = true
+			return o
+		}, `table "public.log"`)
+	}
+}
+
+func TestWhichKeysKeepRowsFromDoubling(t *testing.T) {
+	t.Parallel()
+	source := sourceOf(t, "CREATE TABLE t (n int, v int); INSERT INTO t VALUES (1, NULL)")
+	live := newDatabase(t, source.server)
+	for changes, refused := range map[string]bool{
+		"ALTER TABLE t ADD UNIQUE (n)":             false,
+		"DELETE FROM t":                            false,
+		"ALTER TABLE t ADD UNIQUE (v)":             true,
+		"CREATE UNIQUE INDEX ON t (n) WHERE n > 1": true,
+		"ALTER TABLE t ADD id serial PRIMARY KEY":  true,
+		"DROP TABLE t; CREATE TABLE t (n int, v int) PARTITION BY LIST (n); CREATE TABLE p PARTITION OF t DEFAULT; INSERT INTO t VALUES (1)": true,
+	} {
+		live.exec(t, "DROP TABLE IF EXISTS t; CREATE TABLE t (n int, v int); INSERT INTO t VALUES (1, NULL); "+changes)
+		if _, err := restore.Run(t.Context(), customDump.options(t, source, live)); (err != nil) != refused {
+			t.Errorf("%s: got %v", changes, err)
+		}
+		live.want(t, "SELECT count(*) FROM t", "1")
+	}
+}
+
+func TestEditedScriptsDoubleNoRows(t *testing.T) {
+	t.Parallel()
+	source := sourceOf(t, logTables)
+	dump, cleaning := readFile(t, source.dump(t, "-Fp")), readFile(t, source.dump(t, "-Fp", "--clean"))
+	const create = "CREATE TABLE public.log"
+	live := changed(t, source, "")
+	for name, script := range map[string]string{
+		"if not exists":    strings.ReplaceAll(dump, "CREATE TABLE", "CREATE TABLE IF NOT EXISTS"),
+		"one drop less":    strings.Replace(cleaning, "DROP TABLE public.log;", "", 1),
+		"another's drop":   "DROP TABLE keyed;\n" + dump,
+		"truncate at last": dump + "TRUNCATE public.log;\n",
+		"by hand":          "CREATE TABLE other ();\nCREATE TABLE log (n int);\nINSERT INTO log VALUES (1), (2);\n",
+	} {
+		t.Log(name)
+		for _, path := range []string{saveScript(t, script), gzipped(t, saveScript(t, script))} {
+			wantRefusedUnchanged(t, live, func() restore.Options { return optionsInto(live, path, way{jobs: 1}) }, `table "public.log"`)
+		}
+	}
+	for name, script := range map[string]string{
+		"clean":          cleaning,
+		"truncate":       "TRUNCATE keyed, log;\n" + dump,
+		"truncate later": strings.Replace(dump, "COPY public.keyed", "TRUNCATE public.log;\nCOPY public.keyed", 1),
+		"block":          strings.Replace(dump, create, "DO 'BEGIN DROP TABLE public.log; END';\n"+create, 1),
+		"by hand":        "DROP TABLE IF EXISTS log;\nCREATE TABLE log (n int);\nINSERT INTO log VALUES (1), (2);\n",
+		"appends":        "CREATE TABLE IF NOT EXISTS log (n int);\nINSERT INTO log SELECT 1 WHERE false;\n",
+	} {
+		o := optionsInto(live, saveScript(t, script), way{jobs: 1})
+		_, err := restore.DryRun(t.Context(), o, true)
+		restoretest.Require(t, err)
+		t.Log(name)
+		mustRun(t, o)
+		live.want(t, "SELECT count(*) FROM log", "2")
+	}
+
+	// Only running the block shows that it leaves the table alone.
+	wantRefusal(t, optionsInto(live, saveScript(t, "DO 'BEGIN END';\n"+dump), way{jobs: 1}), `table "public.log"`)
+	live.want(t, "SELECT count(*) FROM log", "2")
+}
+
+func TestATableThatCannotBeReadMayHoldRows(t *testing.T) {
+	t.Parallel()
+	role := plainRole(t)
+	source := sourceOf(t, logTables)
+	live := changed(t, source, "GRANT INSERT ON log TO "+role)
+	o := customDump.options(t, source, live)
+	o.Statements.Role = role
+	wantRefusal(t, o, "cannot be read")
+	holdOpen(t, live, "BEGIN; LOCK TABLE log")
+	wantRefusal(t, customDump.options(t, source, live), "cannot be read")
+}

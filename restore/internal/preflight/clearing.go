@@ -1,0 +1,103 @@
+package preflight
+
+import (
+	"slices"
+
+	"github.com/pgrush/pgrush/restore/internal/kind"
+	"github.com/pgrush/pgrush/restore/internal/psql"
+	"github.com/pgrush/pgrush/restore/internal/selection"
+	"github.com/pgrush/pgrush/restore/internal/sqltext"
+)
+
+// clearing holds what some SQL that is yet to run may empty, drop or move out of the way.
+// Each has the place of the first statement that does. A table's schema is "" if the SQL gives none.
+type clearing struct {
+	dialect sqltext.Dialect
+	tables  map[sqltext.Name]int
+	schemas map[string]int
+	// anything is the place of the first statement whose reach cannot be told.
+	anything int
+}
+
+// aheadOfAll is the place of the user's own files. An item's place is its index.
+const aheadOfAll = -1
+
+// readClearing reads the user's own files, and the statements of a script that no header accounts for.
+func (c *checker) readClearing() *clearing {
+	cl := &clearing{dialect: c.in.Generator.Dialect(), tables: map[sqltext.Name]int{}, schemas: map[string]int{}, anything: len(c.in.Items)}
+	for _, sql := range c.in.BeforeData {
+		cl.read(sql, aheadOfAll)
+	}
+	// No check follows that file, so only what it plainly does counts.
+	cl.anything = len(c.in.Items)
+	for _, sql := range c.in.Before {
+		cl.read(sql, aheadOfAll)
+	}
+	for place, it := range c.in.Items {
+		if isOwnSQL(it) {
+			cl.read(it.Defn, place)
+		}
+	}
+	return cl
+}
+
+// isOwnSQL reports whether an item is a statement of a script that no header accounts for, such as a drop.
+func isOwnSQL(it *selection.Item) bool { return it.Text != nil && it.Kind == kind.Unknown }
+
+func (cl *clearing) read(sql string, place int) {
+	s := cl.dialect.Scan(sql)
+	switch {
+	case s.Accept("DROP", "TABLE"), s.Accept("TRUNCATE", "TABLE"), s.Accept("TRUNCATE"), s.Accept("DELETE", "FROM"):
+		for _, name := range nameList(s) {
+			noteFirst(cl.tables, name, place)
+		}
+	case s.Accept("ALTER", "TABLE"):
+		if names := nameList(s); len(names) > 0 && (s.Accept("RENAME", "TO") || s.Accept("SET", "SCHEMA")) {
+			noteFirst(cl.tables, names[0], place)
+		}
+	case s.Accept("DROP", "SCHEMA"):
+		// Without CASCADE it takes no table along.
+		if names := nameList(s); s.At("CASCADE") {
+			for _, name := range names {
+				noteFirst(cl.schemas, name.Name, place)
+			}
+		}
+	case s.Accept("ALTER", "SCHEMA"):
+		if name, _ := s.Identifier(); s.At("RENAME") {
+			noteFirst(cl.schemas, name, place)
+		}
+	case s.Accept("DROP", "OWNED"), s.At("DO"), s.At("CALL"), s.At("WITH"), s.Accept("SELECT") && callsUsersFunction(s):
+		cl.anything = min(cl.anything, place)
+	}
+}
+
+func callsUsersFunction(s *sqltext.Scanner) bool {
+	return !s.At("pg_catalog") && !slices.Contains([]string{"", "setval", "set_config", "lo_unlink"}, psql.CalledFunction(s))
+}
+
+func nameList(s *sqltext.Scanner) (names []sqltext.Name) {
+	s.Accept("IF", "EXISTS")
+	for more := true; more; more = s.Accept(",") {
+		s.Accept("ONLY")
+		if name, ok := s.Name(""); ok {
+			names = append(names, name)
+		}
+		s.Accept("*")
+	}
+	return names
+}
+
+func noteFirst[K comparable](places map[K]int, key K, place int) {
+	if _, known := places[key]; !known {
+		places[key] = place
+	}
+}
+
+// names reports whether a statement ahead of a place is plainly about a table.
+func (cl *clearing) names(table sqltext.Name, place int) bool {
+	before := func(first int, found bool) bool { return found && first < place }
+	qualified, isQualified := cl.tables[table]
+	bare, isBare := cl.tables[sqltext.Name{Name: table.Name}]
+	schema, inSchema := cl.schemas[table.Schema]
+	return before(qualified, isQualified) || before(bare, isBare) || before(schema, inSchema)
+}
