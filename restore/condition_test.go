@@ -73,7 +73,20 @@ func TestAConditionMayUseWhatTheDumpCreates(t *testing.T) {
 	}
 
 	o := customDump.options(t, source, newDatabase(t, source.server))
-	o.Load.Where, o.Hooks.BeforeData = "late(id)", sqlFile(t, "CREATE FUNCTION late(int) RETURNS boolean LANGUAGE sql AS 'SELECT $1 = 1';")
+	o.Load.Where, o.Hooks.BeforeData = "hstore('k', 'v') ? 'k' AND late(id)", sqlFile(t, "CREATE EXTENSION hstore; CREATE FUNCTION late(int) RETURNS boolean LANGUAGE sql AS 'SELECT $1 = 1';")
 	o.Statements.SingleTransaction, o.Load.Jobs = true, 1
 	wantRows(t, mustSucceed(t, o), 3, restore.SkippedRows{Unmatched: 3})
+}
+
+func TestAConditionIsCheckedAgainstTablesThatNoEntryCreates(t *testing.T) {
+	t.Parallel()
+	source := sourceOf(t, "CREATE TABLE t AS SELECT generate_series(1, 2) id")
+	db := newDatabase(t, source.server)
+	options := func(condition string) restore.Options {
+		o := customDump.options(t, source, db, "--data-only")
+		o.Load.Where, o.Hooks.BeforeData = condition, sqlFile(t, "CREATE TABLE t (id int);")
+		return o
+	}
+	wantRefusedUnchanged(t, db, func() restore.Options { return options("idd = 1") }, "idd")
+	wantRows(t, mustSucceed(t, options("id = 1")), 1, restore.SkippedRows{Unmatched: 1})
 }

@@ -21,7 +21,11 @@ import (
 // it on no row. A row of NULLs with the right types stands for the table, so that need not
 // exist. Whatever else the dump is yet to create is made in a transaction that is rolled back.
 
-const syntaxError = "42601"
+const (
+	syntaxError      = "42601"
+	undefinedColumn  = "42703"
+	lockNotAvailable = "55P03"
+)
 
 // undefinedName holds the SQLSTATEs of a function, a table, another object or a schema that is not there.
 var undefinedName = []string{"42883", "42P01", "42704", "3F000"}
@@ -31,6 +35,8 @@ type trial struct {
 	table sqltext.Name // the first of them
 	// head is the query up to the condition.
 	head string
+	// untyped says that the type of some column is unknown, so that only a wrong name means anything.
+	untyped bool
 }
 
 const trialTail = "\n) LIMIT 0"
@@ -88,8 +94,6 @@ func (c *checker) judgeCondition(r *rehearsal, failed trial, refusal *pgconn.PgE
 	}
 }
 
-const lockNotAvailable = "55P03"
-
 // dropsTables reports whether a condition that failed would cost the target rows.
 func (c *checker) dropsTables(r *rehearsal) bool {
 	return len(r.replaced) > 0 || c.database != nil && c.drops[c.database.DumpID] || c.replacesDatabase
@@ -100,21 +104,23 @@ func (c *checker) ownSQLMentions(query string, refusal *pgconn.PgError) bool {
 	d, text := c.in.Generator.Dialect(), []rune(c.in.Generator.Encoding().ToUTF8(query))
 	rest, _ := d.Encoding.FromUTF8(string(text[min(max(int(refusal.Position)-1, 0), len(text)):]))
 	missing, _ := d.Scan(rest).Name("")
+	return slices.ContainsFunc(c.ownSQL(), func(sql string) bool { return !d.Scan(sql).At("DROP") && identifiers(d, sql)[missing.Name] })
+}
+
+// ownSQL returns the statements that are yet to run, and that no entry of a dump accounts for.
+func (c *checker) ownSQL() []string {
 	own := slices.Concat(c.in.Before, c.in.BeforeData)
 	for _, it := range c.in.Items {
 		if isOwnSQL(it) {
 			own = append(own, it.Defn)
 		}
 	}
-	return slices.ContainsFunc(own, func(sql string) bool {
-		s := d.Scan(sql)
-		return s.Accept("CREATE", "EXTENSION") || !s.At("DROP") && identifiers(d, sql)[missing.Name]
-	})
+	return own
 }
 
 // trials returns one for each way in which the loaded tables differ, as far as the condition can tell.
 func (r *rehearsal) trials() (trials []trial) {
-	c, seen := r.checker, map[string]bool{}
+	c, seen := r.checker, map[trial]bool{}
 	var loads []load
 	for _, it := range c.in.Items {
 		if l, ok := c.loadOf(it); ok {
@@ -124,12 +130,19 @@ func (r *rehearsal) trials() (trials []trial) {
 	r.readLiveColumns(loads)
 	for _, l := range loads {
 		columns, known := r.dumpedColumns(l)
-		if !known {
-			continue // the load fails for want of its table
+		if !known && l.columns == nil {
+			continue // only the rows themselves could tell
 		}
 		var list []string
+		untyped := false
+		for _, name := range l.columns {
+			// Such a column is an extension's, or one that other SQL adds.
+			if r.mentioned[name] && !slices.ContainsFunc(columns, func(column catalog.Column) bool { return column.Name == name }) {
+				list, untyped = append(list, "NULL::pg_catalog.text AS "+c.ident(name)), true
+			}
+		}
 		for _, column := range columns {
-			if r.mentioned[column.Name] {
+			if r.mentioned[column.Name] && column.Generated == "" {
 				list = append(list, column.Cast("NULL")+" AS "+c.ident(column.Name))
 				r.need(column.Type)
 			}
@@ -140,8 +153,8 @@ func (r *rehearsal) trials() (trials []trial) {
 		}
 		// OFFSET keeps the planner from folding the NULLs into the condition.
 		head := "SELECT FROM (SELECT " + strings.Join(list, ", ") + " OFFSET 0) AS " + alias + " WHERE (\n"
-		if !seen[head] {
-			seen[head], trials = true, append(trials, trial{l.table, head})
+		if shape := (trial{head: head, untyped: untyped}); !seen[shape] {
+			seen[shape], trials = true, append(trials, trial{l.table, head, untyped})
 		}
 	}
 	return trials
@@ -164,7 +177,7 @@ func (r *rehearsal) readLiveColumns(loads []load) {
 	}
 }
 
-// dumpedColumns returns the columns that the condition sees in a load, with the types that they will have.
+// dumpedColumns returns the columns of a load, with the types that they will have.
 func (r *rehearsal) dumpedColumns(l load) (columns []catalog.Column, known bool) {
 	defined, isDefined := r.definedColumns(l.table, 0)
 	columns, known = r.live[l.table]
@@ -178,7 +191,7 @@ func (r *rehearsal) dumpedColumns(l load) (columns []catalog.Column, known bool)
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(columns), func(column catalog.Column) bool {
-		return column.Generated != "" || dumped != nil && !slices.Contains(dumped, column.Name)
+		return dumped != nil && !slices.Contains(dumped, column.Name)
 	}), known
 }
 

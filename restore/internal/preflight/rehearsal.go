@@ -30,6 +30,8 @@ type rehearsal struct {
 	// creators holds the selected entries that can be rehearsed, by their bare names.
 	creators map[string][]*selection.Item
 	needed   map[*selection.Item]bool
+	// extensions holds the statements with which the user's own SQL installs some.
+	extensions []string
 	// fault says why something that the dump creates could not be made.
 	fault string
 }
@@ -116,12 +118,34 @@ func (r *rehearsal) add(it *selection.Item) {
 // widen adds all that may matter without being named. It reports whether that is anything.
 func (r *rehearsal) widen() bool {
 	before := len(r.needed)
+	r.fault = "" // what failed may have needed one of them
 	for _, it := range r.checker.in.Items {
 		if it.Schema && slices.Contains(vocabularyKinds, it.Kind) {
 			r.add(it)
 		}
 	}
-	return len(r.needed) > before
+	for _, sql := range r.checker.ownSQL() {
+		s := r.checker.in.Generator.Dialect().Scan(sql)
+		if s.Accept("CREATE", "EXTENSION") {
+			s.Accept("IF", "NOT", "EXISTS")
+			if name, _ := s.Identifier(); r.mayInstall(name) {
+				r.extensions = append(r.extensions, sql)
+			}
+		}
+	}
+	return len(r.needed) > before || len(r.extensions) > 0
+}
+
+// mayInstall reports whether an extension is yet to be installed, and can be taken back.
+func (r *rehearsal) mayInstall(extension string) bool {
+	if r.checker.target.installed[extension] {
+		return false
+	}
+	if slices.Contains(unrehearsable, extension) {
+		r.fault = `extension "` + extension + `" is not installed yet`
+		return false
+	}
+	return true
 }
 
 // creation returns the one statement that makes an entry's object. A table gets only its columns.
@@ -164,6 +188,9 @@ type change struct {
 func (r *rehearsal) changes() (all []change) {
 	c := r.checker
 	anew := c.intoNewDatabase() || len(r.replaced) > 0
+	for _, sql := range r.extensions {
+		all = append(all, change{sql: "SET LOCAL search_path TO DEFAULT; " + sql})
+	}
 	for _, it := range c.in.Items {
 		if !r.needed[it] {
 			continue
@@ -172,10 +199,7 @@ func (r *rehearsal) changes() (all []change) {
 		name, sql := graph.NameOf(it), r.creation(it)
 		path := "SET LOCAL search_path = " + c.in.Generator.Dialect().Literal(name.Schema) + ", pg_catalog; "
 		switch {
-		case sql == "", it.Kind == kind.Schema && c.target.schemas[it.Tag] && !c.intoNewDatabase(), it.Kind == kind.Extension && c.target.installed[it.Tag]:
-			continue
-		case it.Kind == kind.Extension && slices.Contains(unrehearsable, it.Tag):
-			r.fault = `extension "` + it.Tag + `" is not installed yet`
+		case sql == "", it.Kind == kind.Schema && c.target.schemas[it.Tag] && !c.intoNewDatabase(), it.Kind == kind.Extension && !r.mayInstall(it.Tag):
 			continue
 		case it.Kind == kind.Table && (r.replaced[name] || c.intoNewDatabase()):
 			// A temporary table hides the old one, unless the condition gives the schema.
@@ -218,7 +242,6 @@ func (r *rehearsal) searchPath() string {
 
 // run returns the first trial that the server refuses.
 func (r *rehearsal) run(trials []trial) (trial, *pgconn.PgError) {
-	r.fault = ""
 	changes := r.changes()
 	var statements, queries []string
 	for _, ch := range changes {
@@ -234,7 +257,7 @@ func (r *rehearsal) run(trials []trial) (trial, *pgconn.PgError) {
 		}
 	}
 	for i, answer := range answers {
-		if refusal := refusalIn(answer.Err); refusal != nil {
+		if refusal := refusalIn(answer.Err); refusal != nil && (!trials[i].untyped || refusal.Code == undefinedColumn) {
 			return trials[i], refusal
 		}
 	}
