@@ -3,6 +3,7 @@ package restore
 import (
 	"github.com/pgrush/pgrush/restore/internal/engine"
 	"github.com/pgrush/pgrush/restore/internal/recovery"
+	"github.com/pgrush/pgrush/restore/internal/refine"
 )
 
 // Options says what to restore and how. The zero value of every field gives
@@ -33,6 +34,8 @@ type Options struct {
 	decodeBound    bool              // set by Script
 	readsOnly      bool              // set by List, Script and Verify
 	listOnly       bool              // no data will be read
+
+	askTarget func(database string) (refine.Target, error) // set by Run and DryRun
 }
 
 // Load tunes how Run uses the server.

@@ -101,7 +101,7 @@ func (o *Options) newRefiner(selectOptions selection.Options) *refine.Refiner {
 	return &refine.Refiner{Options: refine.Options{
 		Select: selectOptions, Roles: o.Rename.Roles, Exclude: patterns, WithDependents: s.WithDependents, IntoSchema: o.Rename.IntoSchema,
 		Rows:        selection.RowFilter{Where: o.Load.Where, OnlyMissing: o.Load.Where != "" || o.Load.OnConflictDoNothing},
-		NoteLeftOut: note, Warn: o.warn,
+		NoteLeftOut: note, AskTarget: o.askTarget, OnlyReads: o.askTarget == nil && !o.decodeBound, Warn: o.warn,
 	}}
 }
 
@@ -114,7 +114,7 @@ func (o *Options) refineArchive(toc *archive.TOC, sel *selection.Selection, gen 
 	if options := o.refinement(); options != "" {
 		sel.Refinement = &selection.Refinement{Options: options, Dumped: copyOf(toc)}
 	}
-	database, err := refiner.Database(gen)
+	database, err := refiner.Database("", gen)
 	if err != nil {
 		return err
 	}
@@ -122,6 +122,7 @@ func (o *Options) refineArchive(toc *archive.TOC, sel *selection.Selection, gen 
 		return err
 	}
 	sel.Recount()
+	sel.Unmatched = refiner.WithoutParents(sel.Unmatched)
 	return refiner.Finish()
 }
 

@@ -28,6 +28,7 @@ import (
 // Cancelling ctx cancels the server's queries, and Run returns within a second.
 func Run(ctx context.Context, o Options) (*Report, error) {
 	o.prepareLedgers()
+	o.mayAskTarget(ctx)
 	report, err := o.withArchive(ctx, func(a *input.Archive, report *Report, start time.Time) error {
 		report.FailOn = o.FailOn
 		return o.withLater(report, func() error {
@@ -67,7 +68,9 @@ func (o *Options) restore(ctx context.Context, a *input.Archive, report *Report,
 // connects, and makes the checks that Run begins with: it gives their warnings,
 // and their refusal if Run would not start.
 func DryRun(ctx context.Context, o Options, checkTarget bool) (*Plan, error) {
-	if !checkTarget {
+	if checkTarget {
+		o.mayAskTarget(ctx)
+	} else {
 		o.Target = Target{}
 	}
 	if _, err := o.prepareLater(); err != nil {

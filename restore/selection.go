@@ -32,7 +32,7 @@ type Selection struct {
 	WithDependents bool
 	// WarnOfDependents asks for a warning that sums up what Tables leaves out without WithDependents.
 	WarnOfDependents bool
-	// These hold patterns as pg_dump takes them, in UTF-8. A table's partitions go with it.
+	// These hold patterns as pg_dump takes them, in UTF-8. A table's partitions go with it, and so do the tables that inherit from it.
 	ExcludeTables, ExcludeTableData, ExcludeExtensions []string
 
 	// UseList is the path of an edited listing that picks and orders entries.
@@ -112,10 +112,10 @@ func (o *Options) selectEntries(a *input.Archive) (*selection.Selection, *sqlgen
 	if notFound != nil {
 		return sel, gen, fmt.Errorf("%w; %s", notFound, sel.Suggest(sel.Unmatched[0], toUTF8))
 	}
-	o.warnOfUnmatched(sel, toUTF8)
 	if err := o.refineArchive(a.TOC, sel, gen, opts); err != nil {
 		return nil, nil, err
 	}
+	o.warnOfUnmatched(sel, toUTF8)
 	return sel, gen, nil
 }
 

@@ -39,7 +39,7 @@ type Object struct {
 	// Drop marks a rider of plain SQL that removes its object.
 	Drop bool
 	// Table is the one that the object is a part of. Other is a second relation that the entry
-	// ties to it: a referenced table, a partition's parent, or the sequence that it comes to own.
+	// ties to it: a referenced table, a partition's parent, the sequence that it comes to own, or the table that data fills.
 	Table, Other sqltext.Name
 }
 
@@ -51,16 +51,15 @@ type Index struct {
 	creators map[ID][]*Object
 	riders   map[ID][]*Object
 	byDumpID map[int]*Object
-	parents  map[sqltext.Name]sqltext.Name
-	children map[sqltext.Name][]sqltext.Name
 	section  archive.Section
+	ties
 }
 
 // NewIndex returns an empty Index.
 func NewIndex(d sqltext.Dialect) *Index {
 	return &Index{
 		Dialect: d, creators: map[ID][]*Object{}, riders: map[ID][]*Object{}, byDumpID: map[int]*Object{},
-		parents: map[sqltext.Name]sqltext.Name{}, children: map[sqltext.Name][]sqltext.Name{}, section: archive.PreData,
+		section: archive.PreData, ties: newTies(),
 	}
 }
 
@@ -139,29 +138,6 @@ func (ix *Index) Subject(rider *Object) *Object {
 // Riders returns the entries that are about an object.
 func (ix *Index) Riders(o *Object) []*Object {
 	return slices.DeleteFunc(slices.Clone(ix.riders[o.ID]), func(rider *Object) bool { return ix.Subject(rider) != o })
-}
-
-// Parent returns the table that another is a partition of.
-func (ix *Index) Parent(partition sqltext.Name) (parent sqltext.Name, ok bool) {
-	parent, ok = ix.parents[partition]
-	return parent, ok
-}
-
-// Partitions returns a table's own partitions.
-func (ix *Index) Partitions(table sqltext.Name) []sqltext.Name { return ix.children[table] }
-
-// Set is some relations.
-type Set map[sqltext.Name]bool
-
-// AddFamily adds a relation to a set, with its partitions at every level.
-func (ix *Index) AddFamily(set Set, name sqltext.Name) {
-	if set[name] {
-		return
-	}
-	set[name] = true
-	for _, partition := range ix.children[name] {
-		ix.AddFamily(set, partition)
-	}
 }
 
 // Within reports whether an entry belongs to one of some relations.

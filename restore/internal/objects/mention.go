@@ -74,8 +74,11 @@ func (m *Mention) read(d sqltext.Dialect, s *sqltext.Scanner) bool {
 		switch {
 		case m.Clause == "SETVAL" && m.After == "(":
 			m.Quoted = "regclass"
-		case s.Accept(":", ":") && strings.HasPrefix(s.Text(), "reg"):
-			m.Quoted = s.Text()
+		case s.Accept(":", ":"):
+			ahead := *s
+			if cast, _ := ahead.Name("pg_catalog"); cast.Schema == "pg_catalog" && strings.HasPrefix(cast.Name, "reg") {
+				m.Quoted, *s = cast.Name, ahead
+			}
 		}
 		return m.Quoted != ""
 	}

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/kind"
+	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
 
@@ -101,6 +102,7 @@ func (ix *Index) read(o *Object) {
 		r.drop(o)
 	case it.Kind == kind.TableData:
 		o.ID, o.Rider = Relation(sqltext.Name{Schema: r.schema, Name: it.Tag}), true
+		o.Other = ix.filledBy(it)
 	case it.Kind == kind.Unknown, it.HadDumper:
 	case r.s.Accept("CREATE"):
 		ix.readCreate(o, r)
@@ -109,6 +111,22 @@ func (ix *Index) read(o *Object) {
 	default:
 		o.ID, o.Rider = ix.readRider(it.Kind, it.Defn, r), true
 	}
+	// Until PostgreSQL 14, a partition's own entry attaches it. An edit may do so anywhere.
+	if !o.Drop && !it.HadDumper {
+		ix.readTies(reader{ix.Dialect.Scan(it.Defn), it.Namespace.String})
+	}
+}
+
+// filledBy returns the table that the SQL of a data entry names, if that is known before the data is read.
+func (ix *Index) filledBy(it *selection.Item) sqltext.Name {
+	if statement, ok := ix.Dialect.ParseCopy(it.CopyStmt, it.Namespace.String); ok {
+		return statement.Table
+	}
+	if spelled, marked := strings.CutPrefix(it.Defn, selection.ViaRootMark); marked {
+		root, _ := ix.Dialect.Scan(spelled).Name(it.Namespace.String)
+		return root
+	}
+	return sqltext.Name{}
 }
 
 func (ix *Index) readCreate(o *Object, r reader) {
@@ -132,30 +150,7 @@ func (ix *Index) readCreate(o *Object, r reader) {
 			multirange := ID{Kind: kind.Type, Name: r.name()}
 			ix.creators[multirange] = append(ix.creators[multirange], o)
 		}
-	case kind.Table, kind.ForeignTable:
-		// Until PostgreSQL 14, a partition's own entry attaches it.
-		if r.s.Accept("PARTITION", "OF") {
-			ix.attach(o.ID.Name, r.name())
-		}
-		for r.s.Seek(";") {
-			if r.s.Accept("ALTER", "TABLE") {
-				ix.readAttach(r, r.name())
-			}
-		}
 	}
-}
-
-func (ix *Index) readAttach(r reader, parent sqltext.Name) (partition sqltext.Name, ok bool) {
-	if !r.s.Accept("ATTACH", "PARTITION") {
-		return partition, false
-	}
-	partition = r.name()
-	ix.attach(partition, parent)
-	return partition, true
-}
-
-func (ix *Index) attach(partition, parent sqltext.Name) {
-	ix.parents[partition], ix.children[parent] = parent, append(ix.children[parent], partition)
 }
 
 func (ix *Index) readAlter(o *Object, r reader) {
@@ -170,10 +165,7 @@ func (ix *Index) readAlter(o *Object, r reader) {
 	}
 	o.Table = altered.Name
 	switch o.Item.Kind {
-	case kind.TableAttach:
-		o.Table, _ = ix.readAttach(r, altered.Name)
-		o.Other = altered.Name
-	case kind.IndexAttach:
+	case kind.TableAttach, kind.IndexAttach:
 		r.s.Accept("ATTACH", "PARTITION")
 		o.Table, o.Other = r.name(), altered.Name
 	case kind.SequenceOwnedBy:

@@ -1,11 +1,13 @@
 // Package refine applies pgrush's own options to the entries that pg_restore's have selected.
 //
 // It runs the stages of packages rename and subset in their order, and says what
-// they left out. They change only the entries, and do no I/O, so a listing, a
-// script, a dry run and a resumed run all follow from the result.
+// they left out. They change only the entries, so a listing, a script, a dry run
+// and a resumed run all follow from the result. The one question for the target is
+// who is whose child, where a dump lacks the schema.
 package refine
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,6 +19,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/rename"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
+	"github.com/pgrush/pgrush/restore/internal/sqltext"
 	"github.com/pgrush/pgrush/restore/internal/subset"
 )
 
@@ -30,6 +33,11 @@ type Options struct {
 	Rows           selection.RowFilter
 	// NoteLeftOut asks for a warning about what -t leaves out.
 	NoteLeftOut bool
+
+	// AskTarget, if set, describes the tables of a database. The one that the user names has no name here.
+	AskTarget func(database string) (Target, error)
+	// OnlyReads says that nothing will be restored or scripted.
+	OnlyReads bool
 
 	Warn func(message, hint string)
 }
@@ -55,20 +63,27 @@ type Refiner struct {
 
 // Database refines the entries of one of a dump's databases.
 type Database struct {
-	opts      *Options
-	gen       *sqlgen.Generator
-	ix        *objects.Index
-	roles     *rename.Roles
-	exclusion *subset.Exclusion
-	rows      selection.RowFilter
-	sequences subset.Sequences
-	schema    string
+	opts       *Options
+	gen        *sqlgen.Generator
+	ix         *objects.Index
+	roles      *rename.Roles
+	exclusion  *subset.Exclusion
+	children   *subset.Children
+	statistics *subset.Statistics
+	kinship    kinship
+	picked     objects.Set // nil unless an option picks children
+	name       string
+	rows       selection.RowFilter
+	schema     string
+	sequences  subset.Sequences
 }
 
-// Database starts on a database, whose statements gen makes.
-func (r *Refiner) Database(gen *sqlgen.Generator) (*Database, error) {
-	db := &Database{opts: &r.Options, gen: gen, ix: objects.NewIndex(gen.Dialect()), rows: r.Rows}
+// Database starts on a database, whose statements gen makes. Its name is empty for the one that the user names.
+func (r *Refiner) Database(name string, gen *sqlgen.Generator) (*Database, error) {
+	db := &Database{name: name, opts: &r.Options, gen: gen, ix: objects.NewIndex(gen.Dialect()), rows: r.Rows}
 	db.exclusion = subset.NewExclusion(db.ix, r.Exclude)
+	db.statistics = subset.NewStatistics(db.ix, db.losesRows)
+	db.children = subset.NewChildren(db.ix, db.request())
 	var err error
 	if db.roles, err = rename.NewRoles(gen.Dialect(), r.Roles); err != nil {
 		return nil, err
@@ -83,6 +98,14 @@ func (r *Refiner) Database(gen *sqlgen.Generator) (*Database, error) {
 	return db, nil
 }
 
+func (db *Database) request() subset.Request {
+	return subset.Request{Select: db.opts.Select, Generator: db.gen, Excluded: db.exclusion.Tables, Copy: db.opts.IntoSchema != ""}
+}
+
+func (db *Database) losesRows(name sqltext.Name) bool {
+	return db.exclusion.LosesRows(name) || slices.Contains(db.opts.Select.ExcludeSchemas, name.Schema)
+}
+
 func (db *Database) spell(option, text string) (string, error) {
 	spelled, ok := db.gen.Encoding().FromUTF8(text)
 	if !ok {
@@ -94,26 +117,48 @@ func (db *Database) spell(option, text string) (string, error) {
 // Refine changes the next entries. The first call must bring all of pre-data.
 func (db *Database) Refine(items []*selection.Item) error {
 	db.noteDataOnly(items)
+	for _, role := range db.roles.SparePasswords(items) {
+		db.opts.Warn(fmt.Sprintf("role %q does not get the dump's password, whose MD5 hash works only under the old name", role), `set one with psql's \password`)
+	}
 	for _, it := range items {
 		if err := db.refineAlone(it); err != nil {
 			return err
 		}
 	}
-	if !db.opts.Excludes() && !db.opts.PicksDependents() && !db.opts.NoteLeftOut {
-		return nil
+	if db.opts.Excludes() || db.opts.followsFamilies() || db.opts.NoteLeftOut {
+		if err := db.refineTogether(db.ix.Add(items)); err != nil {
+			return err
+		}
 	}
-	batch := db.ix.Add(items)
+	// Statistics describe all of the dump's rows. A table that the run does not create has its own.
+	if db.rows.Where != "" || db.rows.OnlyMissing && db.opts.Select.NoSchema {
+		for _, it := range items {
+			it.Statistics = false
+		}
+	}
+	return nil
+}
+
+// refineTogether does what depends on the tables that entries belong to.
+func (db *Database) refineTogether(batch []*objects.Object) (err error) {
+	if err := db.learnFamilies(batch); err != nil {
+		return err
+	}
 	db.exclusion.Match(batch)
-	if !db.opts.PicksDependents() {
-		return db.exclude(batch)
+	var picked *subset.Picked
+	switch {
+	case db.opts.PicksDependents():
+		picked, err = subset.WithDependents(db.ix, db.request())
+	case db.opts.picksChildren():
+		picked, err = db.children.Pick(batch)
 	}
-	picked, err := subset.WithDependents(db.ix, subset.Request{Select: db.opts.Select, Generator: db.gen, Excluded: db.exclusion.Tables, Copy: db.schema != ""})
 	if err != nil {
 		return err
 	}
-	if err := db.exclude(batch); err != nil {
+	if err := db.exclude(batch); err != nil || picked == nil {
 		return err
 	}
+	db.picked = picked.Tables
 	db.spareSequences(picked.Own)
 	if db.schema != "" {
 		err = db.move(picked)
@@ -122,6 +167,7 @@ func (db *Database) Refine(items []*selection.Item) error {
 		return err
 	}
 	db.warnOf(picked.Detached, "comes without its parent, so it is not attached")
+	db.warnOf(picked.Parents, "is created without its rows if the target lacks it, because a selected table inherits from it")
 	return picked.Guard(db.gen)
 }
 
@@ -138,8 +184,11 @@ func (db *Database) refineAlone(it *selection.Item) error {
 
 func (db *Database) exclude(batch []*objects.Object) error {
 	db.warnOf(db.exclusion.Apply(batch), "is left out, because it refers to excluded tables or data")
+	if db.opts.followsFamilies() && len(db.opts.Exclude.Tables)+len(db.opts.Exclude.Data)+len(db.opts.Select.ExcludeSchemas) > 0 {
+		db.statistics.Apply(batch)
+	}
 	statements := db.gen.Options()
-	return db.exclusion.CheckDrops(batch, statements.Clean && !statements.Create)
+	return cmp.Or(db.exclusion.CheckDrops(batch, statements.Clean && !statements.Create), db.exclusion.CheckRouted(batch))
 }
 
 func (db *Database) move(picked *subset.Picked) error {
@@ -162,6 +211,11 @@ func (db *Database) warnOf(entries []*objects.Object, what string) {
 
 // Finish follows the last entry. It warns of names that were of no use; under StrictNames a pattern is an error.
 func (r *Refiner) Finish() error {
+	for _, db := range r.databases {
+		if err := db.checkStrangers(); err != nil {
+			return err
+		}
+	}
 	for _, p := range r.patterns() {
 		switch {
 		case p.Matched:

@@ -52,7 +52,7 @@ func (m *mover) gather(entries []*objects.Object) error {
 		}
 		place := slot{id.Kind, id.Name.Name}
 		if other, clash := taken[place]; clash && other != id.Name {
-			return errkind.Refusef("%s and %s cannot both be in one schema; pick one with -n", m.ix.Quote(other), m.ix.Quote(id.Name))
+			return errkind.Refusef("%s and %s cannot both be in one schema; pick one with -n, or leave one out with --exclude-table", m.ix.Quote(other), m.ix.Quote(id.Name))
 		}
 		taken[place], m.moved[id.Name] = id.Name, true
 	}
@@ -169,7 +169,7 @@ func (m *mover) checkForm(o *objects.Object, sql, moved string) error {
 		return m.refuse(o, "the dump does not put schemas before its names", "dump again with pg_dump 10.3 or later")
 	}
 	for ; !s.Done(); s.Advance() {
-		if s.Accept("nextval", "(", "(") {
+		if s.Accept("nextval", "(", "(") || s.Accept(`"nextval"`, "(", "(") {
 			return m.refuse(o, "a default looks its sequence up by a string", "leave it out")
 		}
 	}

@@ -72,8 +72,12 @@ func (r *refining) flush() ([]step, error) {
 		return steps, nil
 	}
 	if r.database == nil {
+		var name string
+		if opts.followsScript() {
+			name = r.connection.Database
+		}
 		var err error
-		if r.database, err = opts.Refiner.Database(sqlgen.ForScript(&r.connection.Session, sel, opts.Statements)); err != nil {
+		if r.database, err = opts.Refiner.Database(name, sqlgen.ForScript(&r.connection.Session, sel, opts.Statements)); err != nil {
 			return nil, err
 		}
 	}
@@ -118,7 +122,10 @@ func (r *refining) adopt(it *selection.Item) {
 
 // finish follows the last entry, or the error that ended the script. It returns what ends it now.
 func (r *refining) finish(ending error) (decided []step, err error) {
-	opts := &r.judge.opts
+	opts, sel := &r.judge.opts, r.judge.selector.Selection
+	if opts.Refined != nil {
+		sel.Unmatched = opts.Refined.Unmatched
+	}
 	if opts.Refiner == nil || opts.Refined != nil {
 		return nil, ending
 	}
@@ -128,5 +135,6 @@ func (r *refining) finish(ending error) (decided []step, err error) {
 	if ending != nil {
 		return decided, ending
 	}
+	sel.Unmatched = opts.Refiner.WithoutParents(sel.Unmatched)
 	return decided, opts.Refiner.Finish()
 }

@@ -1,6 +1,8 @@
 package subset
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/pgrush/pgrush/restore/internal/errkind"
@@ -28,6 +30,10 @@ type Picked struct {
 	Ties []*objects.Object
 	// Detached holds the partitions that come without their parent.
 	Detached []*objects.Object
+	// Parents holds the tables that come only because a picked one inherits from them.
+	Parents []*objects.Object
+	// Tables holds the picked relations.
+	Tables objects.Set
 
 	conditional []conditional
 }
@@ -52,9 +58,7 @@ type picker struct {
 func WithDependents(ix *objects.Index, request Request) (*Picked, error) {
 	p := &picker{Request: request, ix: ix, admit: selection.NewAdmitter(request.Select)}
 	p.tables = namedRelations(ix, request.Select, request.Copy)
-	for name := range request.Excluded {
-		delete(p.tables, name)
-	}
+	maps.DeleteFunc(p.tables, func(name sqltext.Name, _ bool) bool { return p.excludes(name) })
 	if p.Copy {
 		p.addSharedSequences()
 	}
@@ -65,22 +69,36 @@ func WithDependents(ix *objects.Index, request Request) (*Picked, error) {
 		}
 	}
 	p.addNeeds(wanted)
-	return &p.picked, p.detachPartitions()
+	p.picked.Tables = p.tables
+	return &p.picked, cmp.Or(p.detachPartitions(), p.checkRouted(ix.Objects))
 }
 
-// namedRelations returns what -t, -n and -N pick, with all partitions. Without -t, it is the tables if all is set.
+// excludes reports whether the user has left out a relation, although it may be the child of one that is picked.
+func (r *Request) excludes(name sqltext.Name) bool {
+	return r.Excluded[name] || slices.Contains(r.Select.ExcludeSchemas, name.Schema)
+}
+
+// namedRelations returns what -t, -n and -N pick, with all children. Without -t, it is the tables if all is set.
 func namedRelations(ix *objects.Index, opts selection.Options, all bool) objects.Set {
-	set := objects.Set{}
-	for _, o := range ix.Objects {
-		name := o.ID.Name
-		isTable := o.Item.Kind == kind.Table || o.Item.Kind == kind.TableData
-		named := slices.Contains(opts.Tables, name.Name) || slices.Contains(opts.Tables, o.Item.Tag) || all && len(opts.Tables) == 0 && isTable
-		inSchema := (len(opts.Schemas) == 0 || slices.Contains(opts.Schemas, name.Schema)) && !slices.Contains(opts.ExcludeSchemas, name.Schema)
-		if o.IsRelation() && named && inSchema && name.Schema != selection.LedgerSchema {
-			ix.AddFamily(set, name)
-		}
+	named, candidates := namedBy(opts, all), ix.Objects
+	if len(opts.Tables) == 0 {
+		candidates = slices.DeleteFunc(slices.Clone(candidates), func(o *objects.Object) bool { return o.Item.Kind != kind.Table && o.Item.Kind != kind.TableData })
 	}
-	return set
+	families := objects.NewFamilies(ix, named)
+	families.Extend(candidates)
+	return families.Set
+}
+
+// namedBy returns the test of -t, -n and -N. Without -t, any name passes if all is set.
+func namedBy(opts selection.Options, all bool) func(sqltext.Name) bool {
+	tables := map[string]bool{}
+	for _, name := range opts.Tables {
+		tables[name] = true
+	}
+	return func(name sqltext.Name) bool {
+		inSchema := (len(opts.Schemas) == 0 || slices.Contains(opts.Schemas, name.Schema)) && !slices.Contains(opts.ExcludeSchemas, name.Schema)
+		return (tables[name.Name] || all && len(tables) == 0) && inSchema && name.Schema != selection.LedgerSchema
+	}
 }
 
 // addSharedSequences gives a copy its own of each sequence that its defaults draw from.
@@ -147,7 +165,8 @@ func (p *picker) addCrossingKey(o *objects.Object) bool {
 func (p *picker) addConditional(o *objects.Object, condition, drop string) []*objects.Object {
 	p.admit.Admit(o.Item, o.Section)
 	riders := slices.DeleteFunc(p.ix.Riders(o), func(rider *objects.Object) bool {
-		return rider.Drop || !p.admit.Allows(rider.Item, rider.Section)
+		// Without its policies, a grant on a parent would open its children's rows.
+		return rider.Drop || isTable(o) || !p.admit.Allows(rider.Item, rider.Section)
 	})
 	p.picked.conditional = append(p.picked.conditional, conditional{o, riders, condition, drop})
 	return riders
@@ -158,27 +177,48 @@ func (p *picker) addNeeds(queue []*objects.Object) {
 	needs, seen := newNeeds(p.ix), map[*objects.Object]bool{}
 	for ; len(queue) > 0; queue = queue[1:] {
 		o := queue[0]
-		found := needs.of(o)
+		found := append(needs.of(o), p.missingParents(o)...)
 		if !p.Copy || !p.ix.Within(o, p.tables) {
 			found = append(found, p.ix.Creators(objects.ID{Kind: kind.Schema, Name: sqltext.Name{Name: o.ID.Name.Schema}})...)
 		}
 		for _, need := range found {
 			stays := p.Copy && need.ID.Kind == kind.Schema && p.ix.Within(o, p.tables)
 			ownedElsewhere := need.Item.Kind == kind.Sequence && !p.standsAlone(need)
-			if stays || ownedElsewhere || seen[need] || need.Item.Wanted() || p.ix.Within(need, p.tables) {
+			judged := need.Item.Kind != kind.Sequence && p.ix.Within(need, p.tables)
+			if stays || ownedElsewhere || judged || seen[need] || need.Item.Wanted() {
 				continue
 			}
 			seen[need] = true
 			riders := p.addConditional(need, lacks(p.ix.Dialect, need), "")
 			queue = append(append(queue, need), riders...)
+			if isTable(need) {
+				p.picked.Parents = append(p.picked.Parents, need)
+			}
 		}
 	}
+}
+
+// missingParents returns the tables that an entry's own inherits from, and cannot be created without.
+func (p *picker) missingParents(o *objects.Object) (parents []*objects.Object) {
+	if _, isPartition := p.ix.PartitionOf(o.ID.Name); !isTable(o) || isPartition || p.Copy {
+		return nil
+	}
+	for _, name := range p.ix.Parents(o.ID.Name) {
+		if !p.excludes(name) {
+			parents = append(parents, p.ix.Creators(objects.Relation(name))...)
+		}
+	}
+	return parents
+}
+
+func isTable(o *objects.Object) bool {
+	return !o.Rider && (o.Item.Kind == kind.Table || o.Item.Kind == kind.ForeignTable)
 }
 
 // detachPartitions makes a table of its own of each partition whose parent is not selected.
 func (p *picker) detachPartitions() error {
 	for _, o := range p.picked.Own {
-		parent, isPartition := p.ix.Parent(o.ID.Name)
+		parent, isPartition := p.ix.PartitionOf(o.ID.Name)
 		if !o.IsRelation() || !isPartition || p.tables[parent] || !o.Item.Wanted() {
 			continue
 		}
@@ -190,6 +230,21 @@ func (p *picker) detachPartitions() error {
 		if o.Item.HasStream() && (p.Copy || table != nil && table.Item.Schema) && p.Generator.LoadsViaRoot(o.Item.Entry) {
 			return errkind.Refusef("the rows of partition %s are dumped as those of its parent; select %s instead, and pick the rows with --where",
 				p.ix.Quote(o.ID.Name), p.ix.Quote(parent))
+		}
+	}
+	return nil
+}
+
+// checkRouted refuses rows that are bound for a partitioned table, if only some of its partitions are picked.
+func (p *picker) checkRouted(batch []*objects.Object) error {
+	for _, o := range batch {
+		if o.Item.Kind != kind.TableData || !p.ix.IsPartitioned(o.ID.Name) || !p.admit.Allows(o.Item, o.Section) {
+			continue
+		}
+		differs := func(leaf sqltext.Name) bool { return p.tables[leaf] != p.tables[o.ID.Name] }
+		if slices.ContainsFunc(p.ix.Leaves(o.ID.Name), differs) {
+			return errkind.Refusef("the dump has rows for table %s and does not say in which partition; select all of that table, and pick the rows with --where",
+				p.ix.Quote(o.ID.Name))
 		}
 	}
 	return nil

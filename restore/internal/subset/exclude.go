@@ -20,29 +20,28 @@ type Exclusion struct {
 	// Tables holds the relations that are left out.
 	Tables objects.Set
 	// emptied holds those whose data is.
-	emptied objects.Set
-	gone    map[*objects.Object]bool
+	emptied                objects.Set
+	namedTables, namedData *objects.Families
+	gone                   map[*objects.Object]bool
 }
 
 // NewExclusion returns an Exclusion that has seen no entry.
 func NewExclusion(ix *objects.Index, patterns Patterns) *Exclusion {
-	return &Exclusion{ix: ix, patterns: patterns, Tables: objects.Set{}, emptied: objects.Set{}, gone: map[*objects.Object]bool{}}
+	x := &Exclusion{ix: ix, patterns: patterns, gone: map[*objects.Object]bool{}}
+	x.namedTables = objects.NewFamilies(ix, func(name sqltext.Name) bool { return x.matches(patterns.Tables, name) })
+	x.namedData = objects.NewFamilies(ix, func(name sqltext.Name) bool { return x.matches(patterns.Data, name) })
+	x.Tables, x.emptied = x.namedTables.Set, x.namedData.Set
+	return x
 }
 
-// Match finds the relations that the patterns name among more entries. All of pre-data must come at once.
+// Match finds the relations that the patterns name among more entries, and their children. All of pre-data must come at once.
 func (x *Exclusion) Match(batch []*objects.Object) {
-	for _, o := range batch {
-		if !o.IsRelation() {
-			continue
-		}
-		if x.matches(x.patterns.Tables, o.ID.Name) {
-			x.ix.AddFamily(x.Tables, o.ID.Name)
-		}
-		if x.matches(x.patterns.Data, o.ID.Name) {
-			x.ix.AddFamily(x.emptied, o.ID.Name)
-		}
-	}
+	x.namedTables.Extend(batch)
+	x.namedData.Extend(batch)
 }
+
+// LosesRows reports whether a relation's own rows are left out, with it or without.
+func (x *Exclusion) LosesRows(name sqltext.Name) bool { return x.Tables[name] || x.emptied[name] }
 
 // matches tries every pattern, so that each knows whether it was of use.
 func (x *Exclusion) matches(patterns []*Pattern, name sqltext.Name) (found bool) {
@@ -85,12 +84,12 @@ func (x *Exclusion) CheckDrops(batch []*objects.Object, clean bool) error {
 		if !o.IsRelation() || o.Rider || !x.Tables[o.ID.Name] {
 			continue
 		}
-		holder, held := x.ix.Parent(o.ID.Name)
+		holder, held := x.ix.PartitionOf(o.ID.Name)
 		if o.Item.Kind == kind.Sequence {
 			holder, held = o.Table, true
 		}
 		// The set ends the walk in a dump whose tables are each other's parents.
-		for seen := (objects.Set{}); held && !seen[holder]; holder, held = x.ix.Parent(holder) {
+		for seen := (objects.Set{}); held && !seen[holder]; holder, held = x.ix.PartitionOf(holder) {
 			seen[holder] = true
 			if x.isDropped(holder, clean) {
 				return errkind.Refusef("%s is excluded, but would be dropped with table %s; exclude that too, "+
@@ -156,39 +155,30 @@ func (x *Exclusion) readsExcluded(view *objects.Object) bool {
 }
 
 // dangles reports whether a foreign key would refer to rows that are left out.
+// A key covers a table's partitions, and not the tables that inherit from it.
 func (x *Exclusion) dangles(key *objects.Object) bool {
-	return x.Tables[key.Other] || x.losesRows(key.Other) && !x.losesAllRows(key.Table)
+	keepsRows := func(name sqltext.Name) bool { return !x.LosesRows(name) }
+	return x.Tables[key.Other] || slices.ContainsFunc(x.ix.Leaves(key.Other), x.LosesRows) && slices.ContainsFunc(x.ix.Leaves(key.Table), keepsRows)
 }
 
-func (x *Exclusion) losesRows(table sqltext.Name) bool {
-	family := objects.Set{}
-	x.ix.AddFamily(family, table)
-	for name := range family {
-		if x.emptied[name] || x.Tables[name] {
-			return true
-		}
-	}
-	return false
-}
-
-func (x *Exclusion) losesAllRows(table sqltext.Name) bool {
-	family := objects.Set{}
-	x.ix.AddFamily(family, table)
-	for name := range family {
-		if len(x.ix.Partitions(name)) == 0 && !x.emptied[name] && !x.Tables[name] {
-			return false
-		}
-	}
-	return true
-}
-
-// isEmptied reports whether a rider holds data that is left out, or statistics about it.
+// isEmptied reports whether a rider holds data that is left out.
 func (x *Exclusion) isEmptied(o *objects.Object) bool {
-	switch o.Item.Kind {
-	case kind.TableData, kind.MaterializedViewData, kind.SequenceSet:
-		return x.emptied[o.ID.Name]
-	case kind.StatisticsData, kind.ExtendedStatisticsData:
-		return x.ix.Within(o, x.emptied)
+	return o.IsRelation() && x.emptied[o.ID.Name] && !o.Drop && slices.Contains(dataKinds, o.Item.Kind)
+}
+
+var dataKinds = []kind.Kind{kind.TableData, kind.MaterializedViewData, kind.SequenceSet}
+
+// CheckRouted follows Apply. It refuses rows that are bound for a partitioned table, if some of its partitions are to get none.
+func (x *Exclusion) CheckRouted(batch []*objects.Object) error {
+	for _, o := range batch {
+		if o.Item.Kind != kind.TableData || !o.Item.Wanted() {
+			continue
+		}
+		leaves := x.ix.Leaves(o.ID.Name)
+		if i := slices.IndexFunc(leaves, x.LosesRows); i >= 0 {
+			return errkind.Refusef("the dump has rows for table %s and does not say in which partition, so those of %s cannot be left out; "+
+				"exclude the whole table, or pick its rows with --where", x.ix.Quote(o.ID.Name), x.ix.Quote(leaves[i]))
+		}
 	}
-	return false
+	return nil
 }

@@ -46,8 +46,10 @@ func lacks(d sqltext.Dialect, o *objects.Object) string {
 		also = " AND typisdefined"
 	case kind.Function, kind.Procedure, kind.Aggregate:
 		// The tag has the types of the arguments, without their names.
+		// A dump may quote more names than the server does, and plain SQL has blanks for line breaks.
 		types := strings.TrimSuffix(o.Item.Tag[min(len(o.ID.Name.Name)+len("("), len(o.Item.Tag)):], ")")
-		also = " AND pg_catalog.oidvectortypes(proargtypes) = " + d.Literal(strings.TrimPrefix(types, "*"))
+		unquoted := func(sql string) string { return `pg_catalog.translate(` + sql + `, E'\n\r"', '  ')` }
+		also = " AND " + unquoted("pg_catalog.oidvectortypes(proargtypes)") + " = " + unquoted(d.Literal(strings.TrimPrefix(types, "*")))
 	case kind.Operator:
 		also = operandsOf(d, o.Item.Defn)
 	}
