@@ -65,8 +65,8 @@ type Load struct {
 	// NOT VALID, and the file gets the SQL that validates them; see Report.Unvalidated.
 	// Only an empty file, or one that was written this way, is replaced.
 	ValidateLater string
-	// NoPrecheck lets Statements.Clean drop objects without verifying the archive
-	// first, and even if they are known not to be creatable again.
+	// NoPrecheck lets Statements.Clean, or plain SQL, drop objects without verifying the dump
+	// first, and even if they are known not to be creatable again. Verifying copies a pipe to a temporary file.
 	NoPrecheck bool
 	// Swap restores into a new database, and on success renames that to the
 	// target's name. The old database stays; see Report.Previous.

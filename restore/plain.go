@@ -171,7 +171,7 @@ func (p *plainWork) precheck(ctx context.Context) ([]stages.Replacement, error) 
 	results, replacements, err := p.checkAhead(ctx)
 	damaged := o.reportDamage(results, p.toUTF8)
 	if err == nil && damaged > 0 {
-		err = errkind.Damagef("the script is damaged, so nothing was dropped: get a sound copy of it, or pass -c --no-precheck")
+		err = errkind.Damagef("the script is damaged, so nothing was dropped: get a sound copy of it, or pass --no-precheck")
 	}
 	return replacements, err
 }

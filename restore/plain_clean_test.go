@@ -26,10 +26,10 @@ func TestAPlainDumpStopsBeforeATableThatCannotComeBack(t *testing.T) {
 	const missing = `extension "nosuch" is missing on the server`
 	db := sourceOf(t, "CREATE TABLE item AS SELECT 1 AS id; CREATE TABLE other AS SELECT 2")
 	for _, path := range []string{script, gzipped(t, script)} {
-		foreseen(t, flagged(t, db, path, "")).warned(t, missing).stopped(t, `table "public.item" would be dropped…nothing was dropped…--clean --no-precheck`)
+		foreseen(t, flagged(t, db, path, "")).warned(t, missing).stopped(t, `table "public.item" would be dropped…nothing was dropped…; --no-precheck`)
 		db.want(t, "TABLE item UNION ALL TABLE other", "1\n2")
 	}
-	o := flagged(t, db, script, "-c")
+	o := flagged(t, db, script, "")
 	o.Load.NoPrecheck = true
 	foreseen(t, o).warned(t, missing, `table "public.item" would be dropped`).ended(t, true)
 	db.want(t, "SELECT to_regclass('item') IS NULL", "t")

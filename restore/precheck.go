@@ -40,6 +40,14 @@ func (o *Options) precheck(ctx context.Context, a *input.Archive, entries []*arc
 	return err
 }
 
+// refuseIdleNoPrecheck is for archives, which drop nothing without --clean.
+func (o *Options) refuseIdleNoPrecheck() error {
+	if o.Load.NoPrecheck && !o.Statements.Clean {
+		return errkind.Refusef("option --no-precheck requires option -c/--clean, unless the input is plain SQL")
+	}
+	return nil
+}
+
 // reportDamage emits an error for each result that has one, and counts them.
 func (o *Options) reportDamage(results []verify.Result, toUTF8 func(string) string) (damaged int) {
 	for _, r := range results {

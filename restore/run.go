@@ -125,6 +125,9 @@ func locked[T Event | Progress](mu *sync.Mutex, callback func(T)) func(T) {
 }
 
 func (o *Options) newEngine(a *input.Archive) (e *engine.Engine, toUTF8 func(string) string, err error) {
+	if err := o.refuseIdleNoPrecheck(); err != nil {
+		return nil, nil, err
+	}
 	sel, gen, err := o.selectEntries(a)
 	if err != nil {
 		return nil, nil, err

@@ -114,10 +114,8 @@ func (p *parser) checkConflicts(flags []Flag) error {
 	if p.has("single-transaction") && p.parallel() {
 		return errors.New("cannot specify both --single-transaction and multiple jobs")
 	}
-	for _, name := range []string{"if-exists", "no-precheck"} {
-		if p.has(name) && !p.has("clean") {
-			return fmt.Errorf("option --%s requires option -c/--clean", name)
-		}
+	if p.has("if-exists") && !p.has("clean") {
+		return errors.New("option --if-exists requires option -c/--clean")
 	}
 	return nil
 }

@@ -98,7 +98,6 @@ func TestRefusals(t *testing.T) {
 		"-f - --split=off":        "option --split requires option -d/--dbname",
 		"-f - --progress=on":      "option --progress requires option -d/--dbname",
 		"-l -d x --resume":        "options -l/--list and --resume cannot be used together",
-		"-d x --no-precheck":      "option --no-precheck requires option -c/--clean",
 		"-d x -1 --resume":        "options --resume and -1/--single-transaction cannot be used together",
 		"-d x -1 -j auto":         "cannot specify both --single-transaction and multiple jobs",
 		"--verify -d x":           "options --verify and -d/--dbname cannot be used together",

@@ -32,7 +32,7 @@ func (r *Restore) checkReplacement(ctx context.Context, replacement stages.Repla
 	defer s.Close()
 	findings, err := preflight.CheckReplacement(s, preflight.Input{
 		Selection: replacement.Selection, Items: replacement.Items, Generator: gen, Server: s.Server(), Notify: cfg.Notify,
-		NewDatabase: cfg.NewDatabase, Resume: cfg.Resume, NoPrecheck: cfg.NoPrecheck, LacksClean: !replacement.Clean,
+		NewDatabase: cfg.NewDatabase, Resume: cfg.Resume, NoPrecheck: cfg.NoPrecheck,
 		ExitOnError: cfg.ExitOnError || cfg.SingleTransaction || cfg.TransactionSize > 0,
 	}, replacement.Alone && len(cfg.Hooks) == 0)
 	if findings != nil {

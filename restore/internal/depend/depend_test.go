@@ -9,6 +9,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/catalog"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/selection"
+	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
 
 func rowsOf(text string) (rows catalog.Rows) {
@@ -74,7 +75,7 @@ func TestEffects(t *testing.T) {
 		}, ""},
 	} {
 		got := ""
-		for _, e := range New(rowsOf(dependencies), rowsOf(objects)).Drop(c.drops) {
+		for _, e := range New(rowsOf(dependencies), rowsOf(objects)).Drop(sqltext.Dialect{}, c.drops) {
 			got += fmt.Sprintf("%s %v %v %v;", e.Item.Tag, e.Blockers, e.Partitions, e.Parts)
 		}
 		if got != c.want {

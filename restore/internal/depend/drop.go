@@ -3,10 +3,11 @@ package depend
 import (
 	"slices"
 	"strconv"
-	"strings"
+	"sync"
 
 	"github.com/pgrush/pgrush/restore/internal/catalog"
 	"github.com/pgrush/pgrush/restore/internal/selection"
+	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
 
 // Effect is what one drop does to objects that no drop names.
@@ -19,14 +20,14 @@ type Effect struct {
 }
 
 // Drop returns the effects of the entries' drops, in their order, for those that have any. Call it once.
-func (g *Graph) Drop(entries []*selection.Item) []Effect {
+func (g *Graph) Drop(d sqltext.Dialect, entries []*selection.Item) []Effect {
 	named := map[*selection.Item]*node{}
 	// An object of a class without names counts as dropped if any of that class is.
 	droppedClasses := map[string]bool{}
 	for _, it := range entries {
 		class := strconv.FormatUint(uint64(it.TableOID), 10)
 		droppedClasses[class] = !g.classes[class] && class != defaultClass
-		if n := g.byLabel[labelOf(class, it.Namespace.String, it.Tag)]; n != nil && it.DropStmt != "" && !strings.HasPrefix(it.DropStmt, "--") {
+		if n := g.byLabel[labelOf(class, it.Namespace.String, it.Tag)]; n != nil && !d.Scan(it.DropStmt).Done() {
 			named[it], n.entry = n, it
 		}
 	}
@@ -41,7 +42,7 @@ func (g *Graph) Drop(entries []*selection.Item) []Effect {
 	}
 	var effects []Effect
 	for _, it := range entries {
-		if e := effectOf(it, taken[it], droppedClasses); len(e.Blockers)+len(e.Partitions)+len(e.Parts) > 0 {
+		if e := effectOf(d, it, taken[it], droppedClasses); len(e.Blockers)+len(e.Partitions)+len(e.Parts) > 0 {
 			effects = append(effects, e)
 		}
 	}
@@ -62,7 +63,7 @@ func take(first *node, it *selection.Item) []*node {
 	return taken
 }
 
-func effectOf(it *selection.Item, taken []*node, droppedClasses map[string]bool) Effect {
+func effectOf(d sqltext.Dialect, it *selection.Item, taken []*node, droppedClasses map[string]bool) Effect {
 	e := Effect{Item: it}
 	seen := map[*node]bool{}
 	for _, n := range taken {
@@ -84,17 +85,31 @@ func effectOf(it *selection.Item, taken []*node, droppedClasses map[string]bool)
 	if len(taken) == 0 || !isTableLike(it) {
 		return e
 	}
+	constraints := sync.OnceValue(func() map[string]bool { return namedConstraints(d, it.Defn) })
 	for _, part := range taken[0].parts {
 		switch {
 		case part.entry != nil || part.whole != nil || droppedClasses[part.object.Class] || seen[part]:
 		case part.object.Class == relationClass && slices.Contains([]string{string(catalog.Ordinary), string(catalog.Partitioned)}, part.mark):
 			e.Partitions = append(e.Partitions, part.object)
 		case part.object.Class == defaultClass || part.mark == "d":
-		case part.name != "" && strings.Contains(it.Defn, "CONSTRAINT "+part.name+" "), strings.Contains(it.Defn, `CONSTRAINT "`+part.name+`" `):
+		case constraints()[part.name]:
 		default:
 			e.Parts = append(e.Parts, part.object)
 		}
 		seen[part] = true
 	}
 	return e
+}
+
+// namedConstraints returns the constraints that a table's own definition makes.
+func namedConstraints(d sqltext.Dialect, defn string) map[string]bool {
+	names := map[string]bool{}
+	for s := d.Scan(defn); !s.Done(); {
+		if !s.Accept("CONSTRAINT") {
+			s.Advance()
+		} else if name, ok := s.Identifier(); ok {
+			names[name] = true
+		}
+	}
+	return names
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"strings"
@@ -37,17 +38,16 @@ func (a *attempt) check() error {
 		return err
 	}
 	e.checked = a.number + 1
-	return a.precheck()
+	return e.precheck(a.ctx)
 }
 
 // precheck verifies the archive once, if anything is to be dropped.
-func (a *attempt) precheck() error {
-	e := a.run
+func (e *Engine) precheck(ctx context.Context) error {
 	if len(e.drops()) == 0 || e.continued() || e.prechecked {
 		return nil
 	}
 	defer e.meter.RestartBytes()
-	err := e.cfg.Precheck(a.ctx, selection.Streams(e.items))
+	err := e.cfg.Precheck(ctx, selection.Streams(e.items))
 	e.prechecked = err == nil
 	return err
 }

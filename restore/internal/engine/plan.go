@@ -112,6 +112,10 @@ func (e *Engine) Preview(ctx context.Context, checkTarget bool) ([]LoadPreview, 
 			return nil, err
 		}
 	}
+	if err := e.precheck(ctx); err != nil {
+		return nil, err
+	}
+	in.Pipe = e.cfg.Archive.Sequential() // the precheck may have copied a pipe to a file
 	loads := graph.Forecast(in).Loads()
 	if err := e.feed.AwaitSizes(ctx, loads); err != nil {
 		return nil, err

@@ -51,5 +51,13 @@ func cannotMatterToAQuery(step *Step) bool {
 // mayRevokeReading reports an ACL entry after which a refresh might fail that would have worked before.
 func (b *builder) mayRevokeReading(it *selection.Item) bool {
 	onWhatIsRead := strings.HasPrefix(it.Tag, "TABLE ") || strings.HasPrefix(it.Tag, "COLUMN ") || it.Namespace.String == "pg_catalog"
-	return strings.Contains(it.Defn, "REVOKE") && (onWhatIsRead || !b.in.Catalog.Superuser)
+	if !onWhatIsRead && b.in.Catalog.Superuser {
+		return false
+	}
+	for s := b.in.Generator.Dialect().Scan(it.Defn); !s.Done(); s.Seek(";") {
+		if s.At("REVOKE") || s.Accept("ALTER", "DEFAULT", "PRIVILEGES") && s.Seek("REVOKE") {
+			return true
+		}
+	}
+	return false
 }

@@ -50,19 +50,14 @@ type Entry struct {
 
 	// Start and End are the extent of the entry's data. End holds once the data has been read.
 	Start, End int64
+	// Within holds those statements of a psql.Script that may define something, once it has been read.
+	Within []psql.Statement
+
+	drops bool
 }
 
 // HasData reports whether data follows the entry.
 func (e *Entry) HasData() bool { return e.TOC != nil && e.TOC.HadDumper }
-
-// Drops reports whether the entry removes an object or empties a table.
-func (e *Entry) Drops() bool {
-	if e.Origin == Headed || e.Origin == Command || e.HasData() {
-		return false
-	}
-	s := e.Connection.Session.Dialect.Scan(e.TOC.Defn)
-	return e.Origin == Drop || s.At("DROP") || s.At("TRUNCATE")
-}
 
 // digest leaves out the data, which a pipe has yet to bring. The lines of later
 // entries show its length. Its form is part of the ledger's format.

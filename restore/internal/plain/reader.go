@@ -27,6 +27,7 @@ type Reader struct {
 	dumps             int
 	inDump, inCluster bool // between an opening comment and its closing one
 	outline           *outline
+	dropFinder        sqltext.DropFinder
 	signs             signs
 
 	stated     Stated
@@ -248,6 +249,7 @@ func (r *Reader) emitHeaded(c *claim) {
 func (r *Reader) emit(e *Entry) {
 	r.session.begin()
 	r.entries++
+	r.noteDrops(e)
 	e.TOC.DumpID, e.Connection, e.Dump, e.Table = r.entries, r.session.connection, r.dumps, r.table
 	r.session.stateful = r.session.stateful || e.Text.Class == psql.Stateful
 	if !e.TOC.HadDumper {

@@ -30,7 +30,7 @@ func (r *Reader) unheadedStatement(e *psql.Element) {
 	switch {
 	case session.stateful || text.Class == psql.Stateful || r.unheaded > maxUnheaded:
 		text.Class = psql.Stateful
-		r.startData(r.emitUnheaded(text), e, psql.Script, anySQL)
+		r.startVerbatim(text, e, sql)
 	case e.HasRows:
 		r.startData(r.emitUnheaded(text), e, psql.CopyRows, nil)
 	case isSimpleInsert(e) && session.usualDialect():
@@ -40,8 +40,6 @@ func (r *Reader) unheadedStatement(e *psql.Element) {
 		r.emitUnheaded(text)
 	}
 }
-
-func anySQL(*psql.Element) bool { return true }
 
 func isSimpleInsert(e *psql.Element) bool { return e.Is("INSERT") && !e.Compound && !e.Unterminated }
 
@@ -57,7 +55,7 @@ func (r *Reader) dumpedWithoutHeader(sql string) *Entry {
 	in := r.session.context()
 	outsideDatabases := r.inCluster && !r.inDump
 	if outsideDatabases || r.inDump && r.outline.headers == 0 {
-		if o, drops := droppedObject(in.dialect.Scan(sql), in.schema); drops && (r.inDump || o.kind == kind.Database && strings.HasPrefix(sql, "DROP")) {
+		if o, drops := droppedObject(in.dialect.Scan(sql), in.schema); drops && (r.inDump || o.kind == kind.Database && in.dialect.Scan(sql).At("DROP")) {
 			entry := &Entry{Origin: Drop, Subject: o.kind, TOC: o.entry(strings.TrimSpace("DROP " + o.kind.String()))}
 			entry.TOC.Section = max(usualSection(o.kind), archive.PreData)
 			return entry

@@ -27,7 +27,7 @@ func (c *checker) checkDependants() {
 		return
 	}
 	drops := slices.DeleteFunc(slices.Clone(c.in.Items), func(it *selection.Item) bool { return !c.drops[it.DumpID] })
-	effects := depend.New(answers[0].Rows, answers[1].Rows).Drop(drops)
+	effects := depend.New(answers[0].Rows, answers[1].Rows).Drop(c.in.Generator.Dialect(), drops)
 	partial := c.partial()
 	var objects []depend.Object
 	for i := range effects {

@@ -67,12 +67,8 @@ func (c *checker) checkCreatableAgain() {
 		Topic: finding.NotCreatable, Name: c.in.Generator.Encoding().ToUTF8(dotted(graph.NameOf(first))), Stops: !c.in.NoPrecheck,
 		Message: subject + " would be dropped, and cannot be created again: " + cause.Message,
 	}
-	override := "--no-precheck"
-	if c.in.LacksClean {
-		override = "--clean --no-precheck"
-	}
 	if p.Stops {
-		p.Cure = cause.Cure + "; " + override + " destroys it all the same"
+		p.Cure = cause.Cure + "; --no-precheck destroys it all the same"
 	}
 	c.found.Problems = append(c.found.Problems, p)
 }

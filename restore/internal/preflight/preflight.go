@@ -53,8 +53,6 @@ type Input struct {
 	TransactionSize               int
 	// NoPrecheck lets --clean drop what cannot be created again.
 	NoPrecheck bool
-	// LacksClean says that a script drops of its own accord, so that NoPrecheck would need --clean beside it.
-	LacksClean bool
 	// Undropped reports a table that an earlier part of a script failed to drop, and that will get no rows.
 	Undropped func(sqltext.Name) bool
 

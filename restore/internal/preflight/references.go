@@ -155,8 +155,7 @@ func (c *checker) namesMadeBy(items []*selection.Item) map[sqltext.Name]bool {
 			}
 			made[name] = true
 		case kind.Type: // a range brings a second type
-			if _, rest, isRange := strings.Cut(it.Defn, "multirange_type_name = "); isRange {
-				name, _ := c.in.Generator.Dialect().Scan(rest).Name(it.Namespace.String)
+			if name, isRange := c.in.Generator.Dialect().Multirange(it.Defn, it.Namespace.String); isRange {
 				made[name] = true
 			}
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/selection"
+	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
 
 // Drops returns the items that --clean drops, in order; none without it.
@@ -40,7 +41,7 @@ func (g *Generator) Drop(s *State, it *selection.Item) []Statement {
 	}
 	drop := Statement{Kind: Drop}
 	var found bool
-	drop.SQL, found = withIfExists(it.Kind, it.Desc, it.DropStmt)
+	drop.SQL, found = withIfExists(g.dialect, it.Kind, it.Desc, it.DropStmt)
 	if !found {
 		drop.Warning = `could not find where to insert IF EXISTS in statement "` + it.DropStmt + `"`
 	}
@@ -48,7 +49,7 @@ func (g *Generator) Drop(s *State, it *selection.Item) []Statement {
 }
 
 // withIfExists makes a drop statement tolerate a missing object, if it can see how.
-func withIfExists(subject kind.Kind, desc, drop string) (sql string, found bool) {
+func withIfExists(d sqltext.Dialect, subject kind.Kind, desc, drop string) (sql string, found bool) {
 	var head string
 	drop, alters := strings.CutPrefix(drop, "ALTER TABLE")
 	if alters {
@@ -64,5 +65,9 @@ func withIfExists(subject kind.Kind, desc, drop string) (sql string, found bool)
 	if strings.HasPrefix(drop, "CREATE OR REPLACE VIEW") {
 		return head + drop, true
 	}
-	return head + strings.Replace(drop, verb, verb+" IF EXISTS", 1), strings.Contains(drop, verb)
+	s := d.Scan(drop)
+	if !s.Seek(strings.Fields(verb)...) {
+		return head + drop, false
+	}
+	return head + drop[:s.Consumed()] + " IF EXISTS" + drop[s.Consumed():], true
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/selection"
+	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
 
 // The entries of plain SQL bring their own statements. For those, a Generator
@@ -166,8 +167,8 @@ func (g *Generator) aroundData(it *selection.Item, own []psql.Statement, verb st
 }
 
 // WithIfExists makes a drop statement of a script tolerate a missing object of the given kind, if it can see how.
-func WithIfExists(subject kind.Kind, drop string) string {
-	sql, found := withIfExists(subject, subject.String(), drop)
+func WithIfExists(d sqltext.Dialect, subject kind.Kind, drop string) string {
+	sql, found := withIfExists(d, subject, subject.String(), drop)
 	if !found {
 		return drop
 	}

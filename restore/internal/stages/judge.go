@@ -111,8 +111,9 @@ func (j *judge) see(e *plain.Entry) (*selection.Item, error) {
 	if it.Wanted() && (e.Text.Class == psql.Stateful || j.stateful == e.Connection) {
 		e.Text.Class, j.stateful = psql.Stateful, e.Connection
 	}
-	if e.Origin == plain.Drop && j.opts.Statements.IfExists && !strings.Contains(it.Defn, " IF EXISTS ") {
-		e.Text.Statements[0].SQL = sqlgen.WithIfExists(e.Subject, it.Defn)
+	d := e.Connection.Session.Dialect
+	if e.Origin == plain.Drop && e.Subject != kind.Unknown && j.opts.Statements.IfExists && !d.Scan(it.Defn).Seek("IF", "EXISTS") {
+		e.Text.Statements[0].SQL = sqlgen.WithIfExists(d, e.Subject, it.Defn)
 	}
 	j.selector.Add(it)
 	j.seen = append(j.seen, step{e, it})

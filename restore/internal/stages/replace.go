@@ -17,8 +17,6 @@ type Replacement struct {
 	Items     []*selection.Item
 	Selection *selection.Selection
 	Generator *sqlgen.Generator
-	// Clean says that the user has passed --clean, which the drops do not need.
-	Clean bool
 	// Alone says that the script runs nothing but this dump, as pg_dump wrote it.
 	Alone bool
 }
@@ -63,7 +61,7 @@ func (s *Script) Replacements() (all []Replacement) {
 		replacesObjects := first.Dump != 0 && cleans[first.Dump] && (first.Connection.Database == "" || !s.FollowsScript())
 		if replacesDatabase || replacesObjects {
 			all = append(all, Replacement{
-				Items: withDrops(steps, drops, replacesObjects), Selection: s.Selection(), Alone: alone && len(dumps) == 1, Clean: s.judge.opts.Statements.Clean,
+				Items: withDrops(steps, drops, replacesObjects), Selection: s.Selection(), Alone: alone && len(dumps) == 1,
 				Generator: sqlgen.ForScript(&first.Connection.Session, s.Selection(), s.judge.opts.Statements),
 			})
 		}
@@ -73,11 +71,11 @@ func (s *Script) Replacements() (all []Replacement) {
 
 // clearsTheWay reports whether a drop removes what would block it, or another drop.
 func clearsTheWay(e *plain.Entry) bool {
-	sql := strings.ToUpper(e.TOC.Defn)
+	drop, isDrop := e.Connection.Session.Dialect.ParseDrop(e.TOC.Defn)
 	if e.Subject == kind.Database {
-		return !strings.HasPrefix(sql, "DROP") || strings.Contains(sql, "FORCE")
+		return !isDrop || drop.Force
 	}
-	return strings.Contains(sql, "CASCADE")
+	return drop.Cascade
 }
 
 // withDrops matches by name the drops that lose rows. The rest are spelled in too many ways, and pg_dump leaves none out.

@@ -1,0 +1,53 @@
+package plain
+
+import (
+	"slices"
+
+	"github.com/pgrush/pgrush/restore/internal/psql"
+)
+
+// maxQueries bounds the queries that one entry keeps in Within. A script may load its rows through calls.
+const maxQueries = 100
+
+// Drops reports whether the entry removes an object or rows. That is known before its data is read.
+func (e *Entry) Drops() bool { return e.drops }
+
+// noteDrops judges an entry by its statements.
+func (r *Reader) noteDrops(e *Entry) {
+	e.drops = e.Origin == Drop
+	for _, st := range e.Text.Statements {
+		e.drops = r.dropFinder.Drops(r.session.dialect, st.SQL) || e.drops
+	}
+}
+
+// startVerbatim makes an entry of SQL that is sent as it is written, from a statement on.
+// A drop starts an entry, so that the script can be checked before it is sent.
+func (r *Reader) startVerbatim(text *psql.Text, first *psql.Element, sql string) {
+	drops := r.dropFinder.Drops(r.session.dialect, sql)
+	if drops && !first.HasRows && r.unheaded <= maxUnheaded {
+		r.add(&Entry{Text: text}, first, sql, psql.Defines)
+		r.emitUnheaded(text)
+		return
+	}
+	entry := r.emitUnheaded(text)
+	entry.drops = drops
+	start, queries := first.Start, 0
+	r.startData(entry, first, psql.Script, func(e *psql.Element) bool {
+		if e.Is("INSERT") || e.Is("UPDATE") {
+			return true
+		}
+		sql := string(e.Text)
+		startsEntry := r.dropFinder.Drops(r.session.dialect, sql) && !drops || r.dumpedWithoutHeader(sql) != nil
+		if startsEntry && e.Start != start {
+			return false
+		}
+		isQuery := slices.ContainsFunc([]string{"SELECT", "CALL", "WITH", "EXECUTE", "DELETE", "MERGE"}, e.Is)
+		if isQuery {
+			queries++
+		}
+		if !isQuery || queries <= maxQueries {
+			entry.Within = append(entry.Within, psql.Statement{SQL: sql, Line: e.Line, Settings: text.Data.Settings})
+		}
+		return true
+	})
+}

@@ -1,0 +1,64 @@
+package sqltext
+
+import (
+	"reflect"
+	"testing"
+)
+
+func TestOnlyKeywordsMakeADropCascadeOrForce(t *testing.T) {
+	d := Dialect{StandardStrings: true}
+	for sql, want := range map[string]Drop{
+		`DROP DATABASE workforce;`:                              {Type: "DATABASE", Names: []Name{{"", "workforce"}}},
+		`DROP DATABASE force /* FORCE */;`:                      {Type: "DATABASE", Names: []Name{{"", "force"}}},
+		`drop database if exists "a" with (force);`:             {Type: "DATABASE", Names: []Name{{"", "a"}}, Force: true},
+		`DROP TABLE cascade, "CASCADE".cascade;`:                {Type: "TABLE", Names: []Name{{"", "cascade"}, {"CASCADE", "cascade"}}},
+		`DROP MATERIALIZED VIEW view CASCADE;`:                  {Type: "MATERIALIZED VIEW", Names: []Name{{"", "view"}}, Cascade: true},
+		`DROP TRIGGER t ON cascade;`:                            {Type: "TRIGGER", Names: []Name{{"", "t"}}},
+		`DROP FUNCTION s.f(cascade integer, text);`:             {Type: "FUNCTION", Names: []Name{{"s", "f"}}},
+		`ALTER TABLE ONLY s.drop DROP CONSTRAINT cascade;`:      {Type: "CONSTRAINT", Names: []Name{{"", "cascade"}}},
+		`ALTER TABLE t ADD c int, DROP CONSTRAINT key CASCADE;`: {Type: "CONSTRAINT", Names: []Name{{"", "key"}}, Cascade: true},
+	} {
+		if got, ok := d.ParseDrop(sql); !ok || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %+v, %t", sql, got, ok)
+		}
+	}
+}
+
+func TestWhichStatementsDrop(t *testing.T) {
+	d := Dialect{StandardStrings: true}
+	var finder DropFinder
+	for _, c := range []struct {
+		sql   string
+		drops bool
+	}{
+		{`/* first */ drop table t;`, true},
+		{`TRUNCATE t;`, true},
+		{`DELETE FROM t;`, true},
+		{`WITH gone AS (DELETE FROM t RETURNING *) SELECT 1;`, true},
+		{`MERGE INTO t USING s ON true WHEN MATCHED THEN DELETE;`, true},
+		{`SELECT pg_catalog.lo_unlink(oid) FROM pg_largeobject_metadata;`, true},
+		{`ALTER TABLE IF EXISTS t ADD a int, DROP b;`, true},
+		{`DO $$ BEGIN DROP TABLE t; END $$;`, true},
+		{`DO 'BEGIN EXECUTE ''TRUNCATE '' || name; END';`, true},
+		{`DO $a$ BEGIN EXECUTE format($b$ALTER TABLE %I DROP %I$b$, t, c); END $a$;`, true},
+		{`CREATE FUNCTION wipe() RETURNS void AS $$ DELETE FROM t $$ LANGUAGE sql;`, false},
+		{`SELECT public.wipe();`, true},
+		{`CREATE PROCEDURE start_over() AS $$ BEGIN PERFORM wipe(); END $$ LANGUAGE plpgsql;`, false},
+		{`CALL start_over();`, true},
+		{`PREPARE p AS DELETE FROM t;`, false},
+		{`EXECUTE p;`, true},
+		{`SELECT 'DROP TABLE t', wipe FROM drop;`, false},
+		{`ALTER TABLE drop ALTER COLUMN drop SET DEFAULT 'DROP';`, false},
+		{`ALTER TABLE t ADD FOREIGN KEY (a, drop) REFERENCES u ON DELETE CASCADE;`, false},
+		{`ALTER ROLE r SET search_path TO a, drop;`, false},
+		{`ALTER DEFAULT PRIVILEGES GRANT DELETE, TRUNCATE ON TABLES TO drop;`, false},
+		{`DO $$ BEGIN RAISE NOTICE 'drop table'; GRANT TRUNCATE ON t TO r; END $$;`, false},
+		{`DO $$ BEGIN CREATE TEMP TABLE t (a int REFERENCES u ON DELETE CASCADE) ON COMMIT DROP; END $$;`, false},
+		{`DO $`, false},
+		{`DO $$ DROP`, true},
+	} {
+		if got := finder.Drops(d, c.sql); got != c.drops {
+			t.Errorf("%s: got %t", c.sql, got)
+		}
+	}
+}
