@@ -33,6 +33,7 @@ func (o *Options) openPlain(ctx context.Context, a *input.Archive, purpose stage
 		Purpose: purpose, Select: o.selectOptions(), Statements: o.sqlOptions(), FromDatabase: o.Select.FromDatabase,
 		SingleTransaction: o.Statements.SingleTransaction, TransactionSize: o.Statements.TransactionSize, Resume: o.Load.Resume,
 		LedgerDatabase: o.ledgerDatabase, OneDatabase: o.oneDatabaseOption(), HookBeforeData: o.Hooks.BeforeData != "", Warn: o.warn,
+		ReadsThrough: o.listOnly, Spool: purpose == stages.Restoring && o.Load.Where != "" && !a.Rereadable(),
 	}
 	if opts.Select.UseList {
 		var err error
@@ -155,42 +156,49 @@ func (o *Options) verifyPlain(ctx context.Context, a *input.Archive, report *Rep
 	return p.finish(err)
 }
 
-// precheck reads the script through before it drops anything, and returns what it replaces.
-func (p *plainWork) precheck(ctx context.Context) ([]stages.Replacement, error) {
+// precheck reads the script through before it drops anything, and returns that reading.
+func (p *plainWork) precheck(ctx context.Context) (*stages.Script, error) {
 	o := p.options
 	switch {
 	case o.Load.NoPrecheck && p.archive.Script().Swept():
-		return p.script.Replacements(), nil
+		return p.script, nil
 	case o.Load.NoPrecheck:
 		return nil, nil
 	case !p.archive.Rereadable():
-		o.info("the script cannot be checked before it drops objects, because a pipe can be read only once")
-		return nil, nil
+		o.info(spoolingMessage)
 	}
 	o.info("checking the script before dropping anything")
-	results, replacements, err := p.checkAhead(ctx)
+	results, whole, err := p.checkAhead(ctx)
 	damaged := o.reportDamage(results, p.toUTF8)
 	if err == nil && damaged > 0 {
 		err = errkind.Damagef("the script is damaged, so nothing was dropped: get a sound copy of it, or pass --no-precheck")
 	}
-	return replacements, err
+	return whole, explainSpool(err)
 }
 
-func (p *plainWork) checkAhead(ctx context.Context) (results []verify.Result, replacements []stages.Replacement, err error) {
+func (p *plainWork) checkAhead(ctx context.Context) (results []verify.Result, whole *stages.Script, err error) {
 	jobs := max(p.options.readers(), runtime.GOMAXPROCS(0))
-	if !p.archive.Script().Swept() {
+	if p.needsRereading() {
 		err = p.reread(ctx, func(again *plainWork) (err error) {
+			whole = again.script
 			results, err = again.check(ctx, jobs)
-			replacements = again.script.Replacements()
 			return err
 		})
-		return results, replacements, err
+		return results, whole, err
+	}
+	if err := p.script.ReadRest(ctx); err != nil {
+		return nil, nil, err
 	}
 	if err := p.script.Damage(); err != nil {
 		return []verify.Result{{Err: err}}, nil, nil
 	}
-	results, err = verify.Written(ctx, p.archive, p.script.Selection().Ordered(), jobs)
-	return results, p.script.Replacements(), err
+	results, err = verify.Written(ctx, p.archive, p.script.Pending(), jobs)
+	return results, p.script, err
+}
+
+// needsRereading reports whether the way to learn the rest of the script is to open it again.
+func (p *plainWork) needsRereading() bool {
+	return p.archive.Rereadable() && !p.archive.Script().Swept() && !p.script.Spooling()
 }
 
 // reread opens the script a second time, and keeps quiet about what has been said of it.

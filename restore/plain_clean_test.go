@@ -51,7 +51,7 @@ func TestAPlainDumpStopsIfItsDatabaseStays(t *testing.T) {
 	script := db.dump(t, "-Fp", "--create", "--clean")
 	foreseen(t, flagged(t, db, script, "")).stopped(t, "the restore is connected to it…-d postgres")
 	_, _, err := runPlain(t, plainOptions(t, db, script, "", fromPipe))
-	if !errors.Is(err, restore.ErrRefused) || !strings.Contains(err.Error(), "could not be dropped") {
+	if !errors.Is(err, restore.ErrRefused) || !strings.Contains(err.Error(), "the restore is connected to it") {
 		t.Errorf("from a pipe: got %v", err)
 	}
 	db.want(t, "TABLE log", "once")

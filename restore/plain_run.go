@@ -103,8 +103,7 @@ func (o *Options) digest() string {
 // refuseAhead finds what would be refused in a file that had to be
 // decoded, and so could not be swept. Damage is met in its turn.
 func (p *plainWork) refuseAhead(ctx context.Context) error {
-	a := p.archive
-	if a.Script().Swept() || !a.Rereadable() || a.Wrapped() {
+	if !p.needsRereading() || p.archive.Wrapped() {
 		return nil
 	}
 	err := p.reread(ctx, func(again *plainWork) error { return again.explain(again.script.Skip(ctx)) })

@@ -2,6 +2,8 @@ package restore
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"runtime"
 
 	"github.com/pgrush/pgrush/restore/archive"
@@ -19,11 +21,16 @@ func (o *Options) precheck(ctx context.Context, a *input.Archive, entries []*arc
 	if o.Load.NoPrecheck {
 		return nil
 	}
-	if a.Sequential() {
-		if !a.Rereadable() {
-			o.info("the archive cannot be checked before --clean drops objects, because a pipe can be read only once")
-			return nil
+	switch {
+	case !a.Sequential():
+	case !a.Rereadable() && o.Load.Swap: // the drops meet an empty database
+		return nil
+	case !a.Rereadable():
+		o.info(spoolingMessage)
+		if err := a.Spool(ctx); err != nil {
+			return explainSpool(err)
 		}
+	default:
 		again, err := o.open(ctx)
 		if err != nil {
 			return err
@@ -36,6 +43,19 @@ func (o *Options) precheck(ctx context.Context, a *input.Archive, entries []*arc
 	damaged := o.reportDamage(results, toUTF8)
 	if err == nil && damaged > 0 {
 		err = errkind.Damagef("the data of %d of %d entries is damaged, so nothing was dropped: get a sound copy of the archive, leave those entries out with -L, or pass --no-precheck", damaged, len(entries))
+	}
+	return err
+}
+
+const spoolingMessage = "copying the input to a temporary file, to check it before dropping anything"
+
+// explainSpool says what follows from the failure to copy a pipe for the precheck.
+func explainSpool(err error) error {
+	switch {
+	case errors.Is(err, input.ErrNoRoom):
+		return errkind.Refusef("the dump must be checked before its drops, so nothing was dropped: %w, or pass --no-precheck", err)
+	case errors.Is(err, errkind.ErrDamaged):
+		return fmt.Errorf("%w; nothing was dropped", err)
 	}
 	return err
 }

@@ -141,15 +141,11 @@ func (o *Options) refinePlain(ctx context.Context, a *input.Archive, opts *stage
 	opts.Refiner = o.newRefiner(opts.Select)
 	refiner := opts.Refiner
 	switch {
-	case refiner == nil || a.Script().Swept() || !refiner.PicksDependents() && len(refiner.Exclude.Tables) == 0:
+	case refiner == nil || o.listOnly || a.Script().Swept() || !refiner.PicksDependents() && len(refiner.Exclude.Tables) == 0:
 		return nil
-	case o.listOnly:
-		opts.ReadsThrough = true
-		return nil
-	case !a.Rereadable() && refiner.PicksDependents():
-		return errkind.Refusef("what belongs to a table is known only at the end of plain SQL, and a pipe can be read only once; " +
-			"for --with-dependents and --into-schema, save the dump to a file, compressed or not")
 	case !a.Rereadable():
+		// What belongs to a table is known only at the end of the script.
+		opts.Spool = opts.Spool || refiner.PicksDependents()
 		return nil
 	}
 	quiet := *o

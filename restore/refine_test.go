@@ -203,10 +203,6 @@ func TestCleanLeavesAnExcludedTableAlone(t *testing.T) {
 		before := db.text(t, "-t", "kept")
 		o := k.options(t, source, db, "--clean")
 		o.Statements.Clean, o.Select.ExcludeTables, o.Select.ExcludeTableData = true, []string{"kept"}, []string{"emptied"}
-		if k.pipe {
-			wantRefusal(t, o, "save the dump to a file")
-			return
-		}
 		mustSucceed(t, o)
 		wantSameText(t, db.text(t, "-t", "kept"), before)
 		db.want(t, "SELECT count(*) FROM emptied", "0")

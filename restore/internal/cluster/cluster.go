@@ -38,8 +38,8 @@ type Config struct {
 	// OptionsDigest is for the ledgers.
 	OptionsDigest string
 
-	// Precheck is called once, before anything is dropped. It returns what the script replaces, as far as that can be known.
-	Precheck func(context.Context) ([]stages.Replacement, error)
+	// Precheck is called once, before anything is dropped. It returns a reading of the whole script, or nil if there is none.
+	Precheck func(context.Context) (*stages.Script, error)
 	// Stretches, if set, returns all that the script does, as far as that can be known before it runs.
 	Stretches func(context.Context) ([]*stages.Stretch, error)
 	// Done follows each run, or its preview. Failures that belong to no run come as one without entries.
@@ -57,6 +57,8 @@ type Restore struct {
 	visited     []string // databases that runs have reached, in order; "" is the user's
 	missing     []string
 	kept        map[string]string // why each database could not be dropped
+	leftTarget  bool              // the script has dropped the user's database
+	move        *move             // that ends the current run
 
 	mu          sync.Mutex
 	current     *engine.Engine
@@ -70,7 +72,7 @@ func New(cfg Config) *Restore { return &Restore{cfg: cfg, kept: map[string]strin
 // Run restores. It returns nil if every entry was tried or its database was reported missing, and the result is durable.
 func (r *Restore) Run(ctx context.Context) error {
 	if r.cfg.Script.Drops() {
-		if err := r.precheck(ctx); err != nil {
+		if err := r.precheck(ctx, true); err != nil {
 			return err
 		}
 	}
@@ -96,28 +98,12 @@ func (r *Restore) checkHooksRan() error {
 	return nil
 }
 
-func (r *Restore) precheck(ctx context.Context) error {
-	if r.prechecked {
-		return nil
-	}
-	r.prechecked = true
-	before := r.cfg.Engine.Archive.Stats().Stored
-	replacements, err := r.cfg.Precheck(ctx)
-	r.mu.Lock()
-	r.rereadBytes = r.cfg.Engine.Archive.Stats().Stored - before
-	r.mu.Unlock()
-	if err != nil {
-		return err
-	}
-	return r.checkReplacements(ctx, replacements)
-}
-
 func (r *Restore) connection(ctx context.Context, c *stages.Connection) error {
 	if err := r.checkLoads(ctx); err != nil {
 		return err
 	}
 	if c.Generator == nil {
-		_, err := r.nextPart(ctx) // for its commands
+		_, err := r.nextPart(ctx, c, "") // for its commands
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
@@ -133,36 +119,35 @@ func (r *Restore) connection(ctx context.Context, c *stages.Connection) error {
 	if reason, kept := r.kept[c.Database]; kept && !c.Interlude {
 		return r.avoidKept(c, reason)
 	}
-	e := r.newEngine(c, database, r.nextPart)
+	err = r.run(ctx, c, database, nil)
+	for err == nil && r.move != nil {
+		moved := r.move
+		r.move = nil
+		err = r.run(ctx, c, moved.lobby, &moved.part)
+	}
+	return err
+}
+
+// run restores a connection's parts in one database. It starts with the one given, if any.
+func (r *Restore) run(ctx context.Context, c *stages.Connection, database string, first *engine.Part) error {
+	e := r.newEngine(c, database, func(ctx context.Context) (engine.Part, error) {
+		if part := first; part != nil {
+			first = nil
+			return *part, nil
+		}
+		return r.nextPart(ctx, c, database)
+	})
 	r.begin(e)
-	err = e.Run(ctx)
+	err := e.Run(ctx)
 	r.end(e)
 	account := e.Account()
 	r.cfg.Done(account)
-	r.noteKeptDatabases(account.Results)
+	r.noteKeptDatabases(c, account.Results)
 	if refusal := databaseRefusal(err); refusal != nil && database != "" && e.Selected() == 0 {
 		return r.skip(c, refusal)
 	}
 	r.visited = append(r.visited, database)
 	return err
-}
-
-// databaseOf returns where a connection goes. pg_dumpall creates each database
-// from the one before, which may be missing, or a template that must not get a ledger.
-func (r *Restore) databaseOf(ctx context.Context, c *stages.Connection) (string, error) {
-	if !c.Interlude {
-		return c.Database, nil
-	}
-	facts, err := r.cfg.Target.Facts(ctx)
-	if err != nil || c.Subject != facts.Database {
-		return "", err
-	}
-	for _, database := range slices.Backward(r.visited) {
-		if database != "" && database != c.Subject {
-			return database, nil
-		}
-	}
-	return "template1", nil
 }
 
 func (r *Restore) newEngine(c *stages.Connection, database string, next engine.NextPart) *engine.Engine {
@@ -179,9 +164,9 @@ func (r *Restore) spansConnections() bool {
 	return r.keptLedgers
 }
 
-// nextPart is an engine.NextPart. All parts before it are done, so it is the time for psql's commands.
-func (r *Restore) nextPart(ctx context.Context) (engine.Part, error) {
-	for {
+// nextPart is for the run in a database. All parts before it are done, so it is the time for psql's commands.
+func (r *Restore) nextPart(ctx context.Context, c *stages.Connection, database string) (engine.Part, error) {
+	for r.move == nil {
 		part, err := r.cfg.Script.NextPart(ctx)
 		if err != nil {
 			return engine.Part{}, err
@@ -193,16 +178,22 @@ func (r *Restore) nextPart(ctx context.Context) (engine.Part, error) {
 				r.stopOnError = command.Action == psql.StopOnError
 			}
 		}
-		if part.Drops {
-			if err := r.precheck(ctx); err != nil {
-				return engine.Part{}, err
-			}
+		if err := r.precheckFor(ctx, c, part, true); err != nil {
+			return engine.Part{}, err
+		}
+		lobby, moves, err := r.lobbyFor(ctx, c, database, part)
+		if err != nil {
+			return engine.Part{}, err
 		}
 		items, err := r.withoutBootstrapRole(ctx, part.Items)
-		if err != nil || len(items) > 0 {
-			return engine.Part{Items: items, ExitOnError: r.stopOnError}, err
+		next := engine.Part{Items: items, ExitOnError: r.stopOnError}
+		if err == nil && moves {
+			r.move = &move{next, lobby}
+		} else if err != nil || len(items) > 0 {
+			return next, err
 		}
 	}
+	return engine.Part{}, io.EOF
 }
 
 // withoutBootstrapRole leaves out pg_dumpall's attempts to drop and create the role that every server starts with.
@@ -275,18 +266,16 @@ func (r *Restore) removeLedgers(ctx context.Context) error {
 
 // Preview plans each run and changes nothing. Only the user's own database is there to be checked.
 func (r *Restore) Preview(ctx context.Context, checkTarget bool, loads func([]engine.LoadPreview)) error {
-	next := func(ctx context.Context) (engine.Part, error) {
-		part, err := r.cfg.Script.NextPart(ctx)
-		if err != nil {
-			return engine.Part{}, err
+	if r.cfg.Script.Drops() {
+		if err := r.precheck(ctx, checkTarget); err != nil {
+			return err
 		}
-		return engine.Part{Items: part.Items}, nil
 	}
 	for {
 		c, err := r.cfg.Script.NextConnection(ctx)
 		switch {
 		case errors.Is(err, io.EOF) && checkTarget:
-			return cmp.Or(r.checkReplacements(ctx, r.cfg.Script.Replacements()), r.checkLoads(ctx))
+			return r.checkLoads(ctx)
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
@@ -295,7 +284,13 @@ func (r *Restore) Preview(ctx context.Context, checkTarget bool, loads func([]en
 		if c.Generator == nil {
 			continue
 		}
-		e := r.newEngine(c, "", next)
+		e := r.newEngine(c, "", func(ctx context.Context) (engine.Part, error) {
+			part, err := r.cfg.Script.NextPart(ctx)
+			if err != nil {
+				return engine.Part{}, err
+			}
+			return engine.Part{Items: part.Items}, r.precheckFor(ctx, c, part, checkTarget)
+		})
 		planned, err := e.Preview(ctx, checkTarget && c.Database == "")
 		if err != nil {
 			return err

@@ -1,54 +1,31 @@
 package cluster
 
 import (
-	"context"
 	"fmt"
 
-	"github.com/pgrush/pgrush/restore/internal/engine"
 	"github.com/pgrush/pgrush/restore/internal/errkind"
 	"github.com/pgrush/pgrush/restore/internal/journal"
-	"github.com/pgrush/pgrush/restore/internal/preflight"
-	"github.com/pgrush/pgrush/restore/internal/session"
+	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/stages"
 )
 
-// checkReplacements looks at the target before a script's first drop. The engine
-// cannot: it sees one part at a time, and the drops come before what they make way for.
-func (r *Restore) checkReplacements(ctx context.Context, replacements []stages.Replacement) error {
-	for _, replacement := range replacements {
-		if err := r.checkReplacement(ctx, replacement); err != nil {
-			return err
+// droppedDatabases returns the databases that some items of a connection drop.
+func droppedDatabases(c *stages.Connection, items ...*selection.Item) (names []string) {
+	for _, it := range items {
+		if drop, _ := c.Generator.Dialect().ParseDrop(it.Defn); drop.Type == "DATABASE" && len(drop.Names) == 1 {
+			names = append(names, drop.Names[0].Name)
 		}
 	}
-	return nil
-}
-
-func (r *Restore) checkReplacement(ctx context.Context, replacement stages.Replacement) error {
-	cfg, gen := &r.cfg.Engine, replacement.Generator
-	s, _, err := session.NewOpener(session.Config{Dial: r.cfg.Target.Dial, Generator: gen, Notify: cfg.Notify}).OpenLeader(ctx, "")
-	if err != nil {
-		return err
-	}
-	defer s.Close()
-	findings, err := preflight.CheckReplacement(s, preflight.Input{
-		Selection: replacement.Selection, Items: replacement.Items, Generator: gen, Server: s.Server(), Notify: cfg.Notify,
-		NewDatabase: cfg.NewDatabase, Resume: cfg.Resume, NoPrecheck: cfg.NoPrecheck,
-		ExitOnError: cfg.ExitOnError || cfg.SingleTransaction || cfg.TransactionSize > 0,
-	}, replacement.Alone && len(cfg.Hooks) == 0)
-	if findings != nil {
-		r.cfg.Done(engine.Account{Findings: *findings})
-	}
-	return err
+	return names
 }
 
 // noteKeptDatabases remembers the databases that a run failed to drop.
-func (r *Restore) noteKeptDatabases(results journal.Results) {
+func (r *Restore) noteKeptDatabases(c *stages.Connection, results journal.Results) {
 	for _, o := range results.Failed {
-		if o.Item == nil || !stages.DropsDatabase(o.Item) {
-			continue
-		}
-		if failure, refused := journal.RefusalToDrop(o.Failures); refused {
-			r.kept[o.Item.Tag] = failure.Message
+		if failure, refused := journal.RefusalToDrop(o.Failures); refused && o.Item != nil {
+			for _, name := range droppedDatabases(c, o.Item) {
+				r.kept[name] = failure.Message
+			}
 		}
 	}
 }

@@ -5,6 +5,10 @@
 // anything else needs it, such as a view. Both follow from pg_depend. This package
 // gets that catalog whole, with the names that an archive would give its objects,
 // and walks it as the server would. It does no I/O.
+//
+// SQL that no archive describes is followed statement by statement instead: [Split]
+// sorts a script by database, and [Catalog.Replay] finds the tables that would be
+// dropped and then fail to be created.
 package depend
 
 import (

@@ -246,13 +246,9 @@ func (a *Archive) Expect(ctx context.Context, entries []*archive.Entry) error {
 	entries = withData(entries)
 	if s, ok := a.current().(*forward.Sequence); ok && !s.InOrder(entries) {
 		a.cfg.Info("the order asked for is not the archive's: copying the input to a temporary file")
-		spooled, spool, err := s.Spool(ctx)
-		if err != nil {
+		if err := a.Spool(ctx); err != nil {
 			return err
 		}
-		a.spool.Store(spool)
-		a.totalSize.Store(spool.File.Size())
-		a.container.Store(&spooled)
 	}
 	return a.current().Expect(ctx, entries)
 }

@@ -13,8 +13,8 @@ import (
 
 // Script returns the source of the entries if the input is plain SQL, whose
 // table of contents is empty. Otherwise it returns nil.
-func (a *Archive) Script() sqlscript.Script {
-	script, _ := a.current().(sqlscript.Script)
+func (a *Archive) Script() *sqlscript.Spooling {
+	script, _ := a.current().(*sqlscript.Spooling)
 	return script
 }
 
@@ -39,7 +39,7 @@ func (a *Archive) allowScript() error {
 }
 
 func (a *Archive) useScript(script sqlscript.Script) error {
-	return a.use(&archive.TOC{Header: archive.Header{Format: archive.Plain}}, script)
+	return a.use(&archive.TOC{Header: archive.Header{Format: archive.Plain}}, sqlscript.NewSpooling(script))
 }
 
 func (a *Archive) openScriptFile(ctx context.Context, file *readahead.File, in *stream.Cursor) error {

@@ -43,6 +43,8 @@ func (d *doom) spread(all, uncreatable []*selection.Item, problem int) []*select
 	return append(reached, uncreatable...)
 }
 
+const overrideCure = "; --no-precheck destroys it all the same"
+
 // checkCreatableAgain stops --clean from dropping a database or a table that an earlier check has doomed.
 func (c *checker) checkCreatableAgain() {
 	var lost []*selection.Item
@@ -52,6 +54,7 @@ func (c *checker) checkCreatableAgain() {
 		}
 	}
 	if len(lost) == 0 {
+		c.replayArchive()
 		return
 	}
 	first, noun := lost[0], "table"
@@ -68,7 +71,7 @@ func (c *checker) checkCreatableAgain() {
 		Message: subject + " would be dropped, and cannot be created again: " + cause.Message,
 	}
 	if p.Stops {
-		p.Cure = cause.Cure + "; --no-precheck destroys it all the same"
+		p.Cure = cause.Cure + overrideCure
 	}
 	c.found.Problems = append(c.found.Problems, p)
 }

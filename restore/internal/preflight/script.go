@@ -39,10 +39,7 @@ func CheckReplacement(q catalog.Querier, in Input, alone bool) (*finding.Set, er
 		c.checkRights()
 	}
 	c.checkCreatableAgain()
-	if c.prober.Err() != nil {
-		return nil, c.prober.Err()
-	}
-	return c.found, announce(c.found.Problems, in.Notify)
+	return c.conclude()
 }
 
 // inferDependencies ties each table to the collations and extensions that its columns name.

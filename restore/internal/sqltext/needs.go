@@ -1,5 +1,214 @@
 package sqltext
 
+import "strings"
+
+// Class is a set of objects within which a name means one thing. Its value is a noun for messages.
+type Class string
+
+// The classes. A table stands for any relation, and brings a type of its name.
+const (
+	Tables      Class = "table"
+	Sequences   Class = "sequence"
+	Types       Class = "type"
+	Functions   Class = "function"
+	Collations  Class = "collation"
+	Schemas     Class = "schema"
+	Extensions  Class = "extension"
+	Tablespaces Class = "tablespace"
+)
+
+// ClassOf returns the class for the words of ObjectType, or "".
+func ClassOf(objectType string) Class { return classOfType[objectType] }
+
+var classOfType = map[string]Class{
+	"TABLE": Tables, "VIEW": Tables, "MATERIALIZED VIEW": Tables, "FOREIGN TABLE": Tables, "SEQUENCE": Sequences,
+	"TYPE": Types, "DOMAIN": Types, "FUNCTION": Functions, "PROCEDURE": Functions, "ROUTINE": Functions, "AGGREGATE": Functions,
+	"COLLATION": Collations, "SCHEMA": Schemas, "EXTENSION": Extensions, "TABLESPACE": Tablespaces,
+}
+
+// Reference is an object as a statement names it, which may be without its schema.
+type Reference struct {
+	Class Class
+	Name  Name
+}
+
+// Creation is a CREATE statement.
+type Creation struct {
+	// Type is as in Drop.
+	Type                   string
+	Name                   Name
+	IfNotExists, Temporary bool
+	// Needs holds objects without which the statement fails. It leaves out whatever is in doubt.
+	Needs []Reference
+	// Sequences names those that its serial and identity columns bring, before the server shortens any.
+	Sequences []string
+
+	column string // that is being read
+}
+
+// ParseCreate reads a CREATE statement. It knows the needs of tables, domains and composite types.
+func (d Dialect) ParseCreate(sql string) (c Creation, ok bool) {
+	s := d.Scan(sql)
+	if !s.Accept("CREATE") {
+		return c, false
+	}
+	s.Accept("OR", "REPLACE")
+	for ; s.AtAny("GLOBAL", "LOCAL", "TEMP", "TEMPORARY", "UNLOGGED", "RECURSIVE"); s.Advance() {
+		c.Temporary = c.Temporary || s.AtAny("TEMP", "TEMPORARY")
+	}
+	c.Type = s.ObjectType()
+	c.IfNotExists = s.Accept("IF", "NOT", "EXISTS")
+	if c.Name, ok = s.Name(""); !ok || s.At(".") {
+		return c, false
+	}
+	c.Temporary = c.Temporary || c.Name.Schema == "pg_temp"
+	switch {
+	case c.Type == "TABLE":
+		c.readTable(s)
+	case c.Type == "DOMAIN":
+		s.Accept("AS")
+		c.readType(s)
+		c.readClauses(s)
+	case c.Type == "TYPE" && s.Accept("AS"):
+		c.readColumns(s, true)
+	}
+	return c, true
+}
+
+// need consumes a name. One that includes its database is passed over.
+func (c *Creation) need(class Class, s *Scanner) {
+	if name, ok := s.Name(""); ok && !s.At(".") {
+		c.Needs = append(c.Needs, Reference{class, name})
+	}
+}
+
+func (c *Creation) readTable(s *Scanner) {
+	ahead := *s
+	typed := !ahead.Seek("AS") // a query gives the columns their types
+	switch {
+	case s.Accept("PARTITION", "OF"):
+		c.need(Tables, s)
+		typed = false
+	case s.Accept("OF"):
+		c.need(Types, s)
+		typed = false
+	}
+	c.readColumns(s, typed)
+	for more := s.Accept("INHERITS", "("); more; more = s.Accept(",") {
+		c.need(Tables, s)
+	}
+	if s.Seek("TABLESPACE") && typed {
+		c.need(Tablespaces, s)
+	}
+}
+
+// readColumns consumes a parenthesis of columns and constraints.
+func (c *Creation) readColumns(s *Scanner, typed bool) {
+	for more := s.Accept("("); more; more = s.Accept(",") {
+		switch {
+		case s.Accept("LIKE"):
+			c.need(Types, s) // which every table has too
+		case typed && !s.AtAny("CONSTRAINT", "PRIMARY", "UNIQUE", "CHECK", "FOREIGN", "EXCLUDE", "NOT", ")"):
+			c.column, _ = s.Identifier()
+			c.readType(s)
+		}
+		c.readClauses(s)
+	}
+	s.Accept(")")
+}
+
+// readType consumes the name of a type, unless SQL's own grammar spells it.
+func (c *Creation) readType(s *Scanner) {
+	switch {
+	case s.AtAny("serial", "bigserial", "smallserial", "serial2", "serial4", "serial8", `"serial"`, `"bigserial"`, `"smallserial"`):
+		c.addSequence()
+	case !s.atKeyword() && !s.At("double"):
+		c.need(Types, s)
+	}
+}
+
+func (c *Creation) addSequence() { c.Sequences = append(c.Sequences, c.Name.Name+"_"+c.column+"_seq") }
+
+func (s *Scanner) atKeyword() bool {
+	return s.token.Kind == Word && keywords[s.lexer.Dialect.lower(s.Text())]
+}
+
+// readClauses consumes the rest of a column or a constraint.
+func (c *Creation) readClauses(s *Scanner) {
+	for depth := 0; !s.Done() && (depth > 0 || !s.AtAny(",", ")", ";")); {
+		switch {
+		case s.Accept("(") || s.Accept("["):
+			depth++
+		case s.Accept(")") || s.Accept("]"):
+			depth--
+		case s.Accept("COLLATE"):
+			c.need(Collations, s)
+		case s.Accept("REFERENCES"):
+			c.need(Tables, s)
+		case s.Accept(":", ":"):
+			c.readType(s)
+		case s.Accept("AS", "IDENTITY"):
+			c.addSequence()
+		case s.Accept("SEQUENCE", "NAME"):
+			name, _ := s.Name("")
+			c.Sequences = append(c.Sequences, name.Name)
+		case s.Accept("EXCLUDE", "USING"): // its operator classes look like calls
+			s.Advance()
+			s.Group()
+		case s.Accept("DEFAULT"):
+			c.readCall(s, true)
+		case s.token.Kind == Word || s.token.Kind == QuotedName:
+			if !c.readCall(s, false) {
+				s.Advance()
+			}
+		default:
+			s.Advance()
+		}
+	}
+}
+
+// readCall consumes the name of a function that is called. Only at the start
+// of a default can one without a schema be told from the words of SQL.
+func (c *Creation) readCall(s *Scanner, startsDefault bool) bool {
+	ahead := *s
+	name, ok := ahead.Name("")
+	if !ok || !ahead.At("(") || s.atKeyword() || name.Schema == "" && name.Name != "nextval" && !startsDefault {
+		return false
+	}
+	*s = ahead
+	c.Needs = append(c.Needs, Reference{Functions, name})
+	ahead.Advance()
+	// A name that is cast to text is looked up only when the default is used.
+	sequence, isConstant := ahead.Literal()
+	if name.Name == "nextval" && isConstant && (ahead.At(")") || ahead.Accept(":", ":") && ahead.AtAny("regclass", `"regclass"`)) {
+		c.need(Sequences, s.lexer.Dialect.Scan(sequence))
+	}
+	return true
+}
+
+// DatabaseOptions returns the options of a CREATE DATABASE that name something, by their names in upper case.
+func (d Dialect) DatabaseOptions(sql string) map[string]string {
+	options := map[string]string{}
+	s := d.Scan(sql)
+	s.Accept("CREATE", "DATABASE")
+	for s.Advance(); !s.Done(); {
+		option := strings.ToUpper(s.Text())
+		known := s.AtAny("OWNER", "TEMPLATE", "TABLESPACE", "LOCALE", "LC_COLLATE", "LC_CTYPE", "LOCALE_PROVIDER", "BUILTIN_LOCALE", "ICU_RULES")
+		if s.Advance(); !known {
+			continue
+		}
+		if s.Accept("="); s.Accept("DEFAULT") {
+			continue
+		}
+		value, ok := s.Literal()
+		if !ok {
+			value, _ = s.Identifier()
+		}
+		options[option] = value
+	}
+	return options
+}
+
 // Multirange returns the second type that the definition of a range makes, if it names one.
 func (d Dialect) Multirange(defn, schema string) (Name, bool) {
 	s := d.Scan(defn)

@@ -48,6 +48,8 @@ type Options struct {
 	Refined *selection.Selection
 	// ReadsThrough says that no data will be read, so all entries may be judged before any is handed out.
 	ReadsThrough bool
+	// Spool has all entries judged before any is handed out, even if their data must wait in a temporary file.
+	Spool bool
 
 	Warn func(message, hint string)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
 	"github.com/pgrush/pgrush/restore/internal/plain"
 	"github.com/pgrush/pgrush/restore/internal/refine"
 	"github.com/pgrush/pgrush/restore/internal/selection"
@@ -42,9 +41,6 @@ func (r *refining) add(st step) (decided []step, err error) {
 	case opts.Refined != nil:
 		r.adopt(st.item)
 		return []step{st}, nil
-	case !r.whole && st.entry.Origin == plain.Drop && len(opts.Refiner.Exclude.Tables) > 0:
-		return nil, errkind.Refusef("the dump drops objects before it says which table they belong to, and a pipe can be read only once; " +
-			"for --exclude-table, save the dump to a file, compressed or not, or dump without --clean")
 	}
 	if st.entry.Connection != r.connection {
 		decided, err = r.flush()

@@ -2,7 +2,6 @@ package stages
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/depend"
 	"github.com/pgrush/pgrush/restore/internal/kind"
@@ -96,9 +95,4 @@ func withDrops(steps []step, drops map[dropped]string, replacesObjects bool) []*
 		items[i] = &it
 	}
 	return items
-}
-
-// DropsDatabase reports whether an item is a dump's DROP DATABASE, for the database that its tag names.
-func DropsDatabase(it *selection.Item) bool {
-	return it.Desc == "DROP DATABASE" && strings.HasPrefix(it.Defn, "DROP")
 }

@@ -21,6 +21,7 @@ type Source interface {
 	Next(ctx context.Context) (*plain.Entry, error)
 	Hold(ctx context.Context, e *plain.Entry) (whole bool, err error)
 	Release()
+	Spool(ctx context.Context) error
 	Swept() bool
 	Info() plain.Info
 }
@@ -62,36 +63,33 @@ type Script struct {
 	judge    *judge
 	refining refining
 
+	spooling bool              // the source holds data in a temporary file
+	latest   []*selection.Item // of the part that was handed out last
 	queue    []step
 	ending   error // what follows the queue, once that is known
 	current  *plain.Connection
 	encoding atomic.Pointer[sqltext.Encoding]
 
-	// These are known only of a script that has been swept.
+	// These are known only of a script that New has judged whole.
 	foreseen int
 	onePart  bool
 }
 
-// New returns the work in a source. If that has been swept, New judges all of it.
+// New returns the work in a source. If that has been swept, or must be spooled, New judges all of it.
 func New(ctx context.Context, source Source, opts Options) (*Script, error) {
-	switch {
-	case opts.Statements.UseSetSessionAuthorization:
+	if opts.Statements.UseSetSessionAuthorization {
 		return nil, errkind.Refusef("plain SQL sets owners in the way that it was dumped; leave out --use-set-session-authorization, or give it to pg_dump")
-	case opts.Select.UseList && !source.Swept() && !slices.IsSorted(opts.Select.List):
-		return nil, errkind.Refusef("the list changes the order of the entries, and this input can only be read front to back; " +
-			"keep the order of the listing, or save the script as an uncompressed file with Unix line ends")
 	}
+	reorders := opts.Select.UseList && !slices.IsSorted(opts.Select.List)
+	readsAll := source.Swept() || opts.Spool || reorders && !opts.ReadsThrough
 	s := &Script{source: source, judge: newJudge(opts, source.Info)}
 	s.Selection().MoreRows = opts.wantsRows()
-	s.refining = refining{judge: s.judge, whole: source.Swept() || opts.ReadsThrough}
-	if !source.Swept() {
+	s.refining = refining{judge: s.judge, whole: readsAll || opts.ReadsThrough}
+	if !readsAll {
 		return s, nil
 	}
-	for s.ending == nil {
-		s.read(ctx)
-	}
-	if !errors.Is(s.ending, io.EOF) && !errors.Is(s.ending, errkind.ErrDamaged) {
-		return s, s.ending
+	if err := s.ReadRest(ctx); err != nil {
+		return s, err
 	}
 	if err := s.reorder(); err != nil {
 		return s, err
@@ -202,9 +200,13 @@ func (s *Script) read(ctx context.Context) {
 		s.end(err)
 		return
 	}
+	if s.awaitWhole(ctx, e); s.ending != nil {
+		return
+	}
 	var decided []step
 	decided, s.ending = s.refining.add(step{e, it})
 	s.enqueue(decided)
+	s.spool(ctx, step{e, it})
 }
 
 // end follows the last entry, with nil, or else whatever went wrong.
@@ -325,6 +327,7 @@ func (s *Script) NextPart(ctx context.Context) (*Part, error) {
 		}
 		part.add(next)
 	}
+	s.latest = part.Items
 	switch {
 	case len(part.Items)+len(part.Commands) > 0:
 		return part, nil

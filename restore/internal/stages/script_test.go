@@ -100,12 +100,12 @@ func TestWork(t *testing.T) {
 	}
 }
 
-func TestOnlyAFileCanBeReordered(t *testing.T) {
+func TestAFileAndAPipeCanBeReordered(t *testing.T) {
 	opts := Options{Select: selection.Options{UseList: true, List: []int{2, 1}}}
 	if got := outline(t, input.Config{Path: inputtest.Save(t, "dump.sql", []byte(dump(tables)))}, opts); got != "@[TABLE u, TABLE t]" {
 		t.Errorf("a file: %s", got)
 	}
-	if got := outline(t, input.Config{Reader: strings.NewReader(dump(tables))}, opts); !strings.Contains(got, "front to back") {
+	if got := outline(t, input.Config{Reader: strings.NewReader(dump(tables))}, opts); got != "@[TABLE u, TABLE t]" {
 		t.Errorf("a pipe: %s", got)
 	}
 }

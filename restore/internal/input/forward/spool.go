@@ -3,9 +3,6 @@ package forward
 import (
 	"errors"
 	"fmt"
-	"io"
-	"math"
-	"os"
 
 	"github.com/pgrush/pgrush/readahead"
 	"github.com/pgrush/pgrush/restore/internal/stream"
@@ -15,21 +12,25 @@ import (
 type Spool struct {
 	File *readahead.File
 
-	temp     *os.File
-	nameless bool
+	temp *TempFile
 }
 
 // NewSpool copies the rest of in to a temporary file, where every byte keeps its offset.
 func NewSpool(pool *readahead.Pool, in *stream.Cursor) (*Spool, error) {
-	temp, err := os.CreateTemp("", "pgrush-spool-")
+	temp, err := NewTempFile()
 	if err != nil {
-		return nil, spoolError(err)
+		return nil, err
 	}
-	// Where an open file can lose its name, it cannot outlive even a killed process.
-	s := &Spool{temp: temp, nameless: os.Remove(temp.Name()) == nil}
-	err = s.copy(in)
+	s := &Spool{temp: temp}
+	end, err := temp.Copy(in.Offset(), in)
+	switch {
+	case err == nil:
+		err = noRoom(temp.file.Truncate(end)) // there may have been nothing to copy
+	case !errors.Is(err, ErrNoRoom):
+		err = fmt.Errorf("could not read the archive at byte %d: %w", end, err)
+	}
 	if err == nil {
-		s.File, err = pool.OpenFile(temp)
+		s.File, err = pool.OpenFile(temp.file)
 	}
 	if err != nil {
 		_ = s.Close()
@@ -38,34 +39,5 @@ func NewSpool(pool *readahead.Pool, in *stream.Cursor) (*Spool, error) {
 	return s, nil
 }
 
-func (s *Spool) copy(in *stream.Cursor) error {
-	for {
-		offset := in.Offset()
-		piece, err := in.Take(math.MaxInt64)
-		if errors.Is(err, io.EOF) {
-			return spoolError(s.temp.Truncate(offset))
-		}
-		if err != nil {
-			return fmt.Errorf("could not read the archive at byte %d: %w", offset, err)
-		}
-		if _, err := s.temp.WriteAt(piece, offset); err != nil {
-			return spoolError(err)
-		}
-	}
-}
-
-func spoolError(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("could not copy the archive to a temporary file: %w; set TMPDIR to a directory with room for it", err)
-}
-
 // Close deletes the copy. Close the pool first.
-func (s *Spool) Close() error {
-	err := s.temp.Close()
-	if !s.nameless {
-		err = errors.Join(err, os.Remove(s.temp.Name()))
-	}
-	return err
-}
+func (s *Spool) Close() error { return s.temp.Close() }

@@ -1,0 +1,198 @@
+package depend
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pgrush/pgrush/restore/internal/sqltext"
+)
+
+// Statement is one of those that a restore will send to a database.
+type Statement struct {
+	// Database is "" for the one that the user names.
+	Database string
+	SQL      string
+	Line     int64 // 0 in an archive
+	Dialect  sqltext.Dialect
+	// SearchPath is nil for the session's own.
+	SearchPath []string
+	// OtherRole says that the statement runs as another role than the session's.
+	OtherRole bool
+}
+
+// Lack is why a CREATE fails.
+type Lack struct {
+	sqltext.Reference
+	// Forbidden says that the role may not create in the schema, or may not create the schema if that is Missing.
+	Forbidden, Missing bool
+	// GoneWith is the object whose drop takes the lacking one out of the target. Its Class is "" if there is none.
+	GoneWith sqltext.Reference
+
+	ownObject bool // the target had it, and not from an extension
+}
+
+// Loss is a table that the statements drop, and then fail to create.
+type Loss struct {
+	Table sqltext.Name
+	Line  int64
+	Lack  Lack
+}
+
+// replay follows statements through a copy of the catalog. It says that a CREATE
+// fails only where that is sure, so SQL that it cannot follow counts as providing
+// whatever it names.
+type replay struct {
+	*Catalog
+
+	replaced map[sqltext.Name]bool // the target's tables that have been dropped
+	losses   map[sqltext.Name]Loss
+	lacks    map[key]Lack // why each object is not there, if the target had it or a statement tried to make it
+
+	provided  map[string]bool     // names
+	routines  map[string][]string // the SQL of those that were created and not yet called, by name
+	unknowns  unknowns
+	statement Statement
+}
+
+// unknowns is what can be told no longer.
+type unknowns struct{ everything, extensions, sequences, path, rights, drops bool }
+
+// Replay returns the tables that the statements would lose, in order. It changes the catalog.
+func (c *Catalog) Replay(statements []Statement) []Loss {
+	r := &replay{
+		Catalog: c, replaced: map[sqltext.Name]bool{}, losses: map[sqltext.Name]Loss{}, lacks: map[key]Lack{},
+		provided: map[string]bool{}, routines: map[string][]string{},
+	}
+	r.unknowns.rights = c.ReplacesAll
+	for _, r.statement = range statements {
+		r.unknowns.rights = r.unknowns.rights || r.statement.OtherRole
+		sql := r.statement.SQL
+		for s, start := r.statement.Dialect.Scan(sql), 0; !s.Done(); start = s.Consumed() {
+			s.Seek(";")
+			r.run(sql[start:s.Consumed()])
+		}
+	}
+	return slices.SortedFunc(maps.Values(r.losses), func(a, b Loss) int {
+		return cmp.Or(cmp.Compare(a.Line, b.Line), strings.Compare(a.Table.Schema, b.Table.Schema), strings.Compare(a.Table.Name, b.Table.Name))
+	})
+}
+
+func (r *replay) run(sql string) {
+	d := r.statement.Dialect
+	switch s := d.Scan(sql); {
+	case s.At("DROP"):
+		drop, _ := d.ParseDrop(sql)
+		r.drop(drop)
+	case s.At("CREATE"):
+		if creation, ok := d.ParseCreate(sql); ok && !creation.Temporary {
+			r.create(creation, sql)
+		} else {
+			r.provide(sql)
+		}
+	case s.At("GRANT"):
+		r.unknowns.rights = r.unknowns.rights || !s.Seek("ON") || s.AtAny("SCHEMA", "DATABASE")
+	case s.Accept("ALTER"):
+		r.alter(s, sql)
+	case s.AtAny("DO", "CALL", "SELECT", "WITH", "EXECUTE", "SET", "RESET", "IMPORT"):
+		r.runCode(sql)
+	}
+}
+
+func (r *replay) alter(s *sqltext.Scanner, sql string) {
+	objectType := s.ObjectType()
+	r.unknowns.extensions = r.unknowns.extensions || objectType == "EXTENSION"
+	r.unknowns.path = r.unknowns.path || slices.Contains([]string{"DATABASE", "ROLE", "USER"}, objectType) && r.words(sql)["search_path"]
+	if objectType == "TABLE" && s.Seek("ADD") {
+		words := r.words(sql)
+		r.unknowns.sequences = r.unknowns.sequences || words["serial"] || words["bigserial"] || words["identity"] && !words["sequence"]
+	}
+	for _, clause := range [][]string{{"RENAME"}, {"SET", "SCHEMA"}, {"OWNED", "BY", "NONE"}, {"AS", "IDENTITY"}} {
+		if r.statement.Dialect.Scan(sql).Seek(clause...) {
+			r.provide(sql)
+		}
+	}
+}
+
+func (r *replay) words(sql string) map[string]bool {
+	words := map[string]bool{}
+	r.statement.Dialect.EachWord(sql, func(word string) { words[word] = true })
+	return words
+}
+
+func (r *replay) provide(sql string) { maps.Copy(r.provided, r.words(sql)) }
+
+// runCode takes in a statement whose effect only the server knows.
+func (r *replay) runCode(sql string) {
+	words, u := r.words(sql), &r.unknowns
+	defines := words["create"] || words["alter"] || words["into"] && !words["insert"]
+	if defines {
+		maps.Copy(r.provided, words)
+	}
+	u.everything = u.everything || defines && words["execute"] || words["import"] || words["pg_import_system_collations"]
+	u.extensions = u.extensions || defines && words["extension"]
+	u.path = u.path || words["search_path"] || words["set"] && words["schema"]
+	u.rights = u.rights || words["grant"] || words["role"] || words["authorization"]
+	u.drops = u.drops || words["drop"]
+	for word := range words {
+		bodies := r.routines[word]
+		delete(r.routines, word)
+		for _, body := range bodies {
+			r.runCode(body)
+		}
+	}
+}
+
+func (r *replay) path() []string {
+	path := r.statement.SearchPath
+	if path == nil {
+		path = r.SearchPath
+	}
+	if i := slices.Index(path, "$user"); i >= 0 {
+		path = slices.Clone(path)
+		path[i] = r.User
+	}
+	return path
+}
+
+// keys returns what a reference may stand for, in the order of the search.
+func (r *replay) keys(ref sqltext.Reference) (keys []key) {
+	if ref.Name.Schema != "" || !inSchema(ref.Class) {
+		return []key{keyOf(ref)}
+	}
+	for _, schema := range append([]string{"pg_catalog"}, r.path()...) {
+		keys = append(keys, keyOf(sqltext.Reference{Class: ref.Class, Name: sqltext.Name{Schema: schema, Name: ref.Name.Name}}))
+	}
+	return keys
+}
+
+func (r *replay) find(ref sqltext.Reference) []*object {
+	for _, k := range r.keys(ref) {
+		if found := r.objects[k]; len(found) > 0 {
+			return found
+		}
+	}
+	return nil
+}
+
+func (r *replay) drop(drop sqltext.Drop) {
+	class := sqltext.ClassOf(drop.Type)
+	r.unknowns.drops = r.unknowns.drops || drop.Type == "OWNED BY"
+	for _, name := range drop.Names {
+		// Which of several functions goes is not worked out.
+		if found := r.find(sqltext.Reference{Class: class, Name: name}); len(found) == 1 && (found[0].owned || r.unknowns.rights) {
+			// What blocks a table is mostly removed by an ALTER, which is not followed.
+			r.remove(found[0], drop.Cascade, found[0].isTable)
+		}
+	}
+}
+
+func (r *replay) remove(first *object, cascade, unblocked bool) {
+	for _, o := range r.take(first, cascade, unblocked) {
+		r.replaced[o.Name] = r.replaced[o.Name] || o.isTable
+		if o.node != nil {
+			r.lacks[keyOf(o.Reference)] = Lack{Reference: o.Reference, Missing: true, GoneWith: first.Reference, ownObject: !o.node.inExtension()}
+		}
+	}
+}

@@ -1,0 +1,65 @@
+package stages
+
+import (
+	"slices"
+
+	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/depend"
+	"github.com/pgrush/pgrush/restore/internal/plain"
+	"github.com/pgrush/pgrush/restore/internal/psql"
+	"github.com/pgrush/pgrush/restore/internal/sqlgen"
+)
+
+// Outlook is what the wanted entries of a script will do to its databases, as far as they have been read.
+type Outlook struct {
+	// Statements holds those that may drop or define something, whether or not a header accounts for them.
+	Statements []depend.Statement
+	// Generators holds that of the first connection to each database. First is that of the first of all.
+	Generators map[string]*sqlgen.Generator
+	First      *sqlgen.Generator
+	// FirstVerbatim is the line from which the script needs its session to itself, or 0.
+	FirstVerbatim int64
+}
+
+// Outlook sums up the entries that have been read.
+func (s *Script) Outlook() Outlook {
+	o := Outlook{Generators: map[string]*sqlgen.Generator{}}
+	for _, st := range s.judge.seen {
+		e, it := st.entry, st.item
+		if !it.Wanted() {
+			continue
+		}
+		var database string
+		if s.FollowsScript() {
+			database = e.Connection.Database
+		}
+		if o.Generators[database] == nil {
+			o.Generators[database] = sqlgen.ForScript(&e.Connection.Session, s.Selection(), s.judge.opts.Statements)
+		}
+		if o.First == nil {
+			o.First = o.Generators[database]
+		}
+		if o.FirstVerbatim == 0 && it.Text.Verbatim() {
+			o.FirstVerbatim = it.Text.Line
+		}
+		if e.Origin == plain.Headed && it.Section > archive.PreData {
+			continue
+		}
+		for _, written := range slices.Concat(it.Text.Statements, e.Within) {
+			o.Statements = append(o.Statements, statementOf(written, e.Connection, database))
+		}
+	}
+	return o
+}
+
+func statementOf(written psql.Statement, c *plain.Connection, database string) depend.Statement {
+	st := depend.Statement{Database: database, SQL: written.SQL, Line: written.Line, Dialect: c.Session.Dialect}
+	if path := written.Settings.Find(psql.SearchPath); path != nil {
+		st.SearchPath = path.Values
+	}
+	for _, name := range []string{psql.Role, psql.SessionUser} {
+		setting := written.Settings.Find(name)
+		st.OtherRole = st.OtherRole || setting != nil && len(setting.Values) > 0
+	}
+	return st
+}
