@@ -100,9 +100,6 @@ func TestWhatCannotBeMovedExactlyIsRefused(t *testing.T) {
 			o.Select.Tables = []string{table}
 			wantRefusal(t, o, words)
 		}
-		piped := pipedDump.options(t, source, db)
-		piped.Rename.IntoSchema = "copy"
-		wantRefusal(t, piped, "save the dump to a file")
 		wantSameText(t, db.text(t), before)
 
 		o.Select.Tables = []string{"parent", "child", "guarded", "root"}

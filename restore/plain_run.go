@@ -72,6 +72,11 @@ func (o *Options) preparePlain(ctx context.Context, a *input.Archive, keepsLedge
 	if err := o.swapping.learnScript(p); err != nil {
 		return nil, cluster.Config{}, err
 	}
+	if p.needsRereading() {
+		if err := p.script.LookAhead(ctx); err != nil {
+			return nil, cluster.Config{}, p.explain(err)
+		}
+	}
 	return p, cluster.Config{
 		Script: p.script, Engine: shared, Target: target, OptionsDigest: o.digest(), Precheck: p.precheck, Stretches: p.stretches,
 	}, nil

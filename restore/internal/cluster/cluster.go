@@ -71,10 +71,8 @@ func New(cfg Config) *Restore { return &Restore{cfg: cfg, kept: map[string]strin
 
 // Run restores. It returns nil if every entry was tried or its database was reported missing, and the result is durable.
 func (r *Restore) Run(ctx context.Context) error {
-	if r.cfg.Script.Drops() {
-		if err := r.precheck(ctx, true); err != nil {
-			return err
-		}
+	if err := r.precheckAtStart(ctx, true); err != nil {
+		return err
 	}
 	for {
 		c, err := r.cfg.Script.NextConnection(ctx)
@@ -266,10 +264,8 @@ func (r *Restore) removeLedgers(ctx context.Context) error {
 
 // Preview plans each run and changes nothing. Only the user's own database is there to be checked.
 func (r *Restore) Preview(ctx context.Context, checkTarget bool, loads func([]engine.LoadPreview)) error {
-	if r.cfg.Script.Drops() {
-		if err := r.precheck(ctx, checkTarget); err != nil {
-			return err
-		}
+	if err := r.precheckAtStart(ctx, checkTarget); err != nil {
+		return err
 	}
 	for {
 		c, err := r.cfg.Script.NextConnection(ctx)

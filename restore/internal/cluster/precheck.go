@@ -17,11 +17,30 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/verbatim"
 )
 
-// precheckFor checks the script before the first part that drops something.
+// swapsFromPipe reports whether the drops meet a new and empty database, which is not worth copying a pipe for.
+func (r *Restore) swapsFromPipe() bool {
+	return r.cfg.Engine.NewDatabase && !r.cfg.Engine.Archive.Rereadable()
+}
+
+// precheckAtStart checks a script that is known to drop something, or does so ahead of its data.
+func (r *Restore) precheckAtStart(ctx context.Context, checkTarget bool) error {
+	if r.swapsFromPipe() {
+		return nil
+	}
+	if r.cfg.Script.ReadToData(ctx); !r.cfg.Script.Drops() {
+		return nil
+	}
+	if checkTarget && !r.cfg.Engine.Archive.Rereadable() { // a wrong address must not use up a pipe
+		if _, err := r.cfg.Target.Facts(ctx); err != nil {
+			return err
+		}
+	}
+	return r.precheck(ctx, checkTarget)
+}
+
+// precheckFor checks any other script before the first part that drops something.
 func (r *Restore) precheckFor(ctx context.Context, c *stages.Connection, part *stages.Part, checkTarget bool) error {
-	cfg := &r.cfg.Engine
-	// The drops of a swap meet an empty database, which is not worth copying a pipe for.
-	if !part.Drops || cfg.NewDatabase && !cfg.Archive.Rereadable() && len(droppedDatabases(c, part.Items...)) == 0 {
+	if !part.Drops || r.swapsFromPipe() && len(droppedDatabases(c, part.Items...)) == 0 {
 		return nil
 	}
 	return r.precheck(ctx, checkTarget)

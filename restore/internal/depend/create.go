@@ -28,14 +28,18 @@ func (r *replay) create(c sqltext.Creation, sql string) {
 	case len(existing) > 0:
 		return
 	}
-	lack, fails := r.firstLack(c, made)
-	if !fails {
-		r.succeed(c, made, sql)
+	definition := Definition{Table: made.Name, SQL: sql, Line: r.statement.Line}
+	replaces := c.Type == "TABLE" && (r.replaced[made.Name] || r.ReplacesAll)
+	if lack, fails := r.firstLack(c, made); fails {
+		r.lacks[keyOf(made)] = lack
+		if replaces {
+			r.losses[made.Name] = Loss{definition, lack}
+		}
 		return
 	}
-	r.lacks[keyOf(made)] = lack
-	if c.Type == "TABLE" && (r.replaced[made.Name] || r.ReplacesAll) {
-		r.losses[made.Name] = Loss{Table: made.Name, Line: r.statement.Line, Lack: lack}
+	r.succeed(c, made, sql)
+	if replaces {
+		r.outcome.Definitions = append(r.outcome.Definitions, definition)
 	}
 }
 

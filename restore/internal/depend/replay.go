@@ -33,11 +33,25 @@ type Lack struct {
 	ownObject bool // the target had it, and not from an extension
 }
 
-// Loss is a table that the statements drop, and then fail to create.
-type Loss struct {
+// Definition is the statement that creates a table in place of one of the target's. Its SQL has no semicolon.
+type Definition struct {
 	Table sqltext.Name
+	SQL   string
 	Line  int64
-	Lack  Lack
+}
+
+// Loss is a definition that fails.
+type Loss struct {
+	Definition
+	Lack Lack
+}
+
+// Outcome is what some statements do to the target's tables. Each list is in order.
+type Outcome struct {
+	Losses []Loss
+	// Only the server can tell whether the rest succeed.
+	Definitions []Definition
+	Refills     []Refill
 }
 
 // replay follows statements through a copy of the catalog. It says that a CREATE
@@ -47,10 +61,13 @@ type replay struct {
 	*Catalog
 
 	replaced map[sqltext.Name]bool // the target's tables that have been dropped
+	emptied  map[*object]bool
+	outcome  Outcome
 	losses   map[sqltext.Name]Loss
 	lacks    map[key]Lack // why each object is not there, if the target had it or a statement tried to make it
 
 	provided  map[string]bool     // names
+	columns   map[string]bool     // the names that tables may have been given
 	routines  map[string][]string // the SQL of those that were created and not yet called, by name
 	unknowns  unknowns
 	statement Statement
@@ -59,24 +76,29 @@ type replay struct {
 // unknowns is what can be told no longer.
 type unknowns struct{ everything, extensions, sequences, path, rights, drops bool }
 
-// Replay returns the tables that the statements would lose, in order. It changes the catalog.
-func (c *Catalog) Replay(statements []Statement) []Loss {
+// Replay changes the catalog as the statements would.
+func (c *Catalog) Replay(statements []Statement) Outcome {
 	r := &replay{
 		Catalog: c, replaced: map[sqltext.Name]bool{}, losses: map[sqltext.Name]Loss{}, lacks: map[key]Lack{},
-		provided: map[string]bool{}, routines: map[string][]string{},
+		emptied: map[*object]bool{}, columns: map[string]bool{}, provided: map[string]bool{}, routines: map[string][]string{},
 	}
 	r.unknowns.rights = c.ReplacesAll
 	for _, r.statement = range statements {
 		r.unknowns.rights = r.unknowns.rights || r.statement.OtherRole
 		sql := r.statement.SQL
 		for s, start := r.statement.Dialect.Scan(sql), 0; !s.Done(); start = s.Consumed() {
-			s.Seek(";")
-			r.run(sql[start:s.Consumed()])
+			ended := s.Seek(";")
+			statement := sql[start:s.Consumed()]
+			if ended {
+				statement = statement[:len(statement)-1]
+			}
+			r.run(statement)
 		}
 	}
-	return slices.SortedFunc(maps.Values(r.losses), func(a, b Loss) int {
+	r.outcome.Losses = slices.SortedFunc(maps.Values(r.losses), func(a, b Loss) int {
 		return cmp.Or(cmp.Compare(a.Line, b.Line), strings.Compare(a.Table.Schema, b.Table.Schema), strings.Compare(a.Table.Name, b.Table.Name))
 	})
+	return r.outcome
 }
 
 func (r *replay) run(sql string) {
@@ -91,6 +113,10 @@ func (r *replay) run(sql string) {
 		} else {
 			r.provide(sql)
 		}
+	case s.AtAny("TRUNCATE", "DELETE"):
+		r.empty(sql)
+	case s.AtAny("INSERT", "COPY"):
+		r.load(sql)
 	case s.At("GRANT"):
 		r.unknowns.rights = r.unknowns.rights || !s.Seek("ON") || s.AtAny("SCHEMA", "DATABASE")
 	case s.Accept("ALTER"):
@@ -106,6 +132,7 @@ func (r *replay) alter(s *sqltext.Scanner, sql string) {
 	r.unknowns.path = r.unknowns.path || slices.Contains([]string{"DATABASE", "ROLE", "USER"}, objectType) && r.words(sql)["search_path"]
 	if objectType == "TABLE" && s.Seek("ADD") {
 		words := r.words(sql)
+		maps.Copy(r.columns, words)
 		r.unknowns.sequences = r.unknowns.sequences || words["serial"] || words["bigserial"] || words["identity"] && !words["sequence"]
 	}
 	for _, clause := range [][]string{{"RENAME"}, {"SET", "SCHEMA"}, {"OWNED", "BY", "NONE"}, {"AS", "IDENTITY"}} {

@@ -110,14 +110,14 @@ func (s *splitter) create(st Statement, scanner *sqltext.Scanner) {
 	s.Provided[name] = true
 }
 
-// MayLoseTables reports whether the visit creates a table after something that may have dropped its like.
+// MayLoseTables reports whether the visit creates or fills a table after something that may have dropped or emptied its like.
 func (v *Visit) MayLoseTables() bool {
 	var finder sqltext.DropFinder
 	dropped := v.Recreated != nil
 	for _, st := range v.Statements {
 		if !dropped {
 			dropped = !v.New && finder.Drops(st.Dialect, st.SQL)
-		} else if creation, ok := st.Dialect.ParseCreate(st.SQL); ok && creation.Type == "TABLE" {
+		} else if creation, ok := st.Dialect.ParseCreate(st.SQL); ok && creation.Type == "TABLE" || st.Dialect.Scan(st.SQL).AtAny("INSERT", "COPY") {
 			return true
 		}
 	}

@@ -162,7 +162,7 @@ func (r *Reader) startData(entry *Entry, first *psql.Element, data psql.DataKind
 		entry.Text.Data.Values = r.session.dialect.GivenValues(string(first.Text))
 	}
 	entry.End = entry.Start
-	r.data = &dataRun{entry: entry, continues: continues, inRows: data == psql.CopyRows, line: first.Line}
+	r.data = &dataRun{entry: entry, continues: r.noteLoads(entry, continues), inRows: data == psql.CopyRows, line: first.Line}
 	if statement, _ := r.session.dialect.ParseCopy(entry.TOC.CopyStmt, ""); statement.Fields() == 1 && r.InDump() {
 		r.data.titles = &titleWatch{}
 	}

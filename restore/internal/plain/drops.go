@@ -1,13 +1,19 @@
 package plain
 
 import (
+	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/psql"
 )
 
-// maxQueries bounds the queries that one entry keeps in Within. A script may load its rows through calls.
-const maxQueries = 100
+// The bounds of what one entry keeps in Within.
+const (
+	maxQueries   = 100 // a script may load its rows through calls
+	maxLoads     = 10000
+	maxLoadBytes = 4096
+)
 
 // Drops reports whether the entry removes an object or rows. That is known before its data is read.
 func (e *Entry) Drops() bool { return e.drops }
@@ -50,4 +56,30 @@ func (r *Reader) startVerbatim(text *psql.Text, first *psql.Element, sql string)
 		}
 		return true
 	})
+}
+
+// noteLoads keeps the start of each kind of INSERT in an entry's data, as that passes a test.
+func (r *Reader) noteLoads(entry *Entry, continues func(*psql.Element) bool) func(*psql.Element) bool {
+	if continues == nil {
+		return nil
+	}
+	var latest []byte
+	known := map[string]bool{}
+	return func(e *psql.Element) bool {
+		if !continues(e) {
+			return false
+		}
+		if !e.Is("INSERT") || latest != nil && bytes.HasPrefix(e.Text, latest) || len(known) == maxLoads {
+			return true
+		}
+		sql := string(e.Text[:min(len(e.Text), maxLoadBytes)])
+		if _, end, ok := r.session.dialect.ParseLoad(sql); ok {
+			latest = append(latest[:0], sql[:min(end+1, len(sql))]...)
+			if !known[string(latest)] {
+				known[string(latest)] = true
+				entry.Within = append(entry.Within, psql.Statement{SQL: strings.Clone(sql[:end]), Line: e.Line, Settings: entry.Text.Data.Settings})
+			}
+		}
+		return true
+	}
 }

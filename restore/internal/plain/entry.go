@@ -50,7 +50,8 @@ type Entry struct {
 
 	// Start and End are the extent of the entry's data. End holds once the data has been read.
 	Start, End int64
-	// Within holds those statements of a psql.Script that may define something, once it has been read.
+	// Within sums up data that consists of statements, once it has been read: those that
+	// may define something, and the table and columns of each kind of INSERT.
 	Within []psql.Statement
 
 	drops bool

@@ -75,26 +75,32 @@ func (c *checker) replay(visit *depend.Visit) {
 		Provider: func(name string) string { return cmp.Or(providers[name], name) },
 	}
 	session.SearchPath, _ = c.in.Generator.Dialect().Columns("(" + facts[1] + ")")
-	if losses := depend.NewCatalog(answers[3].Rows, answers[2].Rows, session).Replay(visit.Statements); len(losses) > 0 {
-		c.reportReplayed(losses, replaced, session)
+	outcome := depend.NewCatalog(answers[3].Rows, answers[2].Rows, session).Replay(visit.Statements)
+	if len(outcome.Losses) > 0 {
+		first := outcome.Losses[0]
+		cause, cure := c.explainLack(first.Lack, session)
+		if replaced != nil && first.Lack.Class != sqltext.Extensions && first.Lack.Class != sqltext.Tablespaces {
+			cure = `add what creates it to the script, after its \connect`
+		}
+		c.reportLost(first.Definition, len(outcome.Losses), replaced, cause, cure)
+	} else if definition, message, found := c.firstUnparsable(outcome.Definitions); found {
+		c.reportLost(definition, 1, replaced, "the server cannot read its definition: "+message, "mend that, or restore into a newer server")
+	} else {
+		c.checkRefills(outcome.Refills)
 	}
 }
 
-func (c *checker) reportReplayed(losses []depend.Loss, replaced *depend.Recreation, session depend.Session) {
-	first := losses[0]
+// reportLost takes the first of so many tables, and the database that they are lost with, if any.
+func (c *checker) reportLost(first depend.Definition, count int, database *depend.Recreation, cause, cure string) {
 	subject := `table "` + dotted(first.Table) + `"`
-	if len(losses) > 1 {
-		subject += fmt.Sprintf(" and %d more", len(losses)-1)
+	if count > 1 {
+		subject += fmt.Sprintf(" and %d more", count-1)
 	}
-	if replaced != nil {
-		subject += ` of database "` + replaced.Name + `"`
+	if database != nil {
+		subject += ` of database "` + database.Name + `"`
 	}
-	cause, cure := c.explainLack(first.Lack, session)
 	if first.Line > 0 {
 		cause = fmt.Sprintf("line %d: %s", first.Line, cause)
-	}
-	if replaced != nil && first.Lack.Class != sqltext.Extensions && first.Lack.Class != sqltext.Tablespaces {
-		cure = `add what creates it to the script, after its \connect`
 	}
 	c.report(finding.Problem{
 		Topic: finding.NotCreatable, Name: dotted(first.Table), Stops: true,

@@ -63,12 +63,13 @@ type Script struct {
 	judge    *judge
 	refining refining
 
-	spooling bool              // the source holds data in a temporary file
-	latest   []*selection.Item // of the part that was handed out last
-	queue    []step
-	ending   error // what follows the queue, once that is known
-	current  *plain.Connection
-	encoding atomic.Pointer[sqltext.Encoding]
+	heldAhead int64             // the last line whose data LookAhead has held
+	spooling  bool              // the source holds data in a temporary file
+	latest    []*selection.Item // of the part that was handed out last
+	queue     []step
+	ending    error // what follows the queue, once that is known
+	current   *plain.Connection
+	encoding  atomic.Pointer[sqltext.Encoding]
 
 	// These are known only of a script that New has judged whole.
 	foreseen int
@@ -309,7 +310,7 @@ func (s *Script) NextConnection(ctx context.Context) (*Connection, error) {
 // NextPart returns the next part of the current connection, or io.EOF after its
 // last. The previous part's data can then be read no longer.
 func (s *Script) NextPart(ctx context.Context) (*Part, error) {
-	s.source.Release()
+	s.release()
 	part := &Part{}
 	for open := false; !open; {
 		next, ok := s.peek(ctx, 0)

@@ -21,6 +21,11 @@ func (s *Script) ReadRest(ctx context.Context) error {
 	for s.ending == nil {
 		s.read(ctx)
 	}
+	return s.refusal()
+}
+
+// refusal returns what has ended the reading, unless that is the script's end or damage.
+func (s *Script) refusal() error {
 	if errors.Is(s.ending, io.EOF) || errors.Is(s.ending, errkind.ErrDamaged) {
 		return nil
 	}

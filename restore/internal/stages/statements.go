@@ -1,8 +1,6 @@
 package stages
 
 import (
-	"slices"
-
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/depend"
 	"github.com/pgrush/pgrush/restore/internal/plain"
@@ -12,7 +10,7 @@ import (
 
 // Outlook is what the wanted entries of a script will do to its databases, as far as they have been read.
 type Outlook struct {
-	// Statements holds those that may drop or define something, whether or not a header accounts for them.
+	// Statements holds those that may drop, define or fill something, whether or not a header accounts for them.
 	Statements []depend.Statement
 	// Generators holds that of the first connection to each database. First is that of the first of all.
 	Generators map[string]*sqlgen.Generator
@@ -42,14 +40,25 @@ func (s *Script) Outlook() Outlook {
 		if o.FirstVerbatim == 0 && it.Text.Verbatim() {
 			o.FirstVerbatim = it.Text.Line
 		}
-		if e.Origin == plain.Headed && it.Section > archive.PreData {
-			continue
-		}
-		for _, written := range slices.Concat(it.Text.Statements, e.Within) {
+		for _, written := range statementsOf(st) {
 			o.Statements = append(o.Statements, statementOf(written, e.Connection, database))
 		}
 	}
 	return o
+}
+
+// statementsOf leaves out what pg_dump writes after the data, which no table needs.
+func statementsOf(st step) []psql.Statement {
+	it := st.item
+	switch {
+	case it.CopyStmt != "":
+		return []psql.Statement{{SQL: it.CopyStmt, Line: it.Text.Line, Settings: it.Text.Data.Settings}}
+	case it.HadDumper:
+		return st.entry.Within
+	case st.entry.Origin == plain.Headed && it.Section > archive.PreData:
+		return nil
+	}
+	return it.Text.Statements
 }
 
 func statementOf(written psql.Statement, c *plain.Connection, database string) depend.Statement {

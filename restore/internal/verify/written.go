@@ -21,6 +21,9 @@ func Written(ctx context.Context, a *input.Archive, items []*selection.Item, job
 	return checkAll(ctx, a, selection.Streams(items), jobs, func(r *Result) error {
 		it := itemOf[r.Entry]
 		data := it.Text.Data
+		if data.Kind == psql.Script {
+			return r.checkScript(ctx, a, data)
+		}
 		statement, _ := data.Dialect.ParseCopy(it.CopyStmt, "")
 		if statement.Options || data.Kind != psql.CopyRows && it.Kind != kind.TableData {
 			return r.checkText(ctx, a, anyText{})

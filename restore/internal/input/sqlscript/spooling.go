@@ -20,10 +20,11 @@ const spooledPiece = 256 << 10
 type Spooling struct {
 	Script
 
-	held   []*plain.Entry // in memory, since the last Release
+	held   []*plain.Entry        // in memory, since the last Release
+	whole  map[*plain.Entry]bool // of each of those
 	temp   *forward.TempFile
 	end    int64    // of temp
-	err    error    // of the first copy that failed
+	err    error    // that ended the data which can be held
 	copies sync.Map // from an entry to its spooledData
 }
 
@@ -31,12 +32,14 @@ type Spooling struct {
 type spooledData struct{ offset, size, origin int64 }
 
 // NewSpooling makes no file until Spool is called.
-func NewSpooling(script Script) *Spooling { return &Spooling{Script: script} }
+func NewSpooling(script Script) *Spooling {
+	return &Spooling{Script: script, whole: map[*plain.Entry]bool{}}
+}
 
 // Spool moves what is held to a temporary file. From then on Hold keeps data whole, and until Close.
 func (s *Spooling) Spool(ctx context.Context) error {
-	if s.temp != nil || s.Swept() {
-		return nil
+	if s.temp != nil || s.err != nil || s.Swept() {
+		return s.err
 	}
 	s.temp, s.err = forward.NewTempFile()
 	s.save(ctx)
@@ -47,14 +50,17 @@ func (s *Spooling) Hold(ctx context.Context, e *plain.Entry) (bool, error) {
 	if _, saved := s.find(e.TOC); saved {
 		return true, nil
 	}
+	if whole, held := s.whole[e]; held {
+		return whole, nil
+	}
 	if s.err != nil {
 		return false, s.err
 	}
-	whole, err := s.Script.Hold(ctx, e)
-	if err != nil {
-		return false, err
+	var whole bool
+	if whole, s.err = s.Script.Hold(ctx, e); s.err != nil {
+		return false, s.err
 	}
-	s.held = append(s.held, e)
+	s.held, s.whole[e] = append(s.held, e), whole
 	if s.temp == nil {
 		return whole, nil
 	}
@@ -63,6 +69,9 @@ func (s *Spooling) Hold(ctx context.Context, e *plain.Entry) (bool, error) {
 }
 
 func (s *Spooling) Release() {
+	for _, e := range s.held {
+		delete(s.whole, e)
+	}
 	s.held = nil
 	s.Script.Release()
 }

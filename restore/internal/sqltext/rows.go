@@ -1,0 +1,37 @@
+package sqltext
+
+// Load is the start of an INSERT, or of a COPY from the client.
+type Load struct {
+	Table   Name
+	Columns []string // empty if it lists none
+}
+
+// ParseLoad needs no more of a statement than its list of columns, and returns where that ends.
+func (d Dialect) ParseLoad(sql string) (load Load, end int, ok bool) {
+	s := d.Scan(sql)
+	isCopy := s.Accept("COPY")
+	if !isCopy && !s.Accept("INSERT", "INTO") {
+		return load, 0, false
+	}
+	load.Table, ok = s.Name("")
+	end = s.Consumed()
+	group, _ := s.Group()
+	if columns, plain := d.Columns(group); plain {
+		load.Columns, end = columns, s.Consumed()
+	}
+	return load, end, ok && (!isCopy || s.At("FROM"))
+}
+
+// ParseEmptying returns the tables that a TRUNCATE or a DELETE names.
+func (d Dialect) ParseEmptying(sql string) (tables []Name) {
+	s := d.Scan(sql)
+	more := s.Accept("DELETE", "FROM") || s.Accept("TRUNCATE", "TABLE") || s.Accept("TRUNCATE")
+	for ; more; more = s.Accept(",") {
+		s.Accept("ONLY")
+		if name, ok := s.Name(""); ok {
+			tables = append(tables, name)
+		}
+		s.Accept("*")
+	}
+	return tables
+}

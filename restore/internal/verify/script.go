@@ -1,0 +1,55 @@
+package verify
+
+import (
+	"context"
+	"io"
+
+	"github.com/pgrush/pgrush/restore/internal/copytext"
+	"github.com/pgrush/pgrush/restore/internal/input"
+	"github.com/pgrush/pgrush/restore/internal/psql"
+)
+
+// checkScript checks the rows of each COPY among SQL that is sent as it is written.
+func (r *Result) checkScript(ctx context.Context, a *input.Archive, text psql.Data) error {
+	data, err := a.Open(ctx, r.Entry)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		r.Unchecked = !data.Checksummed()
+		_ = data.Close()
+	}()
+	script := psql.NewReader(data.Next, text.Dialect, text.Line)
+	for {
+		e, err := script.Next()
+		if err == nil && e.HasRows {
+			err = checkRows(script, e)
+		}
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF is damage, not the end
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+// checkRows reads the data of the COPY that a script has reached, unless its form is not pg_dump's.
+func checkRows(script *psql.Reader, e *psql.Element) error {
+	statement, ok := script.Dialect().ParseCopy(string(e.Text), "")
+	if !ok || statement.Options {
+		return nil
+	}
+	_, line := script.Position()
+	rows := copytext.NewChecker(statement.Fields())
+	for {
+		piece, err := script.Rows()
+		if err == io.EOF { //nolint:errorlint // see above
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if _, err := rows.Feed(piece); err != nil {
+			return psql.Damagef(line+rows.Rows(), "%v", err)
+		}
+	}
+}
