@@ -306,7 +306,8 @@ func TestACleanDumpOfAServerRestoresFromAnyDatabase(t *testing.T) {
 func TestAPipeGivesATableWithItsDependents(t *testing.T) {
 	t.Parallel()
 	source, db := sourceOf(t, dumpedItems+"; CREATE INDEX by_id ON item (id); CREATE TABLE other ()"), sourceOf(t, "")
-	o := flagged(t, db, "", "-t item")
+	o := flagged(t, db, "", "")
+	o.Select.Tables = []string{"item"}
 	o.Source, o.Select.WithDependents = piped(t, readFile(t, source.dump(t, "-Fp"))), true
 	mustSucceed(t, o)
 	db.want(t, "SELECT count(*), to_regclass('by_id'), to_regclass('other') FROM item", "4000|by_id|")
