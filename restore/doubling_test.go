@@ -37,6 +37,21 @@ func TestASecondRestoreIsRefused(t *testing.T) {
 	}
 }
 
+func TestASecondRestoreOfPartitionsIsRefused(t *testing.T) {
+	t.Parallel()
+	source := sourceOf(t, "CREATE TABLE t (n int) PARTITION BY LIST (n); CREATE TABLE p PARTITION OF t DEFAULT; INSERT INTO t VALUES (1)")
+	live := changed(t, source, "")
+	refused := func(table string) {
+		for _, k := range []dumpKind{insertDump, plainDump} {
+			wantRefusal(t, k.options(t, source, live, "--load-via-partition-root"), `table "public.`+table+`" exists already`)
+		}
+	}
+	refused("p")
+	live.exec(t, "ALTER TABLE p RENAME TO q")
+	refused("t")
+	live.want(t, "SELECT count(*) FROM t", "1")
+}
+
 func TestWhichKeysKeepRowsFromDoubling(t *testing.T) {
 	t.Parallel()
 	source := sourceOf(t, "CREATE TABLE t (n int, v int); INSERT INTO t VALUES (1, NULL)")
@@ -50,7 +65,7 @@ func TestWhichKeysKeepRowsFromDoubling(t *testing.T) {
 		"DROP TABLE t; CREATE TABLE t (n int, v int) PARTITION BY LIST (n); CREATE TABLE p PARTITION OF t DEFAULT; INSERT INTO t VALUES (1)": true,
 	} {
 		live.exec(t, "DROP TABLE IF EXISTS t; CREATE TABLE t (n int, v int); INSERT INTO t VALUES (1, NULL); "+changes)
-		if _, err := restore.Run(t.Context(), customDump.options(t, source, live)); (err != nil) != refused {
+		if _, err := restore.Run(t.Context(), insertDump.options(t, source, live)); (err != nil) != refused {
 			t.Errorf("%s: got %v", changes, err)
 		}
 		live.want(t, "SELECT count(*) FROM t", "1")

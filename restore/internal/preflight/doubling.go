@@ -87,6 +87,7 @@ func (c *checker) collisions() (all []*collision) {
 	for place, it := range c.in.Items {
 		if table, mustCreate, ok := c.createdTable(it, schemas); ok {
 			if at := add(table, place); at != nil {
+				at.columns = c.ownColumns(it)
 				at.loaded = moreRows && (mustCreate || isDump) && c.target.relations[table].kind != catalog.Partitioned
 				if isOwnSQL(it) && mustCreate {
 					handWritten = append(handWritten, at)
@@ -101,7 +102,10 @@ func (c *checker) collisions() (all []*collision) {
 				add(table, place)
 			}
 			if at := byName[table]; at != nil {
-				at.loaded, at.place, at.columns = true, place, l.columns
+				at.loaded, at.place = true, place
+				if l.columns != nil {
+					at.columns = l.columns
+				}
 			}
 		} else if isOwnSQL(it) && it.HasStream() {
 			for _, at := range handWritten {
@@ -132,6 +136,16 @@ func (c *checker) createdTable(it *selection.Item, schemas map[*psql.Setting]str
 	}
 	// A script that says IF NOT EXISTS means to add its own INSERTs to the table. A dump's data does not.
 	return t.Name, !t.IfNotExists, ok
+}
+
+// ownColumns returns the columns of the table that an item creates, or nil if the item does not list them all.
+func (c *checker) ownColumns(it *selection.Item) (names []string) {
+	if t, _ := objects.ParseTable(c.in.Generator.Dialect(), it.Defn, ""); len(t.Parents) == 0 {
+		for _, column := range t.Columns {
+			names = append(names, column.Name)
+		}
+	}
+	return names
 }
 
 // firstSchema returns where a script creates a table under its setting of the search path, which may be nil.
