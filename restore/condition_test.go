@@ -1,6 +1,7 @@
 package restore_test
 
 import (
+	"strconv"
 	"testing"
 
 	"github.com/pgrush/pgrush/restore"
@@ -27,7 +28,7 @@ func TestAConditionThatCannotRunIsRefusedFirst(t *testing.T) {
 			"mood = 'new'": "enum", "even(name)": "even", "id IN (SELECT nil FROM zoo)": "nil", "id IN (TABLE nowhere)": "nowhere", "count(*) > 0": "aggregate",
 		} {
 			for _, db := range []database{live, empty} {
-				if db == empty && k.name != customDump.name {
+				if !fullRun() && choice(k.name+condition+strconv.FormatBool(db == empty), 4) > 0 {
 					continue
 				}
 				options := func() restore.Options {
@@ -89,4 +90,13 @@ func TestAConditionIsCheckedAgainstTablesThatNoEntryCreates(t *testing.T) {
 	}
 	wantRefusedUnchanged(t, db, func() restore.Options { return options("idd = 1") }, "idd")
 	wantRows(t, mustSucceed(t, options("id = 1")), 1, restore.SkippedRows{Unmatched: 1})
+}
+
+func TestAConditionCallsPartitionsByTheirParent(t *testing.T) {
+	t.Parallel()
+	source := sourceOf(t, "CREATE TABLE visits (id int) PARTITION BY LIST (id); CREATE TABLE rest PARTITION OF visits DEFAULT; INSERT INTO visits VALUES (1), (2)")
+	live := changed(t, source, "DELETE FROM visits")
+	o := rowsBack(t, plainDump, source, live)
+	o.Select.Tables, o.Load.Where = []string{"visits"}, "visits.id = 2"
+	wantRows(t, mustSucceed(t, o), 1, restore.SkippedRows{Unmatched: 1})
 }

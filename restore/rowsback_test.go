@@ -65,6 +65,9 @@ func TestOnlyMissingRowsReachAnInsert(t *testing.T) {
 	live := changed(t, source, "")
 	for _, k := range dumpFiles {
 		for name, way := range waysBack {
+			if !fullRun() && k.name != customDump.name && name != "dependents" {
+				continue
+			}
 			live.exec(t, `DELETE FROM keyed WHERE id <> 1; UPDATE keyed SET v = 'newer'; INSERT INTO keyed (v) VALUES ('new'); DELETE FROM ruled WHERE id = 2;
 				DELETE FROM "key less"; INSERT INTO "key less" VALUES ('{}', '(1,2)', 1.0, NULL), ('[]', NULL, NULL, NULL); TRUNCATE fired`)
 			last := live.exec(t, "SELECT last_value FROM keyed_id_seq")

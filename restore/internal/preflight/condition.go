@@ -148,8 +148,8 @@ func (r *rehearsal) trials() (trials []trial) {
 			}
 		}
 		alias := "pgrush_rows"
-		if r.mentioned[l.table.Name] {
-			alias = c.ident(l.table.Name)
+		if name := cmp.Or(l.item.Rows.Alias, l.table.Name); r.mentioned[name] {
+			alias = c.ident(name)
 		}
 		// OFFSET keeps the planner from folding the NULLs into the condition.
 		head := "SELECT FROM (SELECT " + strings.Join(list, ", ") + " OFFSET 0) AS " + alias + " WHERE (\n"

@@ -144,6 +144,7 @@ func (db *Database) refineTogether(batch []*objects.Object) (err error) {
 	if err := db.learnFamilies(batch); err != nil {
 		return err
 	}
+	db.aliasRows(batch)
 	db.exclusion.Match(batch)
 	var picked *subset.Picked
 	switch {

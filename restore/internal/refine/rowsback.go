@@ -7,6 +7,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/objects"
 	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/selection"
+	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
 
 // Rows are put back under --where, under --on-conflict-do-nothing, and when tables come with their
@@ -38,6 +39,31 @@ func (db *Database) filterRows(it *selection.Item) error {
 		db.sequences.OnlyForward(db.ix.Dialect, it)
 	}
 	return nil
+}
+
+// aliasRows lets a condition call the rows of a partition, or of a table that inherits, by the name of a parent.
+func (db *Database) aliasRows(batch []*objects.Object) {
+	qualifiers := map[string]bool{}
+	for s := db.ix.Dialect.Scan(db.rows.Where); !s.Done(); {
+		if name, isName := s.Identifier(); !isName {
+			s.Advance()
+		} else if s.At(".") {
+			qualifiers[name] = true
+		}
+	}
+	for _, o := range batch {
+		if len(qualifiers) == 0 || o.Item.Kind != kind.TableData {
+			continue
+		}
+		seen := objects.Set{}
+		for line := []sqltext.Name{o.ID.Name}; len(line) > 0 && o.Item.Rows.Alias == ""; line = line[1:] {
+			if table := line[0]; qualifiers[table.Name] {
+				o.Item.Rows.Alias = table.Name
+			} else if !seen[table] {
+				seen[table], line = true, append(line, db.ix.Parents(table)...)
+			}
+		}
+	}
 }
 
 // spareSequences is for a table that was to be created, and that the target turns out to have.

@@ -13,6 +13,8 @@ import (
 type RowFilter struct {
 	// Where is a condition in SQL, in the archive's encoding.
 	Where string
+	// Alias, if set, is the name under which Where sees the rows.
+	Alias string
 	// OnlyMissing leaves alone the rows, or the large objects, that the target has.
 	OnlyMissing bool
 	// Moved says that the data is INSERT statements that name another schema than the entry does.

@@ -1,6 +1,7 @@
 package sieve
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -140,7 +141,7 @@ func (st *staging) sift() error {
 		st.matched = st.staged
 		return nil
 	}
-	rows := "(SELECT " + st.list(st.stored) + " FROM pg_temp." + stagedTable + ") AS " + st.dialect.Encoding.Ident(st.table.Name)
+	rows := "(SELECT " + st.list(st.stored) + " FROM pg_temp." + stagedTable + ") AS " + st.dialect.Encoding.Ident(cmp.Or(st.filter.Alias, st.table.Name))
 	result, err := st.underSettings("INSERT INTO "+st.source()+" SELECT * FROM "+rows+" WHERE (\n"+st.filter.Where+"\n)", setting{"search_path", "DEFAULT"})
 	if err != nil {
 		return err
