@@ -23,6 +23,9 @@ func (o *Options) runPlain(ctx context.Context, a *input.Archive, report *Report
 	if err := p.refuseAhead(ctx); err != nil {
 		return err
 	}
+	if err := p.refusePooler(ctx, cfg.Target); err != nil {
+		return err
+	}
 	cfg.Done = func(account engine.Account) { o.addAccount(report, account, start) }
 	work := cluster.New(cfg)
 	if o.OnProgress != nil {
@@ -37,6 +40,11 @@ func (o *Options) dryRunPlain(ctx context.Context, a *input.Archive, checkTarget
 	p, cfg, err := o.preparePlain(ctx, a, o.Load.Resume && checkTarget)
 	if err != nil {
 		return nil, err
+	}
+	if checkTarget {
+		if err := p.refusePooler(ctx, cfg.Target); err != nil {
+			return nil, err
+		}
 	}
 	plan := &Plan{Locate: a.LocateMethod(), Backend: a.Stats().Backend, Checked: checkTarget}
 	cfg.Done = plan.addAccount

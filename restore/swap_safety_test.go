@@ -1,10 +1,7 @@
 package restore_test
 
 import (
-	"bytes"
-	"compress/gzip"
 	"errors"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -103,18 +100,11 @@ func TestSwapRefusesASelectionThatLosesTablesOrRows(t *testing.T) {
 func TestSwapChecksTheSelectionOfAStream(t *testing.T) {
 	t.Parallel()
 	st, script := newLive(t, liveTables), sourceOf(t, liveTables).dump(t, "-Fp")
-	text, err := os.ReadFile(script)
-	restoretest.Require(t, err)
-	var packed bytes.Buffer
-	packer := gzip.NewWriter(&packed)
-	_, err = packer.Write(text)
-	restoretest.Require(t, errors.Join(err, packer.Close()))
-
-	o := st.options(t, saved(t, packed.Bytes()))
+	o := st.options(t, gzipped(t, script))
 	o.Select.Schemas = []string{"public"}
 	wantRefusedByBoth(t, o, `table "audit.log"`)
 	o.Source = restore.Source{Reader: pipeFrom(t, script)}
-	_, err = restore.DryRun(t.Context(), o, true)
+	_, err := restore.DryRun(t.Context(), o, true)
 	wantRefused(t, err, `table "audit.log"`)
 	o.Source = restore.Source{Reader: pipeFrom(t, script)}
 	_, err = restore.Run(t.Context(), o)

@@ -120,5 +120,5 @@ func (e *Engine) refusePooler(leader *session.Session) error {
 	case e.cfg.FirstVerbatim > 0:
 		return verbatim.RefusePooler(leader, e.cfg.FirstVerbatim)
 	}
-	return nil
+	return e.refusePooledCreate(leader)
 }

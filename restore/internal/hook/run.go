@@ -50,7 +50,7 @@ func (f *File) RefusePooler(s *session.Session) error {
 	if !s.Pooled() {
 		return nil
 	}
-	return errkind.Refusef("%s needs a session of its own, which a transaction pooler does not give: connect to the server directly, or through a pool in session mode", f)
+	return errkind.Refusef("%s needs a session of its own, which a transaction pooler does not give: %s", f, psql.AvoidPooler)
 }
 
 // The last file has two more records. Between them, an earlier run may have made changes that this one has not seen.

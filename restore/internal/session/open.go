@@ -115,7 +115,7 @@ func (o *Opener) open(ctx context.Context, t *target) (*Session, []ledger.Failur
 	s := &Session{conn: conn, target: t, gen: o.cfg.Generator, notify: o.cfg.Notify, State: o.cfg.Generator.Started()}
 	refused, err := o.prepare(ctx, s)
 	if err != nil {
-		conn.Close()
+		s.Close()
 		return nil, nil, err
 	}
 	o.mu.Lock()
@@ -132,7 +132,7 @@ func (o *Opener) prepare(ctx context.Context, s *Session) ([]ledger.Failure, err
 		}
 	}
 	if s.target.pooled {
-		s.conn = &pooledConn{conn: s.conn, dialect: s.gen.Dialect(), notify: s.notify}
+		s.conn = &pooledConn{conn: s.conn, dialect: s.gen.Dialect()}
 	}
 	extra := o.cfg.Settings
 	if !s.target.pooled {
@@ -149,12 +149,14 @@ func (o *Opener) prepare(ctx context.Context, s *Session) ([]ledger.Failure, err
 // meetServer finds out what is at the other end, before anything is set.
 func (o *Opener) meetServer(ctx context.Context, s *Session) (err error) {
 	t := s.target
-	t.pooled, err = poolsTransactions(ctx, s.conn, func(ctx context.Context) (Conn, error) { return o.cfg.Dial(ctx, t.database) })
+	probe := poolProbe{conn: s.conn, dial: func(ctx context.Context) (Conn, error) { return o.cfg.Dial(ctx, t.database) }}
+	t.pooled, err = probe.sharesProcesses(ctx)
+	s.conn = probe.conn
 	if err != nil {
 		return err
 	}
 	if t.pooled {
-		s.notify.Info("the server is behind a transaction pooler: settings are repeated in each transaction, commits are synchronous, and no table is split")
+		s.notify.Info("the server is behind a transaction pooler, or one that may be: settings are repeated in each transaction, commits are synchronous, and no table is split")
 	}
 	if t.server, err = catalog.ReadServer(s); err != nil {
 		return err

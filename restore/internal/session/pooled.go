@@ -3,10 +3,9 @@ package session
 import (
 	"errors"
 	"slices"
-	"strings"
-	"unicode"
 
-	"github.com/pgrush/pgrush/restore/internal/notify"
+	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
 	"github.com/pgrush/pgrush/restore/internal/wire"
 )
@@ -19,11 +18,16 @@ import (
 type pooledConn struct {
 	conn    Conn
 	dialect sqltext.Dialect
-	notify  notify.Sink
 
 	inTransaction bool
-	committed     []sqltext.Setting
-	pending       []sqltext.Setting // all settings, as the open transaction has them
+	committed     []keptSetting
+	pending       []keptSetting // all settings, as the open transaction has them
+}
+
+// keptSetting is one that each transaction repeats, and the statement that made it.
+type keptSetting struct {
+	sqltext.Setting
+	sql string
 }
 
 func (c *pooledConn) PID() uint32 { return c.conn.PID() }
@@ -69,11 +73,11 @@ func (c *pooledConn) exchangeUntilEnd(requests []wire.Request) ([]wire.Result, e
 		c.inTransaction, c.pending, requests = true, slices.Clone(c.committed), requests[1:]
 	}
 	opening := len(sent)
-	settings := map[int]sqltext.Setting{}
+	settings := map[int]keptSetting{}
 	ending := sqltext.NoControl
 	for _, request := range requests {
 		if setting, ok := c.dialect.ParseSetting(request.SQL); ok {
-			settings[len(sent)], request.SQL = setting, setting.Local
+			settings[len(sent)], request.SQL = keptSetting{setting, request.SQL}, setting.Local
 		}
 		sent = append(sent, request)
 		if control := c.control(request); control == sqltext.Commits || control == sqltext.RollsBack {
@@ -104,8 +108,8 @@ func (c *pooledConn) exchangeUntilEnd(requests []wire.Request) ([]wire.Result, e
 }
 
 // remember keeps the settings in the order of their last change, since a role affects those after it.
-func (c *pooledConn) remember(setting sqltext.Setting) {
-	c.pending = slices.DeleteFunc(c.pending, func(old sqltext.Setting) bool { return old.Name == setting.Name })
+func (c *pooledConn) remember(setting keptSetting) {
+	c.pending = slices.DeleteFunc(c.pending, func(old keptSetting) bool { return old.Name == setting.Name })
 	c.pending = append(c.pending, setting)
 }
 
@@ -133,17 +137,10 @@ func (c *pooledConn) exchangeAlone(request wire.Request) ([]wire.Result, error) 
 	if result.Err == nil || result.Err.Code != activeTransaction {
 		return []wire.Result{result}, nil
 	}
-	if !c.needsNoSettings(request.SQL) {
-		c.notify.Warn("a statement that cannot run in a transaction needs a role or an encoding, which a transaction pooler keeps only for one",
-			"connect to the server directly, or through a pool in session mode")
-		return []wire.Result{result}, nil
+	for _, setting := range c.committed {
+		if parsed := psql.ParseSetting(c.dialect, setting.sql); parsed == nil || parsed.Affects(c.dialect, request.SQL) {
+			return nil, errkind.Refusef("%s", psql.LostByPooler(setting.Name))
+		}
 	}
 	return c.conn.Exchange([]wire.Request{request})
-}
-
-// needsNoSettings reports whether a statement such as CREATE DATABASE means the same in any server process.
-func (c *pooledConn) needsNoSettings(sql string) bool {
-	switchesUser := func(s sqltext.Setting) bool { return s.Name == "role" || s.Name == "session_authorization" }
-	needsDialect := func(r rune) bool { return r > unicode.MaxASCII || r == '\\' }
-	return !slices.ContainsFunc(c.committed, switchesUser) && !strings.ContainsFunc(sql, needsDialect)
 }

@@ -187,8 +187,12 @@ func RefusePooler(s *session.Session, line int64) error {
 	if !s.Pooled() {
 		return nil
 	}
-	return psql.Refusef(line, "from here on the script may rely on its session, which a transaction pooler shares with other clients; "+
-		"connect to the server directly, or through a pool in session mode")
+	return PoolerRefusal(line)
+}
+
+// PoolerRefusal is the error of RefusePooler.
+func PoolerRefusal(line int64) error {
+	return psql.Refusef(line, "from here on the script may rely on its session, which a transaction pooler shares with other clients; %s", psql.AvoidPooler)
 }
 
 // noTransaction is the SQLSTATE of a savepoint outside a transaction.

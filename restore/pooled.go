@@ -1,0 +1,85 @@
+package restore
+
+import (
+	"context"
+	"errors"
+
+	"github.com/pgrush/pgrush/restore/internal/cluster"
+	"github.com/pgrush/pgrush/restore/internal/psql"
+	"github.com/pgrush/pgrush/restore/internal/selection"
+	"github.com/pgrush/pgrush/restore/internal/verbatim"
+)
+
+// refusePooler stops a script before its first statement, if a transaction pooler would break a later one.
+func (p *plainWork) refusePooler(ctx context.Context, target *cluster.Target) error {
+	o, swept := p.options, p.archive.Script().Swept()
+	// A swap refuses every such pooler. Without the precheck, a pipe is refused where it comes to that statement.
+	if o.Load.Swap || swept && p.needOfSession() == nil || !p.archive.Rereadable() && o.Load.NoPrecheck {
+		return nil
+	}
+	if pooled, err := target.IsPooled(ctx); !pooled {
+		return err
+	}
+	whole, err := p.readWhole(ctx)
+	if whole == nil {
+		return err
+	}
+	return whole.needOfSession()
+}
+
+// readWhole returns the work with all entries known: a second reading of a file, or
+// a pipe once its data is in a temporary file. With damage, it returns those before that too.
+func (p *plainWork) readWhole(ctx context.Context) (whole *plainWork, err error) {
+	if p.needsRereading() {
+		err = p.reread(ctx, func(again *plainWork) error {
+			whole = again
+			return again.explain(again.script.Skip(ctx))
+		})
+	} else {
+		whole, err = p, p.explain(p.script.ReadRest(ctx))
+	}
+	if err != nil && !errors.Is(err, ErrDamaged) {
+		return nil, err
+	}
+	return whole, err
+}
+
+// needOfSession returns the refusal for the first known entry that needs a server process to itself, or nil.
+func (p *plainWork) needOfSession() error {
+	for _, it := range p.script.Selection().Items {
+		if !it.Wanted() {
+			continue
+		}
+		if it.Text.Verbatim() {
+			return verbatim.PoolerRefusal(it.Text.Line)
+		}
+		for _, st := range it.Text.Statements {
+			if err := p.options.checkPooledStatement(it, st); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (o *Options) checkPooledStatement(it *selection.Item, st psql.Statement) error {
+	d := psql.DefaultDialect()
+	// What pg_dump defines is not run by the dump.
+	if it.Text.Class == psql.Solitary || it.Desc == "SQL" {
+		if name := psql.SessionFunction(d, st.SQL); name != "" {
+			return psql.Refusef(st.Line, "%s() relies on the session, which a transaction pooler shares with other clients; %s", name, psql.AvoidPooler)
+		}
+	}
+	if it.Text.Class != psql.Bare || !psql.RefusesTransaction(d, st.SQL) {
+		return nil
+	}
+	if o.Statements.Role != "" {
+		return psql.Refusef(st.Line, "%s", psql.LostByPooler(psql.Role))
+	}
+	for _, setting := range st.Settings.All() {
+		if setting.Affects(d, st.SQL) && (setting.Name != psql.SessionUser || !o.Statements.NoOwner) {
+			return psql.Refusef(st.Line, "%s", psql.LostByPooler(setting.Name))
+		}
+	}
+	return nil
+}
