@@ -20,9 +20,8 @@ type swapping struct {
 	options *Options
 	dryRun  bool
 
-	// dump returns the entries that have been read. readWhole says that the first connection finds them all.
-	dump      func() swap.Dump
-	readWhole bool
+	// dump returns the entries that have been read. Where they matter, that is all by the first connection.
+	dump func() swap.Dump
 
 	start    sync.Once
 	swap     *swap.Swap
@@ -95,10 +94,8 @@ func (s *swapping) open(dial session.Dial) (*swap.Swap, error) {
 }
 
 func (s *swapping) prepare(sw *swap.Swap) (err error) {
-	if s.readWhole {
-		if err := sw.CheckSelection(s.dump()); err != nil {
-			return err
-		}
+	if err := sw.CheckSelection(s.dump()); err != nil {
+		return err
 	}
 	if !s.dryRun {
 		return sw.Prepare(s.ctx)
@@ -106,7 +103,7 @@ func (s *swapping) prepare(sw *swap.Swap) (err error) {
 	if s.continues, err = sw.WouldContinue(s.ctx); err != nil {
 		return err
 	}
-	return sw.Rehearse(s.dump())
+	return sw.NameWhatWouldStay(s.dump())
 }
 
 func (o *Options) swapRequest() swap.Request {
@@ -118,24 +115,26 @@ func (o *Options) swapRequest() swap.Request {
 // learnArchive tells a swap, if there is one, what is selected.
 func (s *swapping) learnArchive(sel *selection.Selection, toUTF8 func(string) string) {
 	if s != nil {
-		s.dump, s.readWhole = func() swap.Dump { return swap.Dump{Items: sel.Items, ToUTF8: toUTF8} }, true
+		s.dump = func() swap.Dump { return swap.Dump{Items: sel.Items, ToUTF8: toUTF8} }
 	}
 }
 
-// learnScript is learnArchive for plain SQL. It reads a compressed file ahead if a refusal may come of it.
+// learnScript is learnArchive for plain SQL. It reads a stream ahead if a refusal may come of it.
 func (s *swapping) learnScript(p *plainWork) error {
 	if s == nil {
 		return nil
 	}
-	// A dry run reads all entries before it connects.
-	s.dump, s.readWhole = p.swapDump, s.dryRun || p.archive.Script().Swept()
-	if request := s.options.swapRequest(); s.readWhole || !request.IsPartial() || !p.archive.Rereadable() {
+	s.dump = p.swapDump
+	// A dry run reads all entries anyway before it connects.
+	if request := s.options.swapRequest(); s.dryRun || !request.IsPartial() {
 		return nil
 	}
-	return p.reread(s.ctx, func(again *plainWork) error {
-		s.dump, s.readWhole = again.swapDump, true
-		return again.explain(again.script.Skip(s.ctx))
-	})
+	whole, err := p.readWhole(s.ctx)
+	if err != nil {
+		return err
+	}
+	s.dump = whole.swapDump
+	return whole.script.Damage()
 }
 
 // swapDump leaves out the entries of the script's other databases.
@@ -167,7 +166,7 @@ func (s *swapping) conclude(report *Report, err error) error {
 	case report.hasErrorIn(report.FailOn):
 		resumable, err = false, s.swap.Abandon(s.ctx)
 	default:
-		err = s.swap.Commit(s.ctx, s.dump())
+		err = s.swap.Commit(s.ctx)
 		if err == nil {
 			report.Previous = names.Previous
 			return nil
@@ -182,6 +181,8 @@ func (s *swapping) conclude(report *Report, err error) error {
 	next := "the next swap drops it"
 	if resumable {
 		next = "the same command continues there"
+	} else if err != nil && s.options.ledgers.Left() {
+		next = "the same command with --resume continues there"
 	}
 	s.options.warn(fmt.Sprintf(`database "%s" was not swapped, and holds what it did before`, names.Target),
 		fmt.Sprintf(`what was restored is in database "%s"; %s`, names.New, next))

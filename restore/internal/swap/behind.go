@@ -67,7 +67,7 @@ func (o object) String() string {
 }
 
 // nameWhatStays warns of the target's objects that the finished new database lacks.
-func (sw *Swap) nameWhatStays(ctx context.Context, target *session.Session) error {
+func (sw *Swap) nameWhatStays(ctx context.Context) error {
 	s, err := sw.enterNew(ctx, sw.newOID)
 	if err != nil {
 		return err
@@ -81,11 +81,16 @@ func (sw *Swap) nameWhatStays(ctx context.Context, target *session.Session) erro
 	for _, o := range objects {
 		restored[o] = true
 	}
+	target, err := sw.connect(ctx, "")
+	if err != nil {
+		return err
+	}
+	defer target.Close()
 	return sw.warnOfObjects(target, func(o object) bool { return restored[o] })
 }
 
-// nameWhatWouldStay is nameWhatStays for a dry run, which has only the dump to go by.
-func (sw *Swap) nameWhatWouldStay(target *session.Session, dump Dump) error {
+// NameWhatWouldStay gives the same warnings in a dry run, which has only the dump to go by.
+func (sw *Swap) NameWhatWouldStay(dump Dump) error {
 	wanted := map[object]bool{}
 	for _, it := range dump.Items {
 		o := object{kind: it.Kind, name: dump.ToUTF8(it.Tag)}
@@ -94,7 +99,7 @@ func (sw *Swap) nameWhatWouldStay(target *session.Session, dump Dump) error {
 		}
 		wanted[o] = wanted[o] || it.Wanted()
 	}
-	return sw.warnOfObjects(target, func(o object) bool { return wanted[object{kind: o.kind, schema: o.schema, name: o.name}] })
+	return sw.warnOfObjects(sw.guard, func(o object) bool { return wanted[object{kind: o.kind, schema: o.schema, name: o.name}] })
 }
 
 func (sw *Swap) warnOfObjects(target *session.Session, isRestored func(object) bool) error {

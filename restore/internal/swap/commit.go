@@ -24,8 +24,8 @@ var ErrUnsure = errors.New("the swap may or may not have been committed")
 
 // Commit puts the new database in the target's place. Its connections are new,
 // because the restore may have outlived the server's last start.
-func (sw *Swap) Commit(ctx context.Context, dump Dump) error {
-	if err := sw.compare(ctx, dump); err != nil {
+func (sw *Swap) Commit(ctx context.Context) error {
+	if err := sw.nameWhatStays(ctx); err != nil {
 		return err
 	}
 	s, err := sw.connect(ctx, sw.lobby)
@@ -66,21 +66,6 @@ func (sw *Swap) Commit(ctx context.Context, dump Dump) error {
 		sw.cfg.Notify.Warn(err.Error(), fmt.Sprintf(`the swap is done; drop database "%s" by hand, or leave it to the next swap`, sw.Names.Expired))
 	}
 	return nil
-}
-
-// compare holds the finished restore against the target as it is by now.
-func (sw *Swap) compare(ctx context.Context, dump Dump) error {
-	target, err := sw.connect(ctx, "")
-	if err != nil {
-		return err
-	}
-	defer target.Close()
-	if !sw.selectionChecked {
-		if err := sw.checkSelection(target, dump); err != nil {
-			return errors.Join(err, sw.Discard(ctx))
-		}
-	}
-	return sw.nameWhatStays(ctx, target)
 }
 
 // renameAll does first what disturbs nobody, and may fail.

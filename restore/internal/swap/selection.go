@@ -112,9 +112,9 @@ func (r *Request) excludesExtension(name string) bool {
 	return slices.ContainsFunc(r.Exclude.Extensions, func(p *subset.Pattern) bool { return p.Match("", name) })
 }
 
-// checkSelection refuses a partial request that would make tables of the target, or their rows, vanish.
-func (sw *Swap) checkSelection(target *session.Session, dump Dump) error {
-	request := &sw.cfg.Request
+// CheckSelection refuses a partial request that would make tables of the target, or their rows, vanish.
+func (sw *Swap) CheckSelection(dump Dump) error {
+	request, target := &sw.cfg.Request, sw.guard
 	if !request.IsPartial() {
 		return nil
 	}

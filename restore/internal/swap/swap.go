@@ -63,9 +63,8 @@ type Swap struct {
 	newOID string
 
 	// created says that this run made the new database, and has not dropped it.
-	created          bool
-	selectionChecked bool
-	namedStandbys    map[string]bool
+	created       bool
+	namedStandbys map[string]bool
 }
 
 // dialect is that of our sessions. The catalogs of databases and roles have no
@@ -117,16 +116,6 @@ func (sw *Swap) Dial(ctx context.Context, database string) (session.Conn, error)
 	}
 	return sw.cfg.Dial(ctx, sw.Names.New)
 }
-
-// CheckSelection refuses to replace the target by a part of a dump that lacks some of
-// its tables or rows. For a dump that cannot be read ahead, Commit does that.
-func (sw *Swap) CheckSelection(dump Dump) error {
-	sw.selectionChecked = true
-	return sw.checkSelection(sw.guard, dump)
-}
-
-// Rehearse gives the warnings that Commit would, as far as a dump can tell.
-func (sw *Swap) Rehearse(dump Dump) error { return sw.nameWhatWouldStay(sw.guard, dump) }
 
 // Prepare creates the new database, or keeps one that holds a restore to resume.
 func (sw *Swap) Prepare(ctx context.Context) error {

@@ -83,7 +83,7 @@ func TestAFailureAtEachStepLeavesTheTargetOldOrNew(t *testing.T) {
 		restoretest.Require(t, sw.Prepare(t.Context()))
 		exec(sw.Names.New, "CREATE TABLE t AS SELECT '"+content+"'")
 		armed = true
-		return sw.Commit(t.Context(), Dump{})
+		return sw.Commit(t.Context())
 	}
 	restoretest.Require(t, swap("first", "", false))
 
