@@ -109,6 +109,9 @@ func (o *Options) digest() string {
 	if o.amendment != nil {
 		fmt.Fprintln(sum, o.amendment.Name())
 	}
+	if encoding, _ := o.Source.statedEncoding(); encoding != nil { // opening the input has checked the name
+		fmt.Fprintln(sum, "encoding", encoding.Name())
+	}
 	fmt.Fprint(sum, o.refinement())
 	return fmt.Sprintf("%x", sum.Sum(nil))
 }

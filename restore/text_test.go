@@ -149,3 +149,17 @@ func TestAStatedEncodingThatCannotHoldIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestResumeNeedsTheSameStatedEncoding(t *testing.T) {
+	t.Parallel()
+	source := sourceOf(t, "CREATE TABLE a AS SELECT 'x'::text AS v; CREATE TABLE b AS TABLE a")
+	for _, format := range []string{"-Fc", "-Fp"} {
+		o := resumable(newDatabase(t, source.server).url(), source.dump(t, format), "")
+		o.Source.Encoding = "LATIN1"
+		stopAt(t, o, `processing data for table "public.b"`)
+		o.Source.Encoding = "LATIN2"
+		wantRefusal(t, o, "unfinished restore")
+		o.Source.Encoding = "latin1"
+		mustSucceed(t, o)
+	}
+}

@@ -52,6 +52,12 @@ func (t *TempFile) Copy(offset int64, in *stream.Cursor) (end int64, err error) 
 	}
 }
 
+// WriteAt implements io.WriterAt.
+func (t *TempFile) WriteAt(p []byte, offset int64) (int, error) {
+	n, err := t.file.WriteAt(p, offset)
+	return n, noRoom(err)
+}
+
 // ReadAt is safe for concurrent use.
 func (t *TempFile) ReadAt(p []byte, offset int64) (int, error) { return t.file.ReadAt(p, offset) }
 

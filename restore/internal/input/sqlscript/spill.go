@@ -3,21 +3,20 @@ package sqlscript
 import (
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/pierrec/lz4/v4"
 
 	"github.com/pgrush/pgrush/restore/internal/input/container"
+	"github.com/pgrush/pgrush/restore/internal/input/forward"
 	"github.com/pgrush/pgrush/restore/internal/stream"
 )
 
 // spill is a temporary file for the statements that must wait and do not fit
 // into memory. It is compressed, since they repeat much, and made on first use.
 type spill struct {
-	file     *os.File
-	nameless bool
-	packer   *lz4.Writer
-	size     int64
+	file   *forward.TempFile
+	packer *lz4.Writer
+	size   int64
 }
 
 // save takes all of a source, and returns one that gives the same bytes once.
@@ -66,11 +65,10 @@ func (s *spill) create() (err error) {
 	if s.file != nil {
 		return nil
 	}
-	if s.file, err = os.CreateTemp("", "pgrush-rows-"); err != nil {
+	if s.file, err = forward.NewTempFile(); err != nil {
 		return err
 	}
-	// Where an open file can lose its name, it cannot outlive even a killed process.
-	s.nameless, s.packer = os.Remove(s.file.Name()) == nil, lz4.NewWriter(nil)
+	s.packer = lz4.NewWriter(nil)
 	return s.packer.Apply(lz4.BlockSizeOption(lz4.Block256Kb))
 }
 
@@ -78,16 +76,11 @@ func (s *spill) create() (err error) {
 func (s *spill) reuse() { s.size = 0 }
 
 func (s *spill) close() {
-	if s.file == nil {
-		return
-	}
-	_ = s.file.Close() // nothing in it is needed
-	if !s.nameless {
-		_ = os.Remove(s.file.Name())
+	if s.file != nil {
+		_ = s.file.Close() // nothing in it is needed
 	}
 }
 
 func spillError(err error) error {
-	return fmt.Errorf("could not keep a table's INSERT statements in a temporary file until their end is seen: %w; "+
-		"set TMPDIR to a directory with room for them, or restore from an uncompressed file", err)
+	return fmt.Errorf("a table's INSERT statements must wait until their end is seen, unless the dump is an uncompressed file: %w", err)
 }
