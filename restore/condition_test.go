@@ -22,7 +22,7 @@ func TestAConditionThatCannotRunIsRefusedFirst(t *testing.T) {
 	live := changed(t, source, `ALTER TABLE base ADD newer int; ALTER TABLE zoo ADD newer int; ALTER TYPE "a b"."Mood" ADD VALUE 'new'`)
 	empty := newDatabase(t, source.server)
 	before := live.text(t)
-	for _, k := range dumpFiles {
+	for _, k := range allDumps {
 		for condition, words := range map[string]string{
 			"id <": "syntax error", "extra = 0": `table "public.base"`, "newer = 1": "newer", "id = 'x'": "integer", "id": "boolean", "odd(id)": "odd",
 			"mood = 'new'": "enum", "even(name)": "even", "id IN (SELECT nil FROM zoo)": "nil", "id IN (TABLE nowhere)": "nowhere", "count(*) > 0": "aggregate",
