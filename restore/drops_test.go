@@ -82,7 +82,7 @@ func TestAnUnfitScriptDropsNothing(t *testing.T) {
 		const row = "\n3000\t"
 		cut, _, _ := strings.Cut(script, row)
 		for way, deliver := range deliveries {
-			if name != "as dumped" && way != "file" && way != "pipe" && way != "gzip file" {
+			if !fullRun() && name != "as dumped" && way != "pipe" && choice(name+way, 4) > 0 {
 				continue
 			}
 			t.Run(name+" "+way, func(t *testing.T) {
@@ -184,24 +184,25 @@ func TestAScriptKeepsATableThatItCannotCreateAgain(t *testing.T) {
 	db := sourceOf(t, setUp)
 	for script, cause := range map[string]string{
 		drop + numbered: `line 2: it needs sequence "public.ticket_id_seq", which is dropped with table…OWNED BY NONE`,
-		"CREATE SEQUENCE IF NOT EXISTS ticket_id_seq;" + drop + numbered:                   "OWNED BY NONE",
-		"DROP SEQUENCE ticket_id_seq; CREATE SEQUENCE ticket_id_seq;" + drop + numbered:    "OWNED BY NONE",
-		"DO $$ BEGIN DROP TABLE ticket; END $$;" + numbered:                                "OWNED BY NONE",
-		"SELECT 1;" + drop + "CREATE TABLE ticket (id int DEFAULT nextval('other'));":      "CREATE SEQUENCE other",
-		drop + "CREATE TABLE ticket (v hstore);":                                           `type "hstore" is missing…CREATE EXTENSION hstore`,
-		drop + "CREATE TABLE ticket (v text DEFAULT nosuch());":                            `function "nosuch"`,
-		drop + `CREATE TABLE ticket (v text COLLATE "nosuch");`:                            `collation "nosuch"`,
-		drop + "CREATE TABLE ticket (v int REFERENCES nosuch);":                            `table "nosuch"`,
-		drop + "CREATE TABLE ticket () INHERITS (lib.nosuch);":                             `table "lib.nosuch"`,
-		drop + "CREATE TABLE ticket (v int) TABLESPACE nosuch;":                            `tablespace "nosuch"`,
-		drop + "CREATE DOMAIN d AS nosuch; CREATE TABLE ticket (v d);":                     `type "nosuch"`,
-		drop + "CREATE EXTENSION nosuch; CREATE TABLE ticket (v nosuch);":                  `extension "nosuch" is missing on the server`,
-		drop + "CREATE TABLE ticket (id int AUTO_INCREMENT);":                              "cannot read its definition",
-		"DROP SCHEMA public CASCADE; CREATE TABLE ticket (id int);":                        `needs schema "public"`,
-		wipe + "CREATE EXTENSION citext; CREATE TABLE ticket (v mood);":                    `needs type "public.mood"`,
-		wipe + "CREATE TABLE ticket (v public.citext);":                                    `needs type "public.citext"`,
-		"TRUNCATE ticket; INSERT INTO ticket (id, note) VALUES (1, '');":                   `no column "note"`,
-		"SELECT 1; DELETE FROM ticket; COPY ticket (id, note) FROM stdin;\n1\tnone\n\\.\n": `no column "note"`,
+		"CREATE SEQUENCE IF NOT EXISTS ticket_id_seq;" + drop + numbered:                                         "OWNED BY NONE",
+		"DROP SEQUENCE ticket_id_seq; CREATE SEQUENCE ticket_id_seq;" + drop + numbered:                          "OWNED BY NONE",
+		"DO $$ BEGIN DROP TABLE ticket; END $$;" + numbered:                                                      "OWNED BY NONE",
+		"SELECT 1;" + drop + "CREATE TABLE ticket (id int DEFAULT nextval('other'));":                            "CREATE SEQUENCE other",
+		"SELECT 'create' AS execute, 'import'; CREATE SCHEMA nosuch;" + drop + "CREATE TABLE ticket (v nosuch);": `type "nosuch"`,
+		drop + "CREATE TABLE ticket (v hstore);":                                                                 `type "hstore" is missing…CREATE EXTENSION hstore`,
+		drop + "CREATE TABLE ticket (v text DEFAULT nosuch());":                                                  `function "nosuch"`,
+		drop + `CREATE TABLE ticket (v text COLLATE "nosuch");`:                                                  `collation "nosuch"`,
+		drop + "CREATE TABLE ticket (v int REFERENCES nosuch);":                                                  `table "nosuch"`,
+		drop + "CREATE TABLE ticket () INHERITS (lib.nosuch);":                                                   `table "lib.nosuch"`,
+		drop + "CREATE TABLE ticket (v int) TABLESPACE nosuch;":                                                  `tablespace "nosuch"`,
+		drop + "CREATE DOMAIN d AS nosuch; CREATE TABLE ticket (v d);":                                           `type "nosuch"`,
+		drop + "CREATE EXTENSION nosuch; CREATE TABLE ticket (v nosuch);":                                        `extension "nosuch" is missing on the server`,
+		drop + "CREATE TABLE ticket (id int AUTO_INCREMENT);":                                                    "cannot read its definition",
+		"DROP SCHEMA public CASCADE; CREATE TABLE ticket (id int);":                                              `needs schema "public"`,
+		wipe + "CREATE EXTENSION citext; CREATE TABLE ticket (v mood);":                                          `needs type "public.mood"`,
+		wipe + "CREATE TABLE ticket (v public.citext);":                                                          `needs type "public.citext"`,
+		"TRUNCATE ticket; INSERT INTO ticket (id, note) VALUES (1, '');":                                         `no column "note"`,
+		"SELECT 1; DELETE FROM ticket; COPY ticket (id, note) FROM stdin;\n1\tnone\n\\.\n":                       `no column "note"`,
 	} {
 		t.Run(script, func(t *testing.T) {
 			bothRefuse(t, flagged(t, db, "", ""), func() restore.Source { return piped(t, script) }, restore.ErrRefused, `table "public.ticket" would be…`+cause)

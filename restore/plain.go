@@ -169,9 +169,8 @@ func (p *plainWork) precheck(ctx context.Context) (*stages.Script, error) {
 	}
 	o.info("checking the script before dropping anything")
 	results, whole, err := p.checkAhead(ctx)
-	damaged := o.reportDamage(results, p.toUTF8)
-	if err == nil && damaged > 0 {
-		err = errkind.Damagef("the script is damaged, so nothing was dropped: get a sound copy of it, or pass --no-precheck")
+	if damaged := o.reportDamage(results, p.toUTF8); err == nil && damaged > 0 {
+		return nil, errkind.Damagef("the script is damaged, so nothing was dropped: get a sound copy of it, or pass --no-precheck")
 	}
 	return whole, explainSpool(err)
 }

@@ -69,7 +69,9 @@ func (r *replay) succeed(c sqltext.Creation, made sqltext.Reference, sql string)
 	case sqltext.Extensions:
 		r.unknowns.extensions = true
 	case sqltext.Schemas: // it may hold other statements, or be named after a role
-		r.provide(sql)
+		if s := r.statement.Dialect.Scan(sql); s.Accept("CREATE", "SCHEMA") && (s.At("AUTHORIZATION") || s.Seek("CREATE")) {
+			r.provide(sql)
+		}
 	case sqltext.Types:
 		if r.statement.Dialect.Scan(sql).Seek("AS", "RANGE") { // which brings a second type
 			r.provide(sql)

@@ -73,9 +73,6 @@ type replay struct {
 	statement Statement
 }
 
-// unknowns is what can be told no longer.
-type unknowns struct{ everything, extensions, sequences, path, rights, drops bool }
-
 // Replay changes the catalog as the statements would.
 func (c *Catalog) Replay(statements []Statement) Outcome {
 	r := &replay{
@@ -121,53 +118,15 @@ func (r *replay) run(sql string) {
 		r.unknowns.rights = r.unknowns.rights || !s.Seek("ON") || s.AtAny("SCHEMA", "DATABASE")
 	case s.Accept("ALTER"):
 		r.alter(s, sql)
-	case s.AtAny("DO", "CALL", "SELECT", "WITH", "EXECUTE", "SET", "RESET", "IMPORT"):
+	case s.AtAny("DO", "IMPORT"):
 		r.runCode(sql)
-	}
-}
-
-func (r *replay) alter(s *sqltext.Scanner, sql string) {
-	objectType := s.ObjectType()
-	r.unknowns.extensions = r.unknowns.extensions || objectType == "EXTENSION"
-	r.unknowns.path = r.unknowns.path || slices.Contains([]string{"DATABASE", "ROLE", "USER"}, objectType) && r.words(sql)["search_path"]
-	if objectType == "TABLE" && s.Seek("ADD") {
-		words := r.words(sql)
-		maps.Copy(r.columns, words)
-		r.unknowns.sequences = r.unknowns.sequences || words["serial"] || words["bigserial"] || words["identity"] && !words["sequence"]
-	}
-	for _, clause := range [][]string{{"RENAME"}, {"SET", "SCHEMA"}, {"OWNED", "BY", "NONE"}, {"AS", "IDENTITY"}} {
-		if r.statement.Dialect.Scan(sql).Seek(clause...) {
-			r.provide(sql)
-		}
-	}
-}
-
-func (r *replay) words(sql string) map[string]bool {
-	words := map[string]bool{}
-	r.statement.Dialect.EachWord(sql, func(word string) { words[word] = true })
-	return words
-}
-
-func (r *replay) provide(sql string) { maps.Copy(r.provided, r.words(sql)) }
-
-// runCode takes in a statement whose effect only the server knows.
-func (r *replay) runCode(sql string) {
-	words, u := r.words(sql), &r.unknowns
-	defines := words["create"] || words["alter"] || words["into"] && !words["insert"]
-	if defines {
-		maps.Copy(r.provided, words)
-	}
-	u.everything = u.everything || defines && words["execute"] || words["import"] || words["pg_import_system_collations"]
-	u.extensions = u.extensions || defines && words["extension"]
-	u.path = u.path || words["search_path"] || words["set"] && words["schema"]
-	u.rights = u.rights || words["grant"] || words["role"] || words["authorization"]
-	u.drops = u.drops || words["drop"]
-	for word := range words {
-		bodies := r.routines[word]
-		delete(r.routines, word)
-		for _, body := range bodies {
-			r.runCode(body)
-		}
+	case s.AtAny("SET", "RESET"):
+		s.Advance()
+		s.Accept("LOCAL")
+		name, _ := s.SettingName()
+		r.set(name)
+	case s.AtAny("SELECT", "WITH", "CALL"):
+		r.query(s)
 	}
 }
 

@@ -78,8 +78,10 @@ func (s *splitter) add(st Statement) {
 	default:
 		s.aided = true
 		if scanner.AtAny("DO", "SET") || scanner.At("ALTER") && scanner.Seek("RENAME", "TO") {
-			st.Dialect.EachWord(st.SQL, func(word string) { s.Provided[word] = true })
-			s.otherRole = s.otherRole || s.Provided["role"] || s.Provided["authorization"]
+			st.Dialect.EachWord(st.SQL, func(word string) {
+				s.Provided[word] = true
+				s.otherRole = s.otherRole || word == "role" || word == "authorization"
+			})
 		}
 	}
 }

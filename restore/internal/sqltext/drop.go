@@ -88,7 +88,7 @@ func (s *Scanner) seekDropAction() bool {
 // A DropFinder tells which statements of a script remove objects or rows. It must
 // be shown them in order, since it remembers the routines that do so when called.
 type DropFinder struct {
-	routines map[string]bool
+	routines map[string]bool // whether each of the script's own drops something
 }
 
 // Drops reports whether running a statement may remove objects or rows.
@@ -104,7 +104,11 @@ func (f *DropFinder) Drops(d Dialect, sql string) bool {
 	case s.Accept("EXECUTE"):
 		name, _ := s.Identifier()
 		return f.routines[name]
-	case s.AtAny("SELECT", "CALL", "WITH", "MERGE", "COPY", "EXPLAIN"):
+	case s.Accept("CALL"): // a procedure is there to change things, and the target's are not known
+		name, _ := s.Name("")
+		drops, known := f.routines[name.Name]
+		return drops || !known
+	case s.AtAny("SELECT", "WITH", "MERGE", "COPY", "EXPLAIN"):
 		return d.anywhere(sql, 0, f.atDeletion)
 	case s.Accept("PREPARE"):
 		f.noteRoutine(s, d.anywhere(sql, 0, f.atDeletion))
@@ -118,11 +122,11 @@ func (f *DropFinder) Drops(d Dialect, sql string) bool {
 }
 
 func (f *DropFinder) noteRoutine(s *Scanner, drops bool) {
-	if name, ok := s.Name(""); ok && drops {
+	if name, ok := s.Name(""); ok {
 		if f.routines == nil {
 			f.routines = map[string]bool{}
 		}
-		f.routines[name.Name] = true
+		f.routines[name.Name] = f.routines[name.Name] || drops
 	}
 }
 
