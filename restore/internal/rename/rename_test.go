@@ -32,6 +32,8 @@ func TestRolesChangeOnlyWhereTheGrammarHasOne(t *testing.T) {
 		`CREATE DATABASE owner WITH TEMPLATE = old OWNER = @;`, `CREATE TABLESPACE old OWNER @ LOCATION 'old';`, `CREATE SCHEMA old AUTHORIZATION @;`,
 		`CREATE FUNCTION old() RETURNS void SET role TO '#' AS $$ ; SET role TO old; $$;`,
 		`CREATE FUNCTION old() RETURNS void BEGIN ATOMIC UPDATE old SET role = 'old'; UPDATE old SET role = old; END;`,
+		`REASSIGN OWNED BY @, @ TO @; DROP OWNED BY @; ALTER GROUP @ ADD USER @; GRANT ALL ON old TO GROUP @;`,
+		`CREATE ROLE @ IN ROLE @ ADMIN @; ALTER ROLE @ IN DATABASE role RESET role; CREATE SCHEMA old GRANT ALL ON old TO @;`,
 		`UPDATE old SET role = 'old'; -- GRANT old TO old;`,
 	} {
 		want := strings.NewReplacer("'#'::", `'"N''ew"'::`, "@", `"N'ew"`, "#", `N''ew`).Replace(sql)

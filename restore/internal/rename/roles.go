@@ -141,6 +141,9 @@ func (w roleWalk) statement() {
 		if s.Seek("ON") && s.Accept("ROLE") {
 			w.role()
 		}
+	case w.rolesAfter("REASSIGN", "OWNED", "BY"):
+		w.rolesAfter("TO")
+	case w.rolesAfter("DROP", "OWNED", "BY"):
 	case s.Accept("CREATE"):
 		s.Accept("OR", "REPLACE")
 		w.definition(false)
@@ -179,6 +182,7 @@ func (w roleWalk) rolesAfter(words ...string) bool {
 
 func (w roleWalk) list() {
 	for more := true; more; more = w.s.Accept(",") {
+		w.s.Accept("GROUP")
 		w.role()
 	}
 }
@@ -204,26 +208,44 @@ func (w roleWalk) definition(alters bool) {
 	switch {
 	case s.Accept("USER", "MAPPING"):
 		w.clauses(func() bool { return w.rolesAfter("FOR") })
-	case s.Accept("ROLE"), s.Accept("USER"):
+	case s.Accept("ROLE"), s.Accept("USER"), s.Accept("GROUP"):
 		s.Accept("IF", "EXISTS")
 		w.list()
-		w.clauses(w.setting)
+		w.clauses(func() bool { return w.setting() || w.memberships() })
 	case s.Accept("POLICY"):
 		if s.Seek("ON") {
 			w.clauses(func() bool { return w.rolesAfter("TO") })
 		}
 	case s.Accept("SCHEMA"):
-		w.clauses(func() bool { return owner() || w.rolesAfter("AUTHORIZATION") })
+		w.clauses(func() bool { return owner() || w.rolesAfter("AUTHORIZATION") || w.grants() })
 	case s.Accept("DATABASE"), s.Accept("TABLESPACE"):
 		s.Advance()
 		w.clauses(func() bool {
 			return owner() || w.setting() || !alters && (w.rolesAfter("OWNER", "=") || w.rolesAfter("OWNER"))
 		})
-	case s.Accept("FUNCTION"), s.Accept("PROCEDURE"):
+	case s.Accept("FUNCTION"), s.Accept("PROCEDURE"), s.Accept("ROUTINE"):
 		w.clauses(func() bool { return owner() || w.setting() || w.skipBody() })
 	case alters:
 		w.clauses(owner)
 	}
+}
+
+// memberships reads the clauses of CREATE ROLE and ALTER GROUP that name other roles.
+func (w roleWalk) memberships() bool {
+	if w.s.Accept("IN", "DATABASE") || w.s.Accept("RESET") { // a name follows, which may be any word
+		w.s.Identifier()
+		return true
+	}
+	return w.rolesAfter("ROLE") || w.rolesAfter("GROUP") || w.rolesAfter("ADMIN") || w.rolesAfter("USER") || w.rolesAfter("RENAME", "TO")
+}
+
+// grants reads those that CREATE SCHEMA may hold.
+func (w roleWalk) grants() bool {
+	if !w.s.At("GRANT") {
+		return false
+	}
+	w.privileges()
+	return true
 }
 
 // skipBody passes over the first statement of a body that is not in quotes. It may set a column named role.
@@ -252,6 +274,8 @@ func (w roleWalk) setting() bool {
 			s.Accept("=")
 		}
 		w.role()
+	} else if s.Accept("TO") || s.Accept("=") { // the value may be any word
+		s.Identifier()
 	}
 	return true
 }
