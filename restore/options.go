@@ -33,6 +33,7 @@ type Options struct {
 	shuffle        uint64            // set by tests
 	decodeBound    bool              // set by Script
 	readsOnly      bool              // set by List, Script and Verify
+	editsChecked   bool              // plain SQL has been read through for them
 	listOnly       bool              // no data will be read
 
 	askTarget func(database string) (refine.Target, error) // set by Run and DryRun

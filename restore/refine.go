@@ -136,26 +136,41 @@ func copyOf(toc *archive.TOC) *archive.TOC {
 }
 
 // refinePlain sets up the refining of plain SQL. Where that needs to know what
-// comes later, and the script has not been swept, it reads it through first.
-func (o *Options) refinePlain(ctx context.Context, a *input.Archive, opts *stages.Options) error {
+// comes later, or an edit may be refused, it first reads through a script that has not been swept.
+func (o *Options) refinePlain(ctx context.Context, a *input.Archive, opts *stages.Options) (err error) {
 	opts.Refiner = o.newRefiner(opts.Select)
 	refiner := opts.Refiner
+	needsWhole := refiner != nil && (refiner.PicksDependents() || len(refiner.Exclude.Tables) > 0)
 	switch {
-	case refiner == nil || o.listOnly || a.Script().Swept() || !refiner.PicksDependents() && len(refiner.Exclude.Tables) == 0:
-		return nil
+	case o.listOnly || a.Script().Swept():
 	case !a.Rereadable():
 		// What belongs to a table is known only at the end of the script.
-		opts.Spool = opts.Spool || refiner.PicksDependents()
-		return nil
+		opts.Spool = opts.Spool || refiner != nil && refiner.PicksDependents()
+	case needsWhole:
+		o.info("reading the script through, to learn what belongs to each table")
+		opts.Refined, err = o.readThrough(ctx, *opts)
+	case opts.Purpose == stages.Restoring && opts.MayRefuseEdits() && !o.editsChecked:
+		o.info("reading the script through, to check that the options hold for all of it")
+		trial := *opts
+		trial.Refiner, o.editsChecked = o.quiet().newRefiner(opts.Select), true
+		if _, err = o.readThrough(ctx, trial); errors.Is(err, errkind.ErrDamaged) {
+			return nil // it is met in its turn
+		}
 	}
+	return err
+}
+
+func (o *Options) quiet() *Options {
 	quiet := *o
 	quiet.OnEvent = nil
-	again, err := quiet.open(ctx)
+	return &quiet
+}
+
+func (o *Options) readThrough(ctx context.Context, opts stages.Options) (*selection.Selection, error) {
+	again, err := o.quiet().open(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer func() { _ = again.Close() }()
-	o.info("reading the script through, to learn what belongs to each table")
-	opts.Refined, err = stages.ReadThrough(ctx, again.Script(), *opts)
-	return err
+	return stages.ReadThrough(ctx, again.Script(), opts)
 }

@@ -104,6 +104,9 @@ func (ix *Index) read(o *Object) {
 		o.ID, o.Rider = Relation(sqltext.Name{Schema: r.schema, Name: it.Tag}), true
 		o.Other = ix.filledBy(it)
 	case it.Kind == kind.Unknown, it.HadDumper:
+	case it.Amends:
+		r.s.Accept("ALTER")
+		o.ID, o.Rider = r.object(), true
 	case r.s.Accept("CREATE"):
 		ix.readCreate(o, r)
 	case r.s.Accept("ALTER"):
@@ -225,20 +228,25 @@ func (ix *Index) readRider(k kind.Kind, sql string, r reader) ID {
 			}
 		}
 	case kind.StatisticsData:
-		return Relation(statisticsOf(ix.Dialect, sql, ""))
+		return Relation(StatisticsOf(ix.Dialect, sql, ""))
 	case kind.ExtendedStatisticsData:
-		return ID{Kind: kind.Statistics, Name: statisticsOf(ix.Dialect, sql, "statistics_")}
+		return ID{Kind: kind.Statistics, Name: StatisticsOf(ix.Dialect, sql, "statistics_")}
 	case kind.Comment, kind.SecurityLabel, kind.ACL:
 		// A grant may follow a switch to its grantor.
 		for !r.s.Seek("ON") && !r.s.Done() {
 			r.s.Advance()
+		}
+		ahead := *r.s
+		if table, _ := ahead.Name(r.schema); k == kind.ACL && ahead.AtAny("TO", "FROM") { // the word TABLE may be left out
+			return Relation(table)
 		}
 		return r.object()
 	}
 	return ID{}
 }
 
-func statisticsOf(d sqltext.Dialect, sql, prefix string) (name sqltext.Name) {
+// StatisticsOf returns the relation that some statistics are of, or with the prefix "statistics_" the extended statistics.
+func StatisticsOf(d sqltext.Dialect, sql, prefix string) (name sqltext.Name) {
 	for argument := range Arguments(d, sql) {
 		switch argument.Key {
 		case prefix + "schemaname":

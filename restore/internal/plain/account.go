@@ -20,6 +20,8 @@ type claim struct {
 	shape sqltext.Shape
 	// about is the object as the SQL names it: the one that the entry creates, or that it describes.
 	about object
+	// subject is that of the first statement's deed.
+	subject object
 }
 
 // context is what a statement's meaning depends on.

@@ -99,11 +99,7 @@ func (r *Reader) fills(entry *Entry, table sqltext.Name, isCopy bool) bool {
 	if table.Schema == "" {
 		return false
 	}
-	named := object{kind.Table, entry.TOC.Namespace.String, entry.TOC.Tag}
-	marked := entry.TOC.Defn != ""
-	if !marked && (!isCopy || table.Name == named.tag || r.outline.objects[named] == nil) {
-		entry.rename(table)
-	}
+	entry.rename(r.holderOf(entry, table, isCopy))
 	return true
 }
 
@@ -162,7 +158,7 @@ func (r *Reader) startData(entry *Entry, first *psql.Element, data psql.DataKind
 		entry.Text.Data.Values = r.session.dialect.GivenValues(string(first.Text))
 	}
 	entry.End = entry.Start
-	r.data = &dataRun{entry: entry, continues: r.noteLoads(entry, continues), inRows: data == psql.CopyRows, line: first.Line}
+	r.data = &dataRun{entry: entry, continues: r.watchUnheaded(entry, first, r.noteLoads(entry, continues)), inRows: data == psql.CopyRows, line: first.Line}
 	if statement, _ := r.session.dialect.ParseCopy(entry.TOC.CopyStmt, ""); statement.Fields() == 1 && r.InDump() {
 		r.data.titles = &titleWatch{}
 	}

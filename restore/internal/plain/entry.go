@@ -44,6 +44,11 @@ type Entry struct {
 	// Dump counts pg_dump's opening comments up to here. It is 0 in a script from another source.
 	Dump    int
 	Command psql.Command
+	// Implied is set for unheaded SQL that is as pg_dump writes it, and Sent for a run of any other.
+	Implied *Implied
+	Sent    *Sent
+	// Standalone marks a comment or a grant whose object has no entry to go by.
+	Standalone bool
 	// Table is the entry that began a table's INSERT statements, from there up to pg_dump's
 	// next header. Only that shows them whole, since edits may stand among them.
 	Table *Entry

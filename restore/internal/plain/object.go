@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/kind"
+	"github.com/pgrush/pgrush/restore/internal/objects"
+	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
 
@@ -32,9 +34,65 @@ func (o object) key() object {
 // withoutArguments returns a routine's key by its name alone.
 func (o object) withoutArguments() object {
 	if o = o.key(); o.kind == kind.Function {
-		o.tag, _, _ = strings.Cut(o.tag, "(")
+		o.tag, _ = splitRoutine(o.tag)
 	}
 	return o
+}
+
+// bySignature returns a routine's key by its name and arguments, without what only
+// some statements spell out: defaults, needless quotes, and the star of an aggregate.
+func (o object) bySignature() object {
+	if o = o.key(); o.kind != kind.Function {
+		return o
+	}
+	name, arguments := splitRoutine(o.tag)
+	words := []string{name}
+	for s := psql.DefaultDialect().Scan(strings.TrimSuffix(strings.TrimPrefix(arguments, "("), ")")); !s.Done(); {
+		if s.Accept("DEFAULT") {
+			skipDefault(s)
+		} else if word, isName := s.Identifier(); isName {
+			words = append(words, objects.OnOneLine(word))
+		} else if !s.Accept("*") {
+			words = append(words, s.Text())
+			s.Advance()
+		}
+	}
+	o.tag = strings.Join(words, "\x00") + "\x00"
+	return o
+}
+
+// skipDefault consumes an expression, and stops on the comma after it.
+func skipDefault(s *sqltext.Scanner) {
+	for depth := 0; !s.Done() && (depth > 0 || !s.At(",")); s.Advance() {
+		if s.AtAny("(", "[") {
+			depth++
+		} else if s.AtAny(")", "]") {
+			depth--
+		}
+	}
+}
+
+// maxNameBytes is more than a name can take in any encoding.
+const maxNameBytes = 256
+
+// splitRoutine cuts a tag ahead of its arguments. The name may hold parentheses too.
+func splitRoutine(tag string) (name, arguments string) {
+	for i := range min(len(tag), maxNameBytes) {
+		if tag[i] != '(' {
+			continue
+		}
+		if group, ok := psql.DefaultDialect().Scan(tag[i:]).Group(); ok && len(group) == len(tag)-i {
+			return tag[:i], group
+		}
+	}
+	name, _, _ = strings.Cut(tag, "(")
+	return name, tag[len(name):]
+}
+
+// RoutineName returns the name in a routine's tag.
+func RoutineName(tag string) string {
+	name, _ := splitRoutine(tag)
+	return name
 }
 
 // objectTypes are SQL's words for the kinds of object, where one starts another the longer first.
@@ -63,13 +121,7 @@ func readObject(s *sqltext.Scanner, schema string) object {
 		s.Advance()
 		return o
 	}
-	var o object
-	for _, words := range objectTypes {
-		if s.Accept(words...) {
-			o.kind = kind.Of(strings.Join(words, " "))
-			break
-		}
-	}
+	o := object{kind: readType(s)}
 	s.Accept("IF", "EXISTS")
 	s.Accept("ONLY")
 	name, _ := s.Name(schema)
@@ -84,11 +136,35 @@ func readObject(s *sqltext.Scanner, schema string) object {
 			table, _ := s.Name(schema)
 			o.schema, o.tag = table.Schema, table.Name+" "+o.tag
 		}
-	case kind.Schema, kind.Database, kind.Extension, kind.EventTrigger, kind.Publication, kind.Subscription, kind.Server,
-		kind.ForeignDataWrapper, kind.Cast, kind.Transform, kind.UserMapping, kind.AccessMethod, kind.ProceduralLanguage, kind.Unknown:
+	}
+	if isOutsideSchemas(o.kind) || o.kind == kind.Unknown {
 		o.schema = ""
 	}
 	return o
+}
+
+func readType(s *sqltext.Scanner) kind.Kind {
+	switch { // as GRANT and COMMENT spell them
+	case s.Accept("LANGUAGE"):
+		return kind.ProceduralLanguage
+	case s.Accept("FOREIGN", "SERVER"):
+		return kind.Server
+	}
+	for _, words := range objectTypes {
+		if s.Accept(words...) {
+			return kind.Of(strings.Join(words, " "))
+		}
+	}
+	return kind.Unknown
+}
+
+func isOutsideSchemas(k kind.Kind) bool {
+	switch k {
+	case kind.Schema, kind.Database, kind.Extension, kind.EventTrigger, kind.Publication, kind.Subscription, kind.Server,
+		kind.ForeignDataWrapper, kind.Cast, kind.Transform, kind.UserMapping, kind.AccessMethod, kind.ProceduralLanguage:
+		return true
+	}
+	return false
 }
 
 func readColumnsTable(s *sqltext.Scanner, schema string) object {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/kind"
+	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
 
 // outline works out what one dump's headers leave unsaid: each entry's section,
@@ -15,9 +16,13 @@ type outline struct {
 	objects  map[object]*Entry
 	previous *Entry // the latest that is an object itself
 	headers  int
+	// flattened holds the tables that have a line break in their name, by the way that a header spells it.
+	flattened map[object][]sqltext.Name
 }
 
-func newOutline() *outline { return &outline{section: archive.PreData, objects: map[object]*Entry{}} }
+func newOutline() *outline {
+	return &outline{section: archive.PreData, objects: map[object]*Entry{}, flattened: map[object][]sqltext.Name{}}
+}
 
 func (e *Entry) object() object { return object{e.Subject, e.TOC.Namespace.String, e.TOC.Tag} }
 
@@ -44,6 +49,7 @@ func (o *outline) place(c *claim, statesVersion bool) {
 	for _, name := range []object{e.object().key(), e.object().withoutArguments(), c.about.key()} {
 		o.objects[name] = e
 	}
+	o.noteSpellings(c)
 	if e.Subject == kind.Constraint {
 		o.objects[object{kind.Index, c.shape.Table.Schema, c.shape.Name}] = e
 	}
@@ -78,9 +84,9 @@ func (o *outline) ownerOf(c *claim) *Entry {
 	case kind.StatisticsData:
 		return o.find(object{kind.Table, own.schema, own.tag}, object{kind.Index, own.schema, own.tag})
 	case kind.ACL, kind.ACLLanguage:
-		return o.find(c.about.key(), c.about.withoutArguments())
+		return o.find(c.about.bySignature(), c.about.key(), c.about.withoutArguments())
 	case kind.Comment, kind.SecurityLabel:
-		if owner := o.find(c.about.key()); owner != nil {
+		if owner := o.find(c.about.bySignature(), c.about.key()); owner != nil {
 			return owner
 		}
 		// These follow their object. Only in pre-data, which runs in order, can a wrong guess do no harm.

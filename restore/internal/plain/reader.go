@@ -174,7 +174,7 @@ func (r *Reader) statement(e *psql.Element) {
 	if r.open != nil && !e.HasRows && !e.Is("INSERT") {
 		sql := string(e.Text)
 		class := psql.Classify(r.session.dialect, sql)
-		if purpose, covered := r.open.covers(sql, class, r.session.context()); covered {
+		if purpose, covered := r.open.accepts(sql, class, r.session.context()); covered {
 			r.add(r.open.entry, e, sql, purpose)
 			r.open.entry.raiseClass(class)
 			if shape := r.open.shape.Kind; shape == sqltext.Index || shape == sqltext.Key {
@@ -243,6 +243,7 @@ func (r *Reader) closeHeader() {
 func (r *Reader) emitHeaded(c *claim) {
 	r.emit(c.entry)
 	r.outline.place(c, r.Info.DumpVersion != "")
+	c.entry.Standalone = r.standsAlone(c)
 }
 
 // emit numbers an entry and hands it out.

@@ -194,7 +194,7 @@ func TestWhatAHeaderAccountsFor(t *testing.T) {
 		{"SET search_path = moved, pg_catalog;" + header("TABLE", "t") + "CREATE TABLE t ();", "TABLE moved.t"},
 		{header("TABLE", "t") + "DROP TABLE IF EXISTS s.t; CREATE TABLE s.t ();", "SQL, TABLE s.t"},
 		{header("SEQUENCE SET", "q") + "SELECT setval('s.q', (SELECT max(a) FROM s.t));", "SQL"},
-		{header("TABLE DATA", "t") + "INSERT INTO s.t VALUES (1); INSERT INTO s.t VALUES (f()); INSERT INTO s.u VALUES (1);", "TABLE DATA s.t, SQL"},
+		{header("TABLE DATA", "t") + "INSERT INTO s.t VALUES (1); INSERT INTO s.t VALUES (f()); INSERT INTO s.u VALUES (1);", "TABLE DATA s.t, SQL, TABLE DATA s.u"},
 		{header("TABLE DATA", "t") + "INSERT INTO s.t VALUES (1); SET a = 1; INSERT INTO s.t VALUES (2);", "TABLE DATA s.t, TABLE DATA s.t"},
 		{header("TABLE DATA", "t") + "TRUNCATE s.t;" + copyData, "SQL, TABLE DATA s.t"},
 		{header("TABLE DATA", "t") + "ALTER TABLE s.t DISABLE TRIGGER ALL;" + copyData + "ALTER TABLE s.t ENABLE TRIGGER ALL;", "TABLE DATA s.t"},

@@ -51,6 +51,7 @@ func isSessionlessInsert(e *psql.Element) bool {
 func (r *Reader) emitUnheaded(text *psql.Text) *Entry {
 	entry := &Entry{Origin: Unheaded, Text: text, TOC: &archive.Entry{Desc: "SQL", Tag: tagOfLine(text.Line), Section: archive.PreData}}
 	r.emit(entry)
+	r.imply(entry)
 	return entry
 }
 

@@ -98,6 +98,14 @@ func (r *Refiner) Database(name string, gen *sqlgen.Generator) (*Database, error
 	return db, nil
 }
 
+// Exclusion returns what the patterns have left out so far, or nil if there are none.
+func (db *Database) Exclusion() *subset.Exclusion {
+	if !db.opts.Excludes() {
+		return nil
+	}
+	return db.exclusion
+}
+
 func (db *Database) request() subset.Request {
 	return subset.Request{Select: db.opts.Select, Generator: db.gen, Excluded: db.exclusion.Tables, Copy: db.opts.IntoSchema != ""}
 }

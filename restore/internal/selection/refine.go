@@ -105,5 +105,5 @@ func (it *Item) MakeConditional(sql, drop string) {
 
 // Recount brings Schemaless up to date after items have changed.
 func (s *Selection) Recount() {
-	s.Schemaless = !slices.ContainsFunc(s.Items, func(it *Item) bool { return it.Schema })
+	s.Schemaless = !slices.ContainsFunc(s.Items, (*Item).hasSchemaPart)
 }

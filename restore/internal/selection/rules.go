@@ -103,6 +103,9 @@ func (r *rules) picked(it *Item) bool {
 		if strings.HasPrefix(it.Tag, "DATABASE ") {
 			return r.Create
 		}
+		if it.Standalone { // as an object outside all schemas would be
+			return !r.byType && len(r.Schemas) == 0
+		}
 		selective := r.byType || len(r.Schemas) > 0 || len(r.ExcludeSchemas) > 0
 		return !selective || r.parentWanted(it)
 	}

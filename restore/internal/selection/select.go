@@ -59,10 +59,19 @@ type Item struct {
 	Rows          RowFilter
 	// Text is set for an entry of plain SQL.
 	Text *psql.Text
+	// Implied is set for plain SQL that lacks its header. It is the item that the header would have made.
+	Implied *Item
+	// Amends says that such an item only changes its object.
+	Amends bool
+	// Standalone marks a comment or a grant in plain SQL that is judged by itself, since its object has no entry.
+	Standalone bool
 }
 
 // Wanted reports whether any part of the entry is restored.
 func (it *Item) Wanted() bool { return it.Schema || it.Data || it.Statistics }
+
+// hasSchemaPart is Schema, but for rows and sequence values that lack their header.
+func (it *Item) hasSchemaPart() bool { return it.Schema && (it.Implied == nil || it.Implied.Schema) }
 
 // HasStream reports whether a data stream is to be loaded for the entry.
 func (it *Item) HasStream() bool { return it.Data && it.HadDumper }

@@ -100,7 +100,7 @@ func (j *judge) see(e *plain.Entry) (*selection.Item, error) {
 	if e.Origin == plain.Command {
 		return nil, j.command(e)
 	}
-	it := &selection.Item{Entry: e.TOC, Kind: e.Subject, Text: e.Text}
+	it := &selection.Item{Entry: e.TOC, Kind: e.Subject, Text: e.Text, Standalone: e.Standalone || e.Origin == plain.Global}
 	if e.Connection.Database != "" {
 		j.databaseOf[it] = e.Connection.Database
 	}
@@ -149,6 +149,7 @@ func (j *judge) choose(e *plain.Entry, it *selection.Item) {
 		it.Schema = opts.Statements.Create && opts.Statements.Clean
 	case e.Origin != plain.Unheaded:
 		j.selector.Judge(it)
+	case e.Implied != nil && j.chooseImplied(e, it):
 	case opts.narrows() && !opts.Select.UseList:
 		if j.leftOut == 0 {
 			j.firstOut = e.Text.Line

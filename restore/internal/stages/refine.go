@@ -1,6 +1,7 @@
 package stages
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/pgrush/pgrush/restore/archive"
@@ -20,6 +21,7 @@ type refining struct {
 	waiting    []step
 	connection *plain.Connection
 	database   *refine.Database
+	edits      edits
 }
 
 // ReadThrough refines all of a script that could not be swept. Its result is Options.Refined for a second reading.
@@ -35,8 +37,14 @@ func ReadThrough(ctx context.Context, source Source, opts Options) (*selection.S
 // add takes one more step, and returns those that are decided.
 func (r *refining) add(st step) (decided []step, err error) {
 	opts := &r.judge.opts
+	if err := r.edits.checkRuns(true); err != nil {
+		return nil, err
+	}
 	switch {
 	case opts.Refiner == nil:
+		if err := r.edits.check(opts, []step{st}, nil); err != nil {
+			return nil, err
+		}
 		return []step{st}, nil
 	case opts.Refined != nil:
 		r.adopt(st.item)
@@ -61,7 +69,7 @@ func (r *refining) flush() ([]step, error) {
 	var items []*selection.Item
 	for _, st := range steps {
 		if st.item != nil && r.judge.inScope(st.entry) {
-			items = append(items, st.item)
+			items = append(items, standIn(st.item))
 		}
 	}
 	if len(items) == 0 {
@@ -80,8 +88,19 @@ func (r *refining) flush() ([]step, error) {
 	if err := r.database.Refine(items); err != nil {
 		return nil, err
 	}
+	for _, st := range steps {
+		if st.item == nil {
+			continue
+		}
+		if err := followStandIn(st.item, opts.Purpose); err != nil {
+			return nil, err
+		}
+	}
 	if opts.Refiner.AddsToTarget() && !opts.Statements.Clean {
 		leaveOutDrops(steps)
+	}
+	if err := r.edits.check(opts, steps, r.database.Exclusion()); err != nil {
+		return nil, err
 	}
 	if r.whole {
 		sel.Recount()
@@ -123,9 +142,12 @@ func (r *refining) finish(ending error) (decided []step, err error) {
 		sel.Unmatched = opts.Refined.Unmatched
 	}
 	if opts.Refiner == nil || opts.Refined != nil {
-		return nil, ending
+		return nil, cmp.Or(r.edits.checkRuns(true), ending)
 	}
 	if decided, err = r.flush(); err != nil {
+		return nil, err
+	}
+	if err := r.edits.checkRuns(true); err != nil {
 		return nil, err
 	}
 	if ending != nil {

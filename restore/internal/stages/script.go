@@ -320,7 +320,7 @@ func (s *Script) NextPart(ctx context.Context) (*Part, error) {
 		s.queue = s.queue[1:]
 		if next.item != nil && next.item.HasStream() {
 			whole, err := s.source.Hold(ctx, next.entry)
-			if err != nil {
+			if err = cmp.Or(err, s.refining.edits.checkRuns(whole)); err != nil {
 				s.ending = err
 				break
 			}

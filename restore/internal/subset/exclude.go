@@ -23,11 +23,14 @@ type Exclusion struct {
 	emptied                objects.Set
 	namedTables, namedData *objects.Families
 	gone                   map[*objects.Object]bool
+	// reached holds both sets, and the partitioned tables whose rows may end up in them. So does byBareName.
+	reached    objects.Set
+	byBareName map[string][]sqltext.Name
 }
 
 // NewExclusion returns an Exclusion that has seen no entry.
 func NewExclusion(ix *objects.Index, patterns Patterns) *Exclusion {
-	x := &Exclusion{ix: ix, patterns: patterns, gone: map[*objects.Object]bool{}}
+	x := &Exclusion{ix: ix, patterns: patterns, gone: map[*objects.Object]bool{}, reached: objects.Set{}, byBareName: map[string][]sqltext.Name{}}
 	x.namedTables = objects.NewFamilies(ix, func(name sqltext.Name) bool { return x.matches(patterns.Tables, name) })
 	x.namedData = objects.NewFamilies(ix, func(name sqltext.Name) bool { return x.matches(patterns.Data, name) })
 	x.Tables, x.emptied = x.namedTables.Set, x.namedData.Set
@@ -36,8 +39,14 @@ func NewExclusion(ix *objects.Index, patterns Patterns) *Exclusion {
 
 // Match finds the relations that the patterns name among more entries, and their children. All of pre-data must come at once.
 func (x *Exclusion) Match(batch []*objects.Object) {
-	x.namedTables.Extend(batch)
-	x.namedData.Extend(batch)
+	for _, name := range slices.Concat(x.namedTables.Extend(batch), x.namedData.Extend(batch)) {
+		for held, seen := true, (objects.Set{}); held && !seen[name]; name, held = x.ix.PartitionOf(name) {
+			seen[name] = true
+			if !x.reached[name] {
+				x.reached[name], x.byBareName[name.Name] = true, append(x.byBareName[name.Name], name)
+			}
+		}
+	}
 }
 
 // LosesRows reports whether a relation's own rows are left out, with it or without.
@@ -151,7 +160,29 @@ func (x *Exclusion) readsExcluded(view *objects.Object) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(x.ix.Recorded(view), func(on *objects.Object) bool { return on.IsRelation() && x.Tables[on.ID.Name] })
+	return x.readsExcludedUnqualified(view) ||
+		slices.ContainsFunc(x.ix.Recorded(view), func(on *objects.Object) bool { return on.IsRelation() && x.Tables[on.ID.Name] })
+}
+
+// readsExcludedUnqualified is for plain SQL from before pg_dump 10.3. It has no schema
+// before the names in a view's own, and it has a table before every column.
+func (x *Exclusion) readsExcludedUnqualified(view *objects.Object) bool {
+	s := x.ix.Dialect.Scan(view.Item.Defn)
+	if view.Item.Text == nil || !s.Seek("VIEW") {
+		return false
+	}
+	if own, _ := s.Name(""); own.Schema != "" {
+		return false
+	}
+	for !s.Done() {
+		mayPrecedeTable := s.AtAny("FROM", "JOIN", "ONLY", "(", ",")
+		s.Advance()
+		ahead := *s
+		if name, ok := ahead.Name(view.ID.Name.Schema); ok && mayPrecedeTable && x.Tables[name] && !ahead.At("(") {
+			return true
+		}
+	}
+	return false
 }
 
 // dangles reports whether a foreign key would refer to rows that are left out.
