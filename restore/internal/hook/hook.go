@@ -14,7 +14,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"slices"
 
 	"github.com/pgrush/pgrush/restore/internal/errkind"
@@ -156,9 +155,6 @@ func readRows(script *psql.Reader) ([]byte, error) {
 	}
 }
 
-// endsTransaction is for the body of a DO block, which may be in any language.
-var endsTransaction = regexp.MustCompile(`(?i)\b(commit|rollback)\b`)
-
 // commitsByItself reports whether a statement controls transactions, may do so, or needs a commit around it.
 func commitsByItself(d sqltext.Dialect, e *psql.Element) bool {
 	sql := string(e.Text)
@@ -167,7 +163,7 @@ func commitsByItself(d sqltext.Dialect, e *psql.Element) bool {
 	case psql.EndsTransaction(d, e) || slices.ContainsFunc([]string{"BEGIN", "START", "CALL", "DISCARD"}, e.Is):
 		return true
 	case e.Is("DO"):
-		return endsTransaction.MatchString(sql)
+		return d.BlockEndsTransaction(sql)
 	case s.Accept("ALTER", "DATABASE"):
 		return s.Seek("TABLESPACE")
 	case s.Accept("ALTER", "TYPE"):

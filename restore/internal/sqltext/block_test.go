@@ -1,0 +1,17 @@
+package sqltext
+
+import "testing"
+
+func TestOnlyAStatementEndsABlocksTransaction(t *testing.T) {
+	for sql, want := range map[string]bool{
+		`DO $$ BEGIN COMMIT; END $$;`:                                                true,
+		`DO 'BEGIN rollback and chain; END';`:                                        true,
+		`DO $$ plpy.commit() $$ LANGUAGE plpython3u;`:                                true,
+		`DO $$ BEGIN UPDATE "commit" SET rollback = 'commit;'; /* COMMIT; */ END $$`: false,
+		`DO $$ BEGIN CREATE TEMP TABLE t () ON COMMIT DROP; END $$;`:                 false,
+	} {
+		if got := (Dialect{StandardStrings: true}).BlockEndsTransaction(sql); got != want {
+			t.Errorf("%s: got %t", sql, got)
+		}
+	}
+}
