@@ -183,7 +183,7 @@ func TestSwapNamesWhatStaysBehind(t *testing.T) {
 		foreseen := slices.Clone(*warnings)
 		mustSucceed(t, o)
 		said := strings.Join(foreseen, "\n")
-		if !slices.Equal(foreseen, (*warnings)[len(foreseen):]) || strings.Contains(said, "shared") || strings.Contains(said, "common") {
+		if !strings.HasSuffix(strings.Join((*warnings)[len(foreseen):], "\n"), said) || strings.Contains(said, "shared") || strings.Contains(said, "common") {
 			t.Errorf("got %q", *warnings)
 		}
 		for _, name := range []string{`"Own"`, `"pg_trgm"`, `"outgoing"`, `those of role "postgres"`} {

@@ -130,7 +130,8 @@ func (f *File) runLast(s *session.Session, cfg Config) (err error) {
 		}
 		steps = slices.Concat(steps, cfg.freshSession(), changed.watch(f.transactions(cfg), cfg.InTransaction))
 	}
-	if err := f.send(s, cfg, changed.written, append(steps, cfg.freshSession()...)...); err != nil {
+	unhindered := own("SET default_transaction_read_only = off; SET statement_timeout = 0; SET lock_timeout = 0")
+	if err := f.send(s, cfg, changed.written, slices.Concat(steps, cfg.freshSession(), []statement{unhindered})...); err != nil {
 		return err
 	}
 	if err := (&renewal{f, s, cfg}).run(changed); err != nil || !cfg.Recorded {

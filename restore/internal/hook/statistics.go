@@ -37,7 +37,9 @@ WHERE c.oid = ANY (@oid || ARRAY(SELECT indexrelid FROM pg_index WHERE indrelid 
 	// OFFSET keeps the view from being read whole.
 	statisticsOfC = `(SELECT * FROM pg_stats WHERE schemaname = n.nspname AND tablename = c.relname OFFSET 0)`
 
-	anySQL = `SELECT` + withIndexes + ` AND EXISTS ` + statisticsOfC
+	// anySQL returns a row if there may be statistics.
+	anySQL         = `SELECT` + withIndexes + ` AND (EXISTS ` + statisticsOfC + ` OR NOT has_table_privilege(@oid, 'SELECT'))`
+	anyExtendedSQL = ` UNION ALL SELECT FROM pg_statistic_ext WHERE stxrelid = @oid`
 
 	clearSQL = `SELECT format('SELECT pg_catalog.pg_clear_attribute_stats(%L, %L, %L, %L)', nspname, relname, attname, inherited)
 FROM (SELECT nspname, relname, c.oid` + withIndexes + `) r JOIN pg_attribute ON attrelid = r.oid AND attnum > 0 AND NOT attisdropped, unnest('{f,t}'::bool[]) inherited`
@@ -103,11 +105,16 @@ func (r *renewal) renewStatistics(rel *relation) error {
 	if hidden { // row security hides a table's statistics even from its owner
 		s.SendWithNext("ALTER TABLE " + rel.name + " NO FORCE ROW LEVEL SECURITY")
 	}
-	old, err := st.query(anySQL)
+	sql := anySQL
+	if s.Server().Major() >= firstWithExtendedValues {
+		sql += anyExtendedSQL
+	}
+	old, err := st.query(sql)
 	switch {
 	case err != nil || len(old) == 0:
 	case !rel.owned:
 		r.cfg.Notify.Warn(fmt.Sprintf("%s belongs to another role, so its statistics may keep values from before %s", rel.name, r.file), "have its owner run ANALYZE")
+		err = st.analyze() // the database's owner may, and for others it does nothing
 	case isSuperuser:
 		err = st.renewAsSuperuser()
 	default:

@@ -57,7 +57,9 @@ func (f *folder) List(ctx context.Context) (store.Listing, error) {
 			learnt = f.witness.now()
 		}
 		for name, version := range page.Files {
-			f.witness.adopt(name, &object{client: client, address: f.address.Child(name), version: version})
+			if name == "toc.dat" {
+				f.witness.adopt(name, &object{client: client, address: f.address.Child(name), version: version})
+			}
 			listing.Sizes[name] = f.pin(name, pin{version, learnt}).Size
 		}
 		listing.Folders = append(listing.Folders, page.Folders...)
