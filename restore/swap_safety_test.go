@@ -193,3 +193,13 @@ func TestSwapNamesWhatStaysBehind(t *testing.T) {
 		}
 	})
 }
+
+func TestSwapOutlivesItsConnectionToTheTarget(t *testing.T) {
+	t.Parallel()
+	st := newStaging(t, "staging", "")
+	o := st.options(t, sourceOf(t, "CREATE TABLE fresh AS SELECT 1").dump(t))
+	mustSucceed(t, onMessage(o, "processing data", func() {
+		st.lobby.exec(t, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '"+st.db.name+"'")
+	}))
+	st.db.want(t, "TABLE fresh", "1")
+}

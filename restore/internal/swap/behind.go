@@ -2,9 +2,11 @@ package swap
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
+	"github.com/pgrush/pgrush/restore/internal/errkind"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/session"
 )
@@ -81,12 +83,17 @@ func (sw *Swap) nameWhatStays(ctx context.Context) error {
 	for _, o := range objects {
 		restored[o] = true
 	}
+	isRestored := func(o object) bool { return restored[o] }
+	// The target may have no connection to spare, so a new one is only for a guard that the restore has outlived.
+	if err := sw.warnOfObjects(sw.guard, isRestored); !errors.Is(err, errkind.ErrConnectionLost) {
+		return err
+	}
 	target, err := sw.connect(ctx, "")
 	if err != nil {
 		return err
 	}
 	defer target.Close()
-	return sw.warnOfObjects(target, func(o object) bool { return restored[o] })
+	return sw.warnOfObjects(target, isRestored)
 }
 
 // NameWhatWouldStay gives the same warnings in a dry run, which has only the dump to go by.
