@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -31,6 +32,7 @@ func TestMinIO(t *testing.T) {
 	t.Run("region", m.testRegion)
 	t.Run("public", m.testPublic)
 	t.Run("replaced", m.testReplaced)
+	t.Run("stale", m.testStale)
 	t.Run("restore", m.testRestore)
 }
 
@@ -189,4 +191,17 @@ func TestASessionTokenStaysWithItsHostThroughRetries(t *testing.T) {
 	if _, report, err := script(t, "s3://backups/a"); err != nil || report.IO.Retries != 1 || report.IO.Requests != 3 {
 		t.Errorf("got %+v (%v)", report.IO, err)
 	}
+}
+
+func (m minio) testStale(t *testing.T) {
+	const fixture = "pg18-zstd.dir"
+	directory := inputtest.CopyDirectory(t, fixture)
+	first := filepath.Join(directory, inputtest.DataEntries(inputtest.Open(t, input.Config{Path: directory}))[0].FileName)
+	stale := []byte("stale\n\\.\n\n\n")
+	inputtest.Check(t, os.WriteFile(first, stale, 0o600))
+	inputtest.Check(t, os.WriteFile(first+".gz", inputtest.Wrap(t, "gzip", stale), 0o600))
+	wantScript(t, m.upload(t, "whole", directory)+"/", fixture)
+
+	inputtest.Check(t, os.Remove(first+".zst"))
+	wantRefusal(t, m.upload(t, "unfinished", directory)+"/", "left from another dump")
 }
