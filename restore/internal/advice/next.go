@@ -28,7 +28,8 @@ func Next(given Given, end Ending) string {
 	case given["--resume"] && end.Began && (end.Stopped || end.LackedResources):
 		return "Remove the cause, then run the same command again to continue."
 	case end.LastFileFailed && !given["--single-transaction"]:
-		return "The archive's rows are in the target, and only that file is unfinished. Mend it, and run it with psql."
+		return "The archive's rows are in the target, and only that file is unfinished. Mend it, and run it with psql. " +
+			"Then refresh the materialized views and run ANALYZE, since both may keep the rows from before it."
 	case !end.Interrupted && (!end.Stopped || !end.Began || exitsOnError):
 		return ""
 	case given["--single-transaction"]:
