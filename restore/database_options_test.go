@@ -44,7 +44,7 @@ func TestDatabaseOptions(t *testing.T) {
 	t.Parallel()
 	source := sourceDatabase(t, sharedServer(t, installed), storeScript)
 	const (
-		inTheWay = "CREATE SCHEMA store; CREATE TABLE store.scratch (v text); INSERT INTO store.scratch VALUES ('was here')"
+		inTheWay = "CREATE SCHEMA store; CREATE TABLE store.scratch (v text UNIQUE); INSERT INTO store.scratch VALUES ('was here')"
 		// One row in the middle of a large table cannot load.
 		badRow    = "ALTER TABLE store.basket ADD CHECK (id <> 1500)"
 		hasSchema = "CREATE SCHEMA store"
@@ -94,7 +94,8 @@ func TestDatabaseOptions(t *testing.T) {
 		{flags: "--no-data-for-failed-tables", start: empty, sql: inTheWay, fails: true},
 		{flags: "-e", start: empty},
 		{name: "early error", flags: "-e", start: empty, sql: inTheWay, fails: true},
-		{name: "twice", flags: ";", start: empty, fails: true},
+		// Without the option, pg_restore doubles rows and pgrush refuses.
+		{name: "twice", flags: "; --no-data-for-failed-tables", start: empty, fails: true},
 	} {
 		sampled(t, 2, strings.TrimSpace(c.flags+" "+c.name), func(t *testing.T) {
 			tr := trial{server: source.server, archive: source.dump(t), flags: c.flags, create: startingState(t, source, c.start, c.sql)}
@@ -124,11 +125,11 @@ func TestDatabaseOptionsOnCases(t *testing.T) {
 			{"--transaction-size=5", empty, splitUp},
 			{"-a --disable-triggers", schemaOnly, splitUp},
 			{"--section=pre-data; --section=data; --section=post-data", empty, splitUp},
-			{"", everything, splitUp},
+			{"--no-data-for-failed-tables", everything, splitUp},
 		} {
 			tr := trial{server: source.server, archive: source.dump(t), flags: c.flags}
-			sampled(t, 8, cmp.Or(c.flags, "twice"), func(t *testing.T) {
-				if c.flags == "" && source.exec(t, "SELECT count(*) FROM pg_event_trigger") != "0" {
+			sampled(t, 8, c.flags, func(t *testing.T) {
+				if c.flags == "--no-data-for-failed-tables" && source.exec(t, "SELECT count(*) FROM pg_event_trigger") != "0" {
 					needsVersion(t, 16) // An older pg_restore sets a view's owner with ALTER TABLE, which the triggers log.
 				}
 				if c.start != empty {

@@ -212,7 +212,7 @@ func TestRowsThatTheTargetHasAlready(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, "CREATE TABLE seeded (id int PRIMARY KEY); INSERT INTO seeded VALUES (1), (2)", "-a")
 	s.sql(s.target, "CREATE TABLE seeded (id int PRIMARY KEY); INSERT INTO seeded VALUES (1)")
-	s.restore().exits(1).says("rows have duplicate keys", "destroys the rows that it holds").omits("dump itself", "DOUBLED").notLoaded("seeded:failed")
+	s.restore().exits(1).says("rows have duplicate keys", "--on-conflict-do-nothing").omits("TRUNCATE", "dump itself", "DOUBLED").notLoaded("seeded:failed")
 }
 
 func TestOneTableGetsNoAdviceToClean(t *testing.T) {
