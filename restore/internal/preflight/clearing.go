@@ -45,46 +45,34 @@ func (c *checker) readClearing() *clearing {
 func isOwnSQL(it *selection.Item) bool { return it.Text != nil && it.Kind == kind.Unknown }
 
 func (cl *clearing) read(sql string, place int) {
-	s := cl.dialect.Scan(sql)
-	switch {
-	case s.Accept("DROP", "TABLE"), s.Accept("TRUNCATE", "TABLE"), s.Accept("TRUNCATE"), s.Accept("DELETE", "FROM"):
-		for _, name := range nameList(s) {
-			noteFirst(cl.tables, name, place)
+	s, tables := cl.dialect.Scan(sql), cl.dialect.ParseEmptying(sql)
+	switch drop, _ := cl.dialect.ParseDrop(sql); {
+	case drop.Type == "TABLE" && s.At("DROP"):
+		tables = drop.Names
+	case drop.Type == "SCHEMA" && drop.Cascade && s.At("DROP"):
+		for _, schema := range drop.Names {
+			noteFirst(cl.schemas, schema.Name, place)
 		}
 	case s.Accept("ALTER", "TABLE"):
-		if names := nameList(s); len(names) > 0 && (s.Accept("RENAME", "TO") || s.Accept("SET", "SCHEMA")) {
-			noteFirst(cl.tables, names[0], place)
-		}
-	case s.Accept("DROP", "SCHEMA"):
-		// Without CASCADE it takes no table along.
-		if names := nameList(s); s.At("CASCADE") {
-			for _, name := range names {
-				noteFirst(cl.schemas, name.Name, place)
-			}
+		s.Accept("IF", "EXISTS")
+		s.Accept("ONLY")
+		if table, _ := s.Name(""); s.Accept("RENAME", "TO") || s.Accept("SET", "SCHEMA") {
+			tables = append(tables, table)
 		}
 	case s.Accept("ALTER", "SCHEMA"):
-		if name, _ := s.Identifier(); s.At("RENAME") {
-			noteFirst(cl.schemas, name, place)
+		if schema, _ := s.Identifier(); s.At("RENAME") {
+			noteFirst(cl.schemas, schema, place)
 		}
-	case s.Accept("DROP", "OWNED"), s.At("DO"), s.At("CALL"), s.At("WITH"), s.Accept("SELECT") && callsUsersFunction(s):
+	case drop.Type == "OWNED BY", s.AtAny("DO", "CALL", "WITH"), s.Accept("SELECT") && callsUsersFunction(s):
 		cl.anything = min(cl.anything, place)
+	}
+	for _, table := range tables {
+		noteFirst(cl.tables, table, place)
 	}
 }
 
 func callsUsersFunction(s *sqltext.Scanner) bool {
 	return !s.At("pg_catalog") && !slices.Contains([]string{"", "setval", "set_config", "lo_unlink"}, psql.CalledFunction(s))
-}
-
-func nameList(s *sqltext.Scanner) (names []sqltext.Name) {
-	s.Accept("IF", "EXISTS")
-	for more := true; more; more = s.Accept(",") {
-		s.Accept("ONLY")
-		if name, ok := s.Name(""); ok {
-			names = append(names, name)
-		}
-		s.Accept("*")
-	}
-	return names
 }
 
 func noteFirst[K comparable](places map[K]int, key K, place int) {

@@ -74,12 +74,14 @@ func (s *Script) destination(st step) string {
 }
 
 func droppedDatabase(st step) (name string, drops bool) {
-	s := st.entry.Connection.Session.Dialect.Scan(st.item.Defn)
-	if st.item.Kind != kind.Unknown || !s.Accept("DROP", "DATABASE") {
+	if st.item.Kind != kind.Unknown {
 		return "", false
 	}
-	s.Accept("IF", "EXISTS")
-	return s.Identifier()
+	drop, _ := st.entry.Connection.Session.Dialect.ParseDrop(st.item.Defn)
+	if drop.Type != "DATABASE" || len(drop.Names) == 0 {
+		return "", false
+	}
+	return drop.Names[0].Name, true
 }
 
 // wantsRows reports whether the options let any table's data through.
