@@ -24,12 +24,14 @@ func (r *Resuming) refuseOccupied(leader *session.Session) error {
 	if len(loads) == 0 {
 		return err
 	}
-	startOver := "add --clean, which drops it"
-	if r.cfg.Generator.Options().Clean || r.cfg.Selection.Schemaless || r.cfg.Generator.IsScript() {
-		startOver = "delete its rows"
+	wayOut := "to start over add --clean, which drops it"
+	if r.cfg.Selection.Schemaless {
+		wayOut = "to add only the rows that it lacks, pass --on-conflict-do-nothing"
+	} else if r.cfg.Generator.Options().Clean || r.cfg.Generator.IsScript() {
+		wayOut = "to start over delete its rows"
 	}
 	return errkind.Refusef("there is no ledger to resume from, and table %s already holds rows: if the restore finished there is nothing to do; "+
-		"to start over %s; to add to the rows leave out --resume", r.cfg.Generator.Describe(loads[0]), startOver)
+		"%s; to add to the rows leave out --resume", r.cfg.Generator.Describe(loads[0]), wayOut)
 }
 
 // occupiedLoads returns the pending loads into tables that hold rows from elsewhere, and that --clean does not drop.
