@@ -25,6 +25,7 @@ type plainWork struct {
 	options *Options
 	archive *input.Archive
 	script  *stages.Script
+	list    []int // of Selection.UseList
 }
 
 // openPlain applies the options. Where it refuses them, the work may come with the error.
@@ -48,7 +49,7 @@ func (o *Options) openPlain(ctx context.Context, a *input.Archive, purpose stage
 	if work == nil {
 		return nil, err
 	}
-	p := &plainWork{options: o, archive: a, script: work}
+	p := &plainWork{options: o, archive: a, script: work, list: opts.Select.List}
 	return p, p.explain(err)
 }
 

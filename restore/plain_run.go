@@ -2,9 +2,7 @@ package restore
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -86,7 +84,7 @@ func (o *Options) preparePlain(ctx context.Context, a *input.Archive, keepsLedge
 		}
 	}
 	return p, cluster.Config{
-		Script: p.script, Engine: shared, Target: target, OptionsDigest: o.digest(), Precheck: p.precheck, Stretches: p.stretches,
+		Script: p.script, Engine: shared, Target: target, OptionsDigest: o.digest(p.list), Precheck: p.precheck, Stretches: p.stretches,
 	}, nil
 }
 
@@ -98,22 +96,6 @@ func warnOnce(warn func(message, hint string)) func(message, hint string) {
 			warn(message, hint)
 		}
 	}
-}
-
-// digest sums up the options that decide what a script restores. Its form is part of the ledger's format.
-func (o *Options) digest() string {
-	sum, s, t := sha256.New(), &o.Select, &o.Statements
-	fmt.Fprintln(sum, s.NoSchema, s.NoData, s.NoStatistics, s.NoPrivileges, s.NoComments, s.NoSecurityLabels, s.NoPolicies, s.NoPublications, s.NoSubscriptions,
-		t.Clean, t.IfExists, t.Create, t.NoOwner, t.NoTablespaces, t.NoTableAccessMethod, t.DisableTriggers, t.EnableRowSecurity, o.Load.NoDataForFailedTables)
-	fmt.Fprintf(sum, "%d %q\n", s.Sections, [][]string{s.Schemas, s.ExcludeSchemas, s.Tables, s.Indexes, s.Functions, s.Triggers, {s.UseList, s.FromDatabase, t.Superuser, t.Role}})
-	if o.amendment != nil {
-		fmt.Fprintln(sum, o.amendment.Name())
-	}
-	if encoding, _ := o.Source.statedEncoding(); encoding != nil { // opening the input has checked the name
-		fmt.Fprintln(sum, "encoding", encoding.Name())
-	}
-	fmt.Fprint(sum, o.refinement())
-	return fmt.Sprintf("%x", sum.Sum(nil))
 }
 
 // refuseAhead finds what would be refused in a file that had to be

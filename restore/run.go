@@ -32,7 +32,7 @@ func Run(ctx context.Context, o Options) (*Report, error) {
 	report, err := o.withArchive(ctx, func(a *input.Archive, report *Report, start time.Time) error {
 		report.FailOn = o.FailOn
 		return o.withLater(report, func() error {
-			return o.withSwap(ctx, report, func() error { return o.restore(ctx, a, report, start) })
+			return o.withSwap(ctx, report, func() error { return o.restoreSoundly(ctx, a, report, start) })
 		})
 	})
 	report.Advice = o.adviseNext(report, err)
@@ -47,7 +47,7 @@ func (o *Options) prepareLedgers() {
 }
 
 func (o *Options) restore(ctx context.Context, a *input.Archive, report *Report, start time.Time) (err error) {
-	defer func() { o.ledgers.Close(ctx, err) }()
+	defer func() { report.discard(o.ledgers.Close(ctx, err)) }()
 	if isPlain(a) {
 		return o.runPlain(ctx, a, report, start)
 	}
@@ -173,7 +173,7 @@ func (o *Options) engineConfig(a *input.Archive, toUTF8 func(string) string) (en
 		Jobs: o.Load.Jobs, Split: o.Load.Split, Analyze: o.Load.Analyze, Resume: o.Load.Resume,
 		ExitOnError: o.Load.ExitOnError, NoPrecheck: o.Load.NoPrecheck, NoDataForFailedTables: o.Load.NoDataForFailedTables,
 		SingleTransaction: o.Statements.SingleTransaction, TransactionSize: o.Statements.TransactionSize,
-		NewDatabase: o.Load.Swap, KeepLedger: o.Load.Swap, Ledgers: o.ledgers, Amendment: o.amendment,
+		NewDatabase: o.Load.Swap, KeepLedger: o.Load.Swap, Ledgers: o.ledgers, FormerOptions: o.formerDigest(), CheckWrapper: o.checkWrapper, Amendment: o.amendment,
 		Hooks: hooks, Echo: o.echo,
 		Shuffle: o.shuffle, WatchBuilds: o.OnProgress != nil, WatchLocks: o.OnProgress != nil || o.Statements.Verbose,
 		Precheck: func(ctx context.Context, entries []*archive.Entry) error { return o.precheck(ctx, a, entries, toUTF8) },

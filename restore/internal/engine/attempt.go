@@ -59,6 +59,9 @@ func (a *attempt) connect() error {
 	if err != nil {
 		return err
 	}
+	if e.journal.State() == journal.Continued {
+		e.meter.RestartBytes() // finished data was read only to be compared
+	}
 	a.leader = a.newRunner(leader)
 	a.policy = e.settlePolicy(leader)
 	return nil
@@ -117,6 +120,9 @@ func (a *attempt) leaderRegime(actions int) session.Regime {
 // followLedger fits the leader's regime and the policy to a ledger that may have come or gone.
 func (a *attempt) followLedger() error {
 	a.policy.NoLedger = !a.run.journal.State().HasLedger()
+	if !a.policy.NoLedger {
+		a.run.cfg.Archive.KeepDigests()
+	}
 	if a.leader.InOuter() {
 		return nil
 	}
@@ -187,7 +193,10 @@ func (a *attempt) restore() error {
 			if err := a.keepLedger(rest); err != nil {
 				return err
 			}
-			return a.restoreItems(rest)
+			if err := a.restoreItems(rest); err != nil {
+				return err
+			}
+			return e.cfg.Archive.FinishProofs(a.ctx)
 		}
 		if err := a.restoreItems(rest[:end]); err != nil {
 			return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/catalog"
@@ -50,6 +51,20 @@ func (e *Engine) precheck(ctx context.Context) error {
 	err := e.cfg.Precheck(ctx, selection.Streams(e.items))
 	e.prechecked = err == nil
 	return err
+}
+
+// checkWrapper comes before a load whose rows could not be told from the table's own, if the checksum failed after it.
+func (a *attempt) checkWrapper() error {
+	e := a.run
+	if e.checkedWrapper || e.cfg.SingleTransaction || !e.cfg.Archive.ChecksLate() || !e.cfg.Archive.Rereadable() {
+		return nil
+	}
+	filtered := slices.ContainsFunc(a.items, func(it *selection.Item) bool { return it.HasStream() && it.Rows != selection.RowFilter{} })
+	if !filtered && len(e.findings.Occupied) == 0 {
+		return nil
+	}
+	e.checkedWrapper = true
+	return e.cfg.CheckWrapper(a.ctx)
 }
 
 // continued reports whether an earlier run got past its checks. For --sql-before, the ledger starts ahead of them.

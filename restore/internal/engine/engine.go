@@ -44,6 +44,8 @@ type Config struct {
 	// NextPart and Script are set for plain SQL. Otherwise the Selection is the only part.
 	NextPart NextPart
 	Script   recovery.Script
+	// FormerOptions is Script.Options as ledgers before format 3 hold it.
+	FormerOptions string
 	// FirstVerbatim is the line from which a script is known to need its session to itself, or 0.
 	FirstVerbatim int64
 	Dial          session.Dial
@@ -77,8 +79,10 @@ type Config struct {
 	NoPrecheck bool
 	// Precheck runs before the first drop, and stops the run if it fails.
 	Precheck func(context.Context, []*archive.Entry) error
-	Notify   notify.Sink
-	Fail     func(*archive.Entry, ledger.Failure)
+	// CheckWrapper reads a compressed file through for the sake of its checksum.
+	CheckWrapper func(context.Context) error
+	Notify       notify.Sink
+	Fail         func(*archive.Entry, ledger.Failure)
 	// Amendment may be nil.
 	Amendment Amendment
 	// OnStage, if set, is given each stage as it ends.
@@ -103,6 +107,7 @@ type Engine struct {
 	findings                *finding.Set
 	checked                 int
 	prechecked, reachedData bool
+	checkedWrapper          bool
 	// everyFinding holds those of all parts, for the account.
 	everyFinding []*finding.Set
 	// jobs is the connections that the latest attempt could use.
@@ -152,7 +157,7 @@ func (e *Engine) recoveryConfig() recovery.Config {
 	return recovery.Config{
 		Archive: e.cfg.Archive, Selection: e.cfg.Selection, Items: e.items, Generator: e.cfg.Generator,
 		Opener: e.opener, Journal: e.journal, Notify: e.cfg.Notify, SkipFailedTables: e.cfg.NoDataForFailedTables, Hooks: e.hookPointsGiven(),
-		Amendment: e.amendment().Name(), Ledgers: e.cfg.Ledgers, Script: e.cfg.Script, FirstVerbatim: e.cfg.FirstVerbatim,
+		Amendment: e.amendment().Name(), Ledgers: e.cfg.Ledgers, Script: e.cfg.Script, FormerOptions: e.cfg.FormerOptions, FirstVerbatim: e.cfg.FirstVerbatim,
 	}
 }
 

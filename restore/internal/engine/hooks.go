@@ -34,7 +34,7 @@ func (a *attempt) runFirstHook() error {
 		return err
 	}
 	// Under --resume one of these starts the ledger, which must be there to record the file.
-	if err := e.recovery.Admit(leader, nil); err != nil {
+	if err := e.recovery.Admit(a.ctx, leader, nil); err != nil {
 		return err
 	}
 	if err := a.beginChanges(); err != nil {

@@ -33,6 +33,9 @@ func (e *Engine) part(ctx context.Context, number int) (Part, error) {
 	}
 	part, err := e.cfg.NextPart(ctx)
 	if err == nil {
+		err = e.cfg.Archive.WrapperDamage() // the part may hold the wrong byte
+	}
+	if err == nil {
 		e.parts, e.items = append(e.parts, part), append(e.items, part.Items...)
 		e.selected.Store(int64(len(e.items)))
 	}
@@ -83,9 +86,9 @@ func (a *attempt) phases() []func() error {
 	case a.isVerbatim():
 		return []func() error{a.vet, a.runVerbatim}
 	case a.number == 0:
-		return []func() error{a.vet, a.runFirstHook, a.check, a.admit, a.begin, a.clear, a.clean, a.restore}
+		return []func() error{a.vet, a.runFirstHook, a.check, a.checkWrapper, a.admit, a.begin, a.clear, a.clean, a.restore}
 	}
-	return []func() error{a.vet, a.check, a.admit, a.clear, a.restore}
+	return []func() error{a.vet, a.check, a.checkWrapper, a.admit, a.clear, a.restore}
 }
 
 func (a *attempt) isVerbatim() bool { return len(a.items) > 0 && a.items[0].Text.Verbatim() }
@@ -99,7 +102,7 @@ func (a *attempt) vet() error {
 
 func (a *attempt) clear() error { return a.run.recovery.Clear(a.leader) }
 
-func (a *attempt) admit() error { return a.run.recovery.Admit(a.leader.Session, a.items) }
+func (a *attempt) admit() error { return a.run.recovery.Admit(a.ctx, a.leader.Session, a.items) }
 
 // runVerbatim sends no query of our own, since the script may have a transaction open.
 func (a *attempt) runVerbatim() error {

@@ -3,8 +3,10 @@ package engine
 import (
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/kind"
+	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/load"
 	"github.com/pgrush/pgrush/restore/internal/progress"
+	"github.com/pgrush/pgrush/restore/internal/recovery"
 	"github.com/pgrush/pgrush/restore/internal/sched"
 	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/verbatim"
@@ -145,7 +147,10 @@ func (w *worker) task(step *graph.Step) *session.Task {
 		w.stage.queue.StopHiring()
 	}
 	if step.LoadsData() {
-		return w.loader.Task(w.stage.attempt.ctx, step)
+		a := w.stage.attempt
+		t := w.loader.Task(a.ctx, step)
+		t.Evidence = func() []ledger.Record { return recovery.Evidence(a.ctx, a.run.cfg.Archive, step.Item.Entry) }
+		return t
 	}
 	return w.stage.attempt.definer.Task(w.runner, step)
 }

@@ -109,8 +109,10 @@ func (c *conn) execute(request wire.Request) wire.Result {
 // answer returns the rows of a query.
 func (c *conn) answer(sql string) [][]string {
 	switch {
+	case strings.Contains(sql, "txid_snapshot_xmax"):
+		return [][]string{{strconv.Itoa(c.server.transactions + 1)}}
 	case strings.Contains(sql, "txid_current"):
-		return [][]string{{strconv.Itoa(c.transaction)}}
+		return [][]string{{strconv.Itoa(c.transaction), strconv.Itoa(c.transaction)}}
 	case strings.HasPrefix(sql, "SELECT current_user"):
 		return [][]string{{"postgres", fmt.Sprint(c.pid)}}
 	case sql == "SELECT pg_catalog.pg_backend_pid()":

@@ -182,7 +182,7 @@ func readLedger(sql string, visible []effect) [][]string {
 			run = row[1:]
 		}
 		for _, row := range stepRow.FindAllStringSubmatch(e.sql, -1) {
-			steps = append(steps, row[1:])
+			steps = append(slices.DeleteFunc(steps, func(old []string) bool { return slices.Equal(old[:2], row[1:3]) }), row[1:])
 		}
 		if key := deletedRow.FindStringSubmatch(e.sql); key != nil {
 			steps = slices.DeleteFunc(steps, func(row []string) bool { return slices.Equal(row[:2], key[1:]) })

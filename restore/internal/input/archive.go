@@ -96,6 +96,10 @@ type Archive struct {
 	// objectCounts tells how many large objects each BLOBS entry should hold.
 	objectCounts func() map[*archive.Entry]int
 
+	wrappers []*forward.Pipe // outermost first
+
+	digests digests
+
 	// These change when a pipe is copied to a temporary file.
 	container atomic.Pointer[container.Container]
 	spool     atomic.Pointer[forward.Spool]
@@ -250,7 +254,7 @@ func (a *Archive) Expect(ctx context.Context, entries []*archive.Entry) error {
 			return err
 		}
 	}
-	return a.current().Expect(ctx, entries)
+	return a.current().Expect(ctx, a.digests.withLastProof(entries))
 }
 
 func withData(entries []*archive.Entry) []*archive.Entry {

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/copytext"
 	"github.com/pgrush/pgrush/restore/internal/input/container"
@@ -62,6 +64,7 @@ type Data struct {
 	early  earlyPieces
 	ahead  *decodeAhead
 	closed bool
+	hash   *xxhash.Digest // of what Next has returned; nil if no digest is wanted
 
 	// While ahead runs, the rest belongs to its goroutine.
 	parts   container.Parts
@@ -85,21 +88,35 @@ func (a *Archive) Open(ctx context.Context, e *archive.Entry) (*Data, error) {
 	if err != nil {
 		return nil, err
 	}
-	d.mu.Lock()
-	err = d.startPart()
-	d.mu.Unlock()
-	if err != nil {
+	if err := d.start(); err != nil {
 		_ = d.Close()
 		return nil, err
 	}
 	return d, nil
 }
 
+func (d *Data) start() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.startPart()
+}
+
+// openEntry first reads the entries that a pipe would pass over, if their digests are wanted.
 func (a *Archive) openEntry(ctx context.Context, e *archive.Entry) (*Data, error) {
+	if err := a.proveBefore(ctx, e); err != nil {
+		return nil, err
+	}
+	return a.openNow(ctx, e)
+}
+
+func (a *Archive) openNow(ctx context.Context, e *archive.Entry) (*Data, error) {
 	if !e.HadDumper {
 		return nil, fmt.Errorf("entry %d has no data", e.DumpID)
 	}
 	d := &Data{archive: a, entry: e}
+	if a.digests.wanted.Load() {
+		d.hash = xxhash.New()
+	}
 	d.ctx, d.cancel = context.WithCancel(ctx)
 	d.mu.Lock()
 	err := cmp.Or(a.addReader(d), ctx.Err())
@@ -205,6 +222,7 @@ func (d *Data) next() ([]byte, error) {
 	next := d.produce()
 	d.err = next.err
 	waited := int64(time.Since(start))
+	d.hashPiece(next)
 	onDisk := min(waited, d.diskWait.Load()-diskBefore)
 	d.archive.diskWait.Add(onDisk)
 	d.archive.decodeWait.Add(waited - onDisk)

@@ -30,10 +30,14 @@ func (a *Archive) OpenLargeObjects(ctx context.Context, e *archive.Entry) (*Larg
 	if err != nil {
 		return nil, err
 	}
+	return objectsOf(d), nil
+}
+
+func objectsOf(d *Data) *LargeObjects {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.err = io.EOF
-	return &LargeObjects{Data: d}, nil
+	return &LargeObjects{Data: d}
 }
 
 // NextObject skips what is unread of the current object, and starts the next.
@@ -52,10 +56,14 @@ func (l *LargeObjects) NextObject() (oid uint32, err error) {
 	}
 	if l.err == nil {
 		l.count++
+		l.hashStart(l.part.OID)
 		return l.part.OID, nil
 	}
 	if want := l.archive.objectCounts()[l.entry]; errors.Is(l.err, io.EOF) && l.count < want {
 		l.err = l.failure(errkind.Damagef("found only %d of the %d that the table of contents lists", l.count, want))
+	}
+	if container.AtEnd(l.err) {
+		l.endHash()
 	}
 	l.ended = l.err
 	return 0, l.ended

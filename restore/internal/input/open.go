@@ -149,7 +149,9 @@ func (a *Archive) unwrap(ctx context.Context, codec stream.Codec, in *stream.Cur
 	}
 	a.options.Info(fmt.Sprintf("the input is wrapped in %s: unpacking it while reading", codec))
 	a.options.Origin.Wrappers = append(slices.Clone(outside.Wrappers), codec)
-	return a.openPipe(ctx, forward.Unwrap(forward.Wrapper{Codec: codec, Inflate: a.options.Decoders.Inflate, Origin: outside, In: in, Next: next}, a.memory))
+	p := forward.Unwrap(forward.Wrapper{Codec: codec, Inflate: a.options.Decoders.Inflate, Origin: outside, In: in, Next: next}, a.memory)
+	a.wrappers = append(a.wrappers, p)
+	return a.openPipe(ctx, p)
 }
 
 // openPipe opens input that can only be read forward.

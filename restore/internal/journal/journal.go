@@ -123,6 +123,8 @@ type Journal struct {
 	outcomes map[ledger.Key]Outcome
 	unkeyed  []Outcome // only those that failed
 	entries  int
+	// cutShort holds, by dump id, the rows that loads had committed when they ended early.
+	cutShort map[int]int64
 	// unrecorded says that some committed work is missing from the ledger.
 	unrecorded bool
 	// undropped holds the tables that a plain dump's own statements failed to drop.
@@ -134,7 +136,7 @@ type Journal struct {
 
 // New returns an empty journal.
 func New(cfg Config) *Journal {
-	return &Journal{cfg: cfg, outcomes: map[ledger.Key]Outcome{}, undo: map[ledger.Key][]Undo{}}
+	return &Journal{cfg: cfg, outcomes: map[ledger.Key]Outcome{}, cutShort: map[int]int64{}, undo: map[ledger.Key][]Undo{}}
 }
 
 // State returns where the journal stands with the ledger.
@@ -165,7 +167,7 @@ func (j *Journal) HasUnrecorded() bool {
 	return j.unrecorded
 }
 
-// Add notes a step that has ended. One that was cut short without a failure leaves no trace.
+// Add notes a step that has ended. Of one that was cut short without a failure, only the rows are kept.
 func (j *Journal) Add(o Outcome) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -178,6 +180,8 @@ func (j *Journal) Add(o Outcome) {
 	}
 	if o.Complete {
 		delete(j.undo, o.Key)
+	} else if o.Key.Kind == ledger.Loaded && o.Rows > 0 {
+		j.cutShort[o.Key.DumpID] = o.Rows
 	}
 	if o.Complete || failed {
 		j.put(o)
@@ -220,6 +224,16 @@ func (j *Journal) Partial() map[int][]ledger.Key {
 		}
 	}
 	return partial
+}
+
+// CommittedRows counts the rows of an entry that no later attempt will send again.
+func (j *Journal) CommittedRows(it *selection.Item) int64 {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if load := j.outcomes[ledger.Key{Kind: ledger.Loaded, DumpID: it.DumpID}]; load.Complete {
+		return load.Rows
+	}
+	return max(j.cutShort[it.DumpID], j.outcomes[ledger.Key{Kind: ledger.InsertsStored, DumpID: it.DumpID}].Rows)
 }
 
 // Lookup is Find for an action on an item.
@@ -296,6 +310,7 @@ func (j *Journal) Replace(records []ledger.Record, sel *selection.Selection) (un
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	seen := j.outcomes
+	clear(j.cutShort)
 	j.outcomes, j.entries = make(map[ledger.Key]Outcome, len(records)), 0
 	for _, r := range records {
 		o, known := seen[r.Key]

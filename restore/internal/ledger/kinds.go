@@ -11,13 +11,20 @@ const (
 	Defined Kind = "define"
 	Loaded  Kind = "load"
 	Built   Kind = "build"  // a key's index exists, perhaps without its constraint
-	Split   Kind = "split"  // without Loaded, the table may hold some of its rows
+	Split   Kind = "split"  // without Loaded, the table may hold some of its rows; Rows is its transaction, or 0
 	Digest  Kind = "digest" // of an entry of plain SQL, in place of a number of rows
 
 	// Without Loaded, these say how far an entry's INSERT statements have come.
 	// Rows counts the statements in the first, and the rows in the second.
 	InsertsRun    Kind = "inserts run"
 	InsertsStored Kind = "inserts stored"
+	InsertsDigest Kind = "inserts digest" // of those statements
+
+	// These say what data an entry was loaded from.
+	Bytes     Kind = "bytes"     // Rows is its digest
+	Version   Kind = "version"   // Rows stands for the remote file that held it
+	Unchecked Kind = "unchecked" // its stream's checksum was yet to come
+	Damaged   Kind = "damaged"   // and then failed, or a sound copy differed
 )
 
 // Key names one step.
@@ -40,5 +47,5 @@ func (k Key) Transaction() (id string, ok bool) {
 // IsPartial reports whether the key stands for some of an entry's rows.
 func (k Key) IsPartial() bool {
 	_, isTransaction := k.Transaction()
-	return isTransaction || k.Kind == Split || k.Kind == InsertsRun || k.Kind == InsertsStored
+	return isTransaction || k.Kind == Split || k.Kind == InsertsRun || k.Kind == InsertsStored || k.Kind == InsertsDigest
 }

@@ -20,8 +20,9 @@ import (
 // Every later release must read, or migrate, every earlier format.
 //
 // Format 2 has the same tables as 1, and more kinds. A release that knows only
-// format 1 would pass over them, and load rows twice.
-const format = 2
+// format 1 would pass over them, and load rows twice. Format 3 adds the kinds
+// that say which data was loaded, and knows the list of a script by its content.
+const format = 3
 
 const (
 	schema = selection.LedgerSchema
@@ -36,6 +37,9 @@ CREATE UNLOGGED TABLE ` + schema + `.uptime (intact boolean NOT NULL);` + ClearC
 
 	// ClearCrashSQL notes that the damage of a crash has been dealt with.
 	ClearCrashSQL = `INSERT INTO ` + schema + `.uptime VALUES (true);`
+
+	// MarkDamagedSQL says of every load from an unchecked stream that the stream was damaged.
+	MarkDamagedSQL = `UPDATE ` + schema + `.step SET kind = '` + string(Damaged) + `' WHERE kind = '` + string(Unchecked) + `'`
 
 	// ByHand is how a user removes a ledger.
 	ByHand = "run DROP SCHEMA " + schema + " CASCADE"
@@ -144,8 +148,8 @@ func read(c Conn) (*Ledger, error) {
 }
 
 // Migrate brings a ledger of an earlier format up to date. Its records keep their meaning.
-func Migrate(c Conn) error {
-	return c.Exec(fmt.Sprintf(`UPDATE %s.run SET format = %d`, schema, format))
+func Migrate(c Conn, id Identity) error {
+	return c.Exec(fmt.Sprintf(`UPDATE %s.run SET format = %d, options = '%s'`, schema, format, id.Options))
 }
 
 // HasCrashed reports whether a crash has emptied the unlogged tables since the ledger was made or repaired.
@@ -223,7 +227,20 @@ func DeleteSQL(key Key) string {
 	return fmt.Sprintf(`DELETE FROM %s.step WHERE kind = '%s' AND dump_id = %d;`, schema, key.Kind, key.DumpID)
 }
 
-// AgeSQL returns the query for how many transactions ago a step was recorded.
-func AgeSQL(key Key) string {
-	return fmt.Sprintf(`SELECT pg_catalog.age(xmin) FROM %s.step WHERE kind = '%s' AND dump_id = %d`, schema, key.Kind, key.DumpID)
+// AgeSQL returns the query for how many transactions ago the latest of some steps was recorded.
+func AgeSQL(keys ...Key) string {
+	return `SELECT pg_catalog.min(pg_catalog.age(xmin))` + fromSteps(keys)
+}
+
+// TransactionsSQL returns the query for how many transactions have recorded some steps.
+func TransactionsSQL(keys ...Key) string {
+	return `SELECT pg_catalog.count(DISTINCT xmin::pg_catalog.text)` + fromSteps(keys)
+}
+
+func fromSteps(keys []Key) string {
+	rows := make([]string, len(keys))
+	for i, key := range keys {
+		rows[i] = fmt.Sprintf("('%s', %d)", key.Kind, key.DumpID)
+	}
+	return ` FROM ` + schema + `.step WHERE (kind, dump_id) IN (VALUES ` + strings.Join(rows, ", ") + `)`
 }

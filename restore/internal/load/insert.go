@@ -42,6 +42,7 @@ type insertLoad struct {
 	unsentBytes int
 	// done counts the statements that have run, and toSkip those that an earlier attempt ran.
 	done, toSkip int64
+	digest       insertsDigest
 }
 
 func (l *Loader) openInserts(ctx context.Context, t *session.Task, around surroundings) (opened, error) {
@@ -86,6 +87,9 @@ func (il *insertLoad) run() error {
 	if len(il.splitter.Rest()) > 0 {
 		return il.data.Damage(0, errors.New("the data ends inside a statement"))
 	}
+	if il.toSkip > 0 {
+		return il.checkSkipped()
+	}
 	return il.send()
 }
 
@@ -105,6 +109,10 @@ func (il *insertLoad) add(statement []byte) error {
 	if il.toSkip > 0 {
 		il.toSkip--
 		il.task.Step.Filled(int64(len(statement)))
+		il.digest.add(il, string(statement))
+		if il.toSkip == 0 {
+			return il.checkSkipped()
+		}
 		return nil
 	}
 	st := session.Statement{Request: wire.Request{SQL: string(statement)}, Data: true}
@@ -151,6 +159,7 @@ func (il *insertLoad) settle(statements []session.Statement, results []wire.Resu
 	r := il.loader.runner
 	for i, st := range statements {
 		il.done++
+		il.digest.add(il, st.Request.SQL)
 		verdict := r.Judge(il.task, st, results[i*stride])
 		if il.writesObjects() {
 			verdict.Rows = 0 // those of a SELECT
@@ -250,7 +259,7 @@ func (il *insertLoad) makeRoom() error {
 	if err := il.repeat(il.around.after); err != nil {
 		return err
 	}
-	err := r.CommitPart(il.task,
+	err := r.CommitPart(il.task, il.digestRecord(),
 		ledger.Record{Key: il.key(ledger.InsertsRun), Rows: il.done},
 		ledger.Record{Key: il.key(ledger.InsertsStored), Rows: outcome.Rows, Failures: outcome.Failures})
 	if err != nil || len(il.around.after) == 0 {

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"strconv"
 	"sync"
 
 	"github.com/pgrush/pgrush/restore/internal/graph"
@@ -29,11 +30,13 @@ func (tl *tableLoad) split() error {
 	t.Outcome.Method = graph.MethodSplit
 	r.Session.EndSavepoint(true)
 	// The table is still locked, and the frozen rows are all from one subtransaction.
-	frozen, err := r.Session.Query(ownTransactionSQL + " UNION (SELECT xmin::pg_catalog.text FROM " + tl.table() + " LIMIT 1)")
+	frozen, err := r.Session.Query("SELECT *, pg_catalog.txid_current() FROM (" + ownTransactionSQL + " UNION (SELECT xmin::pg_catalog.text FROM " + tl.table() + " LIMIT 1)) ids")
 	if err != nil {
 		return err
 	}
-	records := []ledger.Record{{Key: ledger.Key{Kind: ledger.Split, DumpID: t.Step.Item.DumpID}}}
+	// The whole id shows a later run whether the short ones have been given out again.
+	whole, _ := strconv.ParseInt(frozen[0][1], 10, 64)
+	records := []ledger.Record{{Key: ledger.Key{Kind: ledger.Split, DumpID: t.Step.Item.DumpID}, Rows: whole}}
 	for _, row := range frozen {
 		records = append(records, sp.admit(row[0])...)
 	}

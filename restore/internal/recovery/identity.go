@@ -17,18 +17,22 @@ func (cfg *Config) identity() ledger.Identity {
 	if cfg.Generator.IsScript() {
 		return ledger.Identity{Archive: "plain SQL", Options: cfg.Script.Options + cfg.hookSuffix()}
 	}
-	toc, options := sha256.New(), sha256.New()
-	dumped := cfg.Archive.TOC
+	toc, dumped, refined := sha256.New(), cfg.Archive.TOC, ""
 	if refinement := cfg.Selection.Refinement; refinement != nil {
-		dumped = refinement.Dumped
-		fmt.Fprint(options, refinement.Options)
+		dumped, refined = refinement.Dumped, refinement.Options
 	}
 	header := dumped.Header
 	fmt.Fprintf(toc, "%q %d\n", header.Database, header.Stamp)
 	for _, entry := range dumped.Entries {
 		fmt.Fprintf(toc, "%d %d %q %q %q %q %q %q\n", entry.DumpID, entry.OID, entry.Desc, entry.Namespace.String, entry.Tag, entry.Owner.String, entry.Defn, entry.CopyStmt)
 	}
-	o := cfg.Generator.Options()
+	return ledger.Identity{Archive: fmt.Sprintf("%x", toc.Sum(nil)), Options: cfg.optionsDigest(refined)}
+}
+
+// optionsDigest takes the summary of pgrush's own options.
+func (cfg *Config) optionsDigest(refined string) string {
+	options, o := sha256.New(), cfg.Generator.Options()
+	fmt.Fprint(options, refined)
 	fmt.Fprintln(options, o.Clean, o.IfExists, o.Create, o.NoOwner, o.UseSetSessionAuthorization, o.NoTablespaces, o.NoTableAccessMethod,
 		o.DisableTriggers, o.EnableRowSecurity, cfg.SkipFailedTables)
 	fmt.Fprintf(options, "%q %q\n", o.Superuser, o.Role)
@@ -38,7 +42,7 @@ func (cfg *Config) identity() ledger.Identity {
 	for _, it := range cfg.Items {
 		fmt.Fprintln(options, it.DumpID, it.Schema, it.Data, it.Statistics)
 	}
-	return ledger.Identity{Archive: fmt.Sprintf("%x", toc.Sum(nil)), Options: fmt.Sprintf("%x", options.Sum(nil)) + cfg.hookSuffix()}
+	return fmt.Sprintf("%x", options.Sum(nil)) + cfg.hookSuffix()
 }
 
 func (cfg *Config) hookSuffix() (suffix string) {
@@ -71,7 +75,7 @@ func (cfg *Config) checkIdentity(found *ledger.Ledger) error {
 	switch own := cfg.identity(); {
 	case found.Identity.Archive != own.Archive:
 		return errkind.Refusef("the target holds an unfinished restore of a different archive; to start over, %s", ledger.StartOver)
-	case found.Identity.Options != own.Options:
+	case found.Identity.Options != own.Options && !cfg.matchesFormerly(found):
 		return errkind.Refusef("the target holds an unfinished restore with different options: repeat its command; to start over, %s", ledger.StartOver)
 	}
 	return nil

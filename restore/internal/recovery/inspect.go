@@ -3,7 +3,7 @@ package recovery
 import (
 	"cmp"
 	"context"
-	"slices"
+	"errors"
 
 	"github.com/pgrush/pgrush/restore/internal/catalog"
 	"github.com/pgrush/pgrush/restore/internal/journal"
@@ -114,14 +114,14 @@ func (r *Resuming) inspect(ctx context.Context, database string, keepsTables boo
 	if err != nil {
 		return nil, err
 	}
-	if err := r.inspectLedger(leader, keepsTables, takeUp); err != nil {
+	if err := r.inspectLedger(ctx, leader, keepsTables, takeUp); err != nil {
 		leader.Close()
 		return nil, err
 	}
 	return leader, nil
 }
 
-func (r *Resuming) inspectLedger(leader *session.Session, keepsTables bool, takeUp func(*ledger.Ledger) error) error {
+func (r *Resuming) inspectLedger(ctx context.Context, leader *session.Session, keepsTables bool, takeUp func(*ledger.Ledger) error) error {
 	found, err := ledger.Read(leader)
 	switch {
 	case err != nil:
@@ -139,12 +139,32 @@ func (r *Resuming) inspectLedger(leader *session.Session, keepsTables bool, take
 	if err != nil {
 		return err
 	}
-	if found.Crashed && !slices.ContainsFunc(r.cfg.Items, func(it *selection.Item) bool { return it.Text != nil }) { // see ResumingScript.repairPart
-		rp := &repair{cfg: &r.cfg, session: leader, catalog: cat, emptied: map[*catalog.Family]bool{}, partial: r.cfg.Journal.Partial()}
-		if err := rp.forgetUnlogged(); err != nil {
-			return err
-		}
-		r.cfg.Journal.Forget(rp.forgotten)
+	if found.RanLastHook() {
+		return nil
 	}
+	rp := r.newRepair(leader, cat)
+	if _, err := rp.plan(found.Crashed); err != nil {
+		return err
+	}
+	if err := r.rehearseProofs(ctx, rp.forgotten); err != nil {
+		return err
+	}
+	r.cfg.Journal.Forget(rp.forgotten)
 	return r.refuseOutdated(leader, cat)
+}
+
+// rehearseProofs cannot compare the data of a script that is read front to back, which has passed by now.
+func (r *Resuming) rehearseProofs(ctx context.Context, forgotten []ledger.Key) error {
+	if script := r.cfg.Archive.Script(); script != nil && !script.Swept() {
+		return nil
+	}
+	err := r.cfg.prove(ctx, forgotten)
+	if err == nil {
+		err = r.cfg.Archive.FinishProofs(ctx)
+	}
+	if errors.Is(err, ErrLoadedDamage) {
+		r.cfg.Notify.Warn(ErrLoadedDamage.Error()+", so all that came from there would be loaded again", "")
+		return nil
+	}
+	return err
 }

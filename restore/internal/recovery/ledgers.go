@@ -28,6 +28,8 @@ type Ledgers struct {
 	needed bool
 	// continued says that Resuming has found one.
 	continued bool
+	// connections holds each Strategy's, in order.
+	connections []*Config
 	// dropped names the databases that the script drops, as far as it has been read.
 	dropped []string
 }
@@ -59,11 +61,18 @@ func (l *Ledgers) holds(site ledger.Site) bool { return l.find(site.OID) >= 0 }
 
 // Close follows the run and its error. The ledgers stay only if the run was cut
 // short. One that stopped at an SQL error or a refusal leaves what pg_restore would.
-func (l *Ledgers) Close(ctx context.Context, cause error) {
+// It returns the dump ids of the entries whose rows it has removed, because their stream was damaged.
+func (l *Ledgers) Close(ctx context.Context, cause error) (discarded []int) {
+	for i := 0; cause != nil && ctx.Err() == nil && i < len(l.connections); i++ {
+		for _, load := range l.connections[i].discardDamage(ctx, cause) {
+			discarded = append(discarded, load.item.DumpID)
+		}
+	}
+	l.connections = nil
 	_, unreadable := errors.AsType[*input.DataError](cause)
 	cutShort := cause != nil && (ctx.Err() != nil || l.needed || unreadable || errors.Is(cause, errkind.ErrDamaged) || session.IsConnectionFault(cause))
 	if cutShort && !slices.ContainsFunc(l.kept, func(k keptLedger) bool { return k.cfg.Journal.HasUnrecorded() }) {
-		return
+		return discarded
 	}
 	limit := undoAfterError
 	if ctx.Err() != nil {
@@ -72,6 +81,7 @@ func (l *Ledgers) Close(ctx context.Context, cause error) {
 	removing, cancel := context.WithTimeout(context.WithoutCancel(ctx), limit)
 	defer cancel()
 	l.removeAll(removing)
+	return discarded
 }
 
 // removeAll goes in the script's order. If it is cut short, a later run then

@@ -31,7 +31,11 @@ type Recording struct {
 }
 
 // NewRecording returns the default strategy.
-func NewRecording(cfg Config) *Recording { return &Recording{cfg: cfg} }
+func NewRecording(cfg Config) *Recording {
+	r := &Recording{cfg: cfg}
+	cfg.Ledgers.connections = append(cfg.Ledgers.connections, &r.cfg)
+	return r
+}
 
 func prober(s *session.Session) *catalog.Prober { return catalog.NewProber(s, s.Server(), false) }
 
@@ -78,8 +82,8 @@ func (r *Recording) Vet(ctx context.Context, leader *session.Session, items []*s
 	return nil
 }
 
-func (r *Recording) Admit(*session.Session, []*selection.Item) error { return nil }
-func (r *Recording) Begin(*session.Session) error                    { return nil }
+func (r *Recording) Admit(context.Context, *session.Session, []*selection.Item) error { return nil }
+func (r *Recording) Begin(*session.Session) error                                     { return nil }
 
 // Clear removes a ledger that describes objects which are about to go.
 func (r *Recording) Clear(leader *session.Runner) error {

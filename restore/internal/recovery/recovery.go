@@ -33,7 +33,7 @@ type Strategy interface {
 	// Vet is called for each part before anything else, and refuses one that must not run.
 	Vet(ctx context.Context, leader *session.Session, items []*selection.Item) error
 	// Admit is called for each part, after its checks.
-	Admit(leader *session.Session, items []*selection.Item) error
+	Admit(ctx context.Context, leader *session.Session, items []*selection.Item) error
 	// Begin is called after the checks, and before the first change.
 	Begin(leader *session.Session) error
 	// Clear is called before the drops, inside the outer transaction if there is one.
@@ -66,6 +66,8 @@ type Config struct {
 	Ledgers   *Ledgers
 	// Script is for plain SQL.
 	Script Script
+	// FormerOptions is Script.Options as ledgers before format 3 hold it.
+	FormerOptions string
 	// FirstVerbatim is the line from which a script is known to need its session to itself, or 0.
 	FirstVerbatim int64
 

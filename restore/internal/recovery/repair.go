@@ -1,6 +1,8 @@
 package recovery
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"slices"
 
@@ -28,40 +30,57 @@ type repair struct {
 	// emptied holds the families in which some table must be loaded again.
 	emptied   map[*catalog.Family]bool
 	forgotten []ledger.Key
-	truncated []sqltext.Name
+	truncated []holding
 	undos     []journal.Undo
 	// partial holds the records of loads that commit in parts, by dump id.
 	partial map[int][]ledger.Key
 }
 
-func (r *Resuming) repair(leader *session.Session, cat *catalog.Catalog, crashed bool) error {
-	rp := &repair{cfg: &r.cfg, session: leader, catalog: cat, emptied: map[*catalog.Family]bool{}, partial: r.cfg.Journal.Partial()}
-	rp.forgetUnfinishedSplits()
-	if !crashed && len(rp.forgotten) == 0 {
-		return nil
+func (r *Resuming) newRepair(leader *session.Session, cat *catalog.Catalog) *repair {
+	return &repair{cfg: &r.cfg, session: leader, catalog: cat, emptied: map[*catalog.Family]bool{}, partial: r.cfg.Journal.Partial()}
+}
+
+// plan changes nothing. It returns the loads whose rows came from a damaged stream.
+func (rp *repair) plan(crashed bool) (damaged []tableData, err error) {
+	if err := rp.forgetUnfinishedSplits(); err != nil {
+		return nil, err
 	}
-	leader.Begin()
 	if crashed {
 		if err := rp.forgetUnlogged(); err != nil {
-			return err
+			return nil, err
 		}
+	}
+	return rp.forgetDamaged()
+}
+
+func (r *Resuming) repair(ctx context.Context, leader *session.Session, cat *catalog.Catalog, crashed bool) error {
+	rp, isScript := r.newRepair(leader, cat), r.cfg.Generator.IsScript()
+	damaged, err := rp.plan(crashed)
+	if err == nil {
+		err = r.cfg.prove(ctx, rp.forgotten)
+	}
+	// A script's later parts must still learn of the crash.
+	clearsCrash := crashed && !isScript
+	if err != nil || !clearsCrash && len(rp.forgotten) == 0 {
+		return err
+	}
+	if err := rp.emptyDamaged(damaged); err != nil {
+		return err
+	}
+	leader.Begin()
+	if !isScript {
 		if err := rp.removeDependents(); err != nil {
 			return err
 		}
 	}
 	leader.BecomeFirstUser()
-	for _, undo := range rp.undos {
-		if err := leader.Undo(undo); err != nil {
-			return fmt.Errorf("could not remove the rows of an unfinished load: %w", err)
-		}
-	}
-	for _, table := range rp.truncated {
-		leader.SendWithNext("TRUNCATE TABLE ONLY " + r.cfg.Generator.Relation(table))
+	if err := rp.removeRows(); err != nil {
+		return err
 	}
 	for _, key := range rp.forgotten {
 		leader.SendWithNext(ledger.DeleteSQL(key))
 	}
-	if crashed {
+	if clearsCrash {
 		leader.SendWithNext(ledger.ClearCrashSQL)
 	}
 	if err := leader.Commit(); err != nil {
@@ -71,74 +90,39 @@ func (r *Resuming) repair(leader *session.Session, cat *catalog.Catalog, crashed
 	return nil
 }
 
-func (rp *repair) forget(action graph.Action, it *selection.Item) {
-	rp.forgotten = append(rp.forgotten, journal.KeyOf(graph.IDOf(action, it)))
-}
-
-func (rp *repair) forgetUnfinishedSplits() {
-	for _, it := range rp.cfg.Items {
-		keys := rp.partial[it.DumpID]
-		if !slices.Contains(keys, ledger.Key{Kind: ledger.Split, DumpID: it.DumpID}) || rp.cfg.Journal.Done(graph.IDOf(graph.Load, it)) {
-			continue
-		}
-		var transactions []string
-		for _, key := range keys {
-			if id, ok := key.Transaction(); ok {
-				transactions = append(transactions, id)
-			}
-		}
-		if transactions == nil {
-			// Format 1 does not say which rows are ours.
-			rp.truncated = append(rp.truncated, graph.NameOf(it))
-		} else {
-			rp.undos = append(rp.undos, SplitUndo(rp.cfg.Generator, it, transactions))
-		}
-		rp.forgotten = append(rp.forgotten, keys...)
-	}
-}
-
-// forgetUnlogged finds the loads whose rows a crash took. Rows that went
-// through a root may be in any partition, so there the whole family starts over.
-func (rp *repair) forgetUnlogged() error {
-	gen, created := rp.cfg.Generator, rp.cfg.Journal.Created()
-	startsOver := map[*catalog.Family]bool{}
-	var loaded []tableData
-	for _, it := range rp.cfg.Items {
-		if it.Kind == kind.SequenceSet {
-			rp.forget(graph.Define, it)
-		}
-		t := rp.catalog.Tables[graph.NameOf(it)]
-		if it.Kind != kind.TableData || t == nil || !rp.cfg.Journal.Done(graph.IDOf(graph.Load, it)) && rp.partial[it.DumpID] == nil {
-			continue
-		}
-		loaded = append(loaded, tableData{it, t})
-		routed := t.Kind == catalog.Partitioned || gen.LoadsViaRoot(it.Entry)
-		if startsOver[t.Family] || !routed || !slices.ContainsFunc(t.Family.Members, isUnlogged) {
-			continue
-		}
-		startsOver[t.Family] = true
-		for _, member := range t.Family.Members {
-			if member.Kind == catalog.Partitioned || member.Unlogged {
-				continue
-			}
-			if !created[member.Name] {
-				return errkind.Refusef("a crash emptied the unlogged partitions beside %s, which holds rows that are not the archive's; to start over, %s", gen.Describe(it), ledger.StartOver)
-			}
-			rp.truncated = append(rp.truncated, member.Name)
+func (rp *repair) removeRows() error {
+	for _, undo := range rp.undos {
+		if err := rp.session.Undo(undo); err != nil {
+			return fmt.Errorf("could not remove the rows of an unfinished load: %w", err)
 		}
 	}
-	for _, load := range loaded {
-		if load.table.Unlogged || startsOver[load.table.Family] {
-			rp.cfg.Notify.Info("a crash emptied table " + gen.Describe(load.item) + ", so it is loaded again")
-			rp.emptied[load.table.Family] = true
-			rp.forget(graph.Load, load.item)
-			rp.forgotten = append(rp.forgotten, rp.partial[load.item.DumpID]...)
+	for _, h := range rp.truncated {
+		// Others may have written since the plan was made.
+		if ours, err := rp.cfg.lockIfOurs(rp.session, h); !ours {
+			return cmp.Or(err, rp.holdsOtherRows(h.tables[0]))
 		}
+		rp.session.SendWithNext("TRUNCATE TABLE " + rp.cfg.onlyTables(h.tables))
 	}
 	return nil
 }
 
-func isUnlogged(t *catalog.Table) bool { return t.Unlogged }
+func (rp *repair) forget(action graph.Action, it *selection.Item) {
+	rp.forgotten = append(rp.forgotten, journal.KeyOf(graph.IDOf(action, it)))
+}
+
+// reload forgets all of an entry's data. Its table may be nil.
+func (rp *repair) reload(it *selection.Item, t *catalog.Table) {
+	if t != nil {
+		rp.emptied[t.Family] = true
+	}
+	rp.forget(graph.Load, it)
+	rp.forgotten = append(rp.forgotten, rp.partial[it.DumpID]...)
+	for _, evidence := range []ledger.Kind{ledger.Bytes, ledger.Version, ledger.Unchecked, ledger.Damaged} {
+		if has(rp.cfg.Journal, evidence, it) {
+			rp.forgotten = append(rp.forgotten, ledger.Key{Kind: evidence, DumpID: it.DumpID})
+		}
+	}
+}
 
 // removeDependents removes what would act on the rows as they come in again, and
 // did not the first time. Event triggers go first, or they would see all this.
@@ -182,7 +166,7 @@ func (rp *repair) remove(it *selection.Item) error {
 		}
 		// A partition's constraint may have gone with its parent's.
 		if refusal := results[0].Err; refusal != nil && refusal.Code != undefinedObject {
-			return errkind.Refusef("could not remove %s %s to load its table again after a crash: %w; to start over, %s", it.Desc, gen.Describe(it), refusal, ledger.StartOver)
+			return errkind.Refusef("could not remove %s %s to load its table again: %w; to start over, %s", it.Desc, gen.Describe(it), refusal, ledger.StartOver)
 		}
 	}
 	return nil

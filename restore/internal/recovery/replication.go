@@ -17,7 +17,7 @@ func (r *Resuming) isDecoded(leader *session.Session) (bool, error) {
 }
 
 // readyForWriting prepares a ledger that an earlier run left. Replication may have begun since.
-func (r *Resuming) readyForWriting(leader *session.Session, found *ledger.Ledger) error {
+func (r *Resuming) readyForWriting(leader *session.Session, found *ledger.Ledger, id ledger.Identity) error {
 	decoded, err := r.isDecoded(leader)
 	if err != nil || !decoded && !found.Outdated {
 		return err
@@ -28,6 +28,6 @@ func (r *Resuming) readyForWriting(leader *session.Session, found *ledger.Ledger
 				return err
 			}
 		}
-		return ledger.Migrate(leader)
+		return ledger.Migrate(leader, id)
 	})
 }

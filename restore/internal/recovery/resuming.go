@@ -48,7 +48,11 @@ type Resuming struct {
 }
 
 // NewResuming returns the strategy that keeps a ledger.
-func NewResuming(cfg Config) *Resuming { return &Resuming{cfg: cfg, database: DatabaseItem(cfg.Items)} }
+func NewResuming(cfg Config) *Resuming {
+	r := &Resuming{cfg: cfg, database: DatabaseItem(cfg.Items)}
+	cfg.Ledgers.connections = append(cfg.Ledgers.connections, &r.cfg)
+	return r
+}
 
 // DatabaseItem returns the entry that --create makes the database from, or nil.
 func DatabaseItem(items []*selection.Item) *selection.Item {
@@ -61,7 +65,7 @@ func DatabaseItem(items []*selection.Item) *selection.Item {
 func (r *Resuming) Connect(ctx context.Context) (*session.Session, error) {
 	r.former = r.cfg.Opener.Backends()
 	if r.database == nil {
-		return r.open(ctx, "", r.takeUpLedger)
+		return r.open(ctx, "", func(leader *session.Session) error { return r.takeUpLedger(ctx, leader) })
 	}
 	if r.cfg.Items[0] != r.database {
 		return nil, errkind.Refusef("--resume with --create needs the DATABASE entry first: move it to the top of the list")
@@ -70,7 +74,7 @@ func (r *Resuming) Connect(ctx context.Context) (*session.Session, error) {
 	var leader *session.Session
 	err := r.findDatabase(ctx)
 	if err == nil {
-		leader, err = r.open(ctx, r.database.Tag, r.inspectCreated)
+		leader, err = r.open(ctx, r.database.Tag, func(leader *session.Session) error { return r.inspectCreated(ctx, leader) })
 	}
 	switch state := r.cfg.Journal.State(); {
 	case isMissingDatabase(err):
@@ -157,8 +161,8 @@ func (r *Resuming) unlock() {
 }
 
 // inspectCreated looks at the database of --create, which exists already.
-func (r *Resuming) inspectCreated(leader *session.Session) error {
-	if err := r.takeUpLedger(leader); err != nil {
+func (r *Resuming) inspectCreated(ctx context.Context, leader *session.Session) error {
+	if err := r.takeUpLedger(ctx, leader); err != nil {
 		return err
 	}
 	if r.cfg.Journal.State() != journal.InMemory || r.cfg.Generator.Options().Clean {
@@ -175,7 +179,7 @@ func (r *Resuming) inspectCreated(leader *session.Session) error {
 }
 
 // takeUpLedger sets the journal's state and content from the leader's database.
-func (r *Resuming) takeUpLedger(leader *session.Session) error {
+func (r *Resuming) takeUpLedger(ctx context.Context, leader *session.Session) error {
 	j := r.cfg.Journal
 	found, err := ledger.Read(leader)
 	switch {
@@ -195,7 +199,7 @@ func (r *Resuming) takeUpLedger(leader *session.Session) error {
 	j.SetState(journal.Continued)
 	r.cfg.Notify.Info(fmt.Sprintf("continuing from a ledger of %d finished steps", len(found.Records)))
 	unseen := j.Replace(found.Records, r.cfg.Selection)
-	if err := r.readyForWriting(leader, found); err != nil {
+	if err := r.readyForWriting(leader, found, r.cfg.identity()); err != nil {
 		return err
 	}
 	if found.RanLastHook() {
@@ -207,7 +211,7 @@ func (r *Resuming) takeUpLedger(leader *session.Session) error {
 	if err != nil {
 		return err
 	}
-	if err := r.repair(leader, cat, found.Crashed); err != nil {
+	if err := r.repair(ctx, leader, cat, found.Crashed); err != nil {
 		return err
 	}
 	if err := r.refuseOutdated(leader, cat); err != nil {
@@ -226,11 +230,11 @@ func (r *Resuming) warnOfLateCrash(found *ledger.Ledger) {
 
 // An archive is known as a whole when the run connects, and the user has asked for the ledger.
 
-func (r *Resuming) Vet(context.Context, *session.Session, []*selection.Item) error { return nil }
-func (r *Resuming) Admit(*session.Session, []*selection.Item) error                { return nil }
-func (r *Resuming) Clear(*session.Runner) error                                    { return nil }
-func (r *Resuming) MakeWay(context.Context, *session.Session) error                { return nil }
-func (r *Resuming) Keep(*session.Session, []*selection.Item) error                 { return nil }
+func (r *Resuming) Vet(context.Context, *session.Session, []*selection.Item) error   { return nil }
+func (r *Resuming) Admit(context.Context, *session.Session, []*selection.Item) error { return nil }
+func (r *Resuming) Clear(*session.Runner) error                                      { return nil }
+func (r *Resuming) MakeWay(context.Context, *session.Session) error                  { return nil }
+func (r *Resuming) Keep(*session.Session, []*selection.Item) error                   { return nil }
 
 // Begin creates the ledger, unless there is one or its database is yet to be created.
 func (r *Resuming) Begin(leader *session.Session) error {

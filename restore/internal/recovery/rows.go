@@ -91,15 +91,6 @@ func (r *Resuming) peek(leader *session.Session, loads []tableData) ([]catalog.A
 	return leader.QueryEach(queries...)
 }
 
-// recordedRows counts the rows of an entry that no later attempt will send again.
-func (r *Resuming) recordedRows(it *selection.Item) int64 {
-	load, done := r.cfg.Journal.Lookup(graph.Load, it)
-	if !done {
-		load, _ = r.cfg.Journal.Find(ledger.Key{Kind: ledger.InsertsStored, DumpID: it.DumpID})
-	}
-	return load.Rows
-}
-
 // refuseOutdated stops a run whose ledger has outlived the work that it records.
 func (r *Resuming) refuseOutdated(leader *session.Session, cat *catalog.Catalog) error {
 	outdated := func(it *selection.Item, state string) error {
@@ -110,7 +101,7 @@ func (r *Resuming) refuseOutdated(leader *session.Session, cat *catalog.Catalog)
 	for _, it := range r.cfg.Items {
 		name := graph.NameOf(it)
 		t := cat.Tables[name]
-		rows := r.recordedRows(it)
+		rows := r.cfg.Journal.CommittedRows(it)
 		switch {
 		case t == nil && (rows > 0 && it.Kind == kind.TableData || graph.CreatesRelation(it) && created[name]):
 			return outdated(it, "missing")

@@ -67,7 +67,7 @@ func (s *ResumingScript) takeUpLedger(leader *session.Session) (err error) {
 	if err := s.cfg.checkIdentity(s.found); err != nil {
 		return err
 	}
-	if err := s.readyForWriting(leader, s.found); err != nil {
+	if err := s.readyForWriting(leader, s.found, s.found.Identity); err != nil {
 		return err
 	}
 	s.index(s.found)
@@ -80,6 +80,7 @@ func (s *ResumingScript) takeUpLedger(leader *session.Session) (err error) {
 }
 
 func (s *ResumingScript) index(found *ledger.Ledger) {
+	s.found = found
 	s.records = map[int][]ledger.Record{}
 	for _, record := range found.Records {
 		s.records[record.Key.DumpID] = append(s.records[record.Key.DumpID], record)
@@ -106,11 +107,11 @@ func (s *ResumingScript) match(items []*selection.Item) (found, digests []ledger
 		}
 		found = append(found, done...)
 	}
-	return found, digests, nil
+	return found, digests, s.checkFormerList(items, found)
 }
 
 // Admit takes up what earlier runs did of a part, and notes its entries in the ledger.
-func (s *ResumingScript) Admit(leader *session.Session, items []*selection.Item) error {
+func (s *ResumingScript) Admit(ctx context.Context, leader *session.Session, items []*selection.Item) error {
 	r, j := s.Resuming, s.cfg.Journal
 	r.cfg.Items = items
 	found, digests, err := s.match(items)
@@ -121,7 +122,7 @@ func (s *ResumingScript) Admit(leader *session.Session, items []*selection.Item)
 	unseen := j.Adopt(found, selection.Of(items))
 	if len(found) > 0 && !s.found.RanLastHook() {
 		r.cfg.Notify.Info(fmt.Sprintf("continuing from a ledger that has %d finished steps for the entries from line %d", len(found), items[0].Text.Line))
-		if err := s.repairPart(leader); err != nil {
+		if err := s.repairPart(ctx, leader); err != nil {
 			return err
 		}
 	}
@@ -138,32 +139,15 @@ func (s *ResumingScript) Admit(leader *session.Session, items []*selection.Item)
 	return s.note(leader, append(digests, s.inferred...))
 }
 
-// repairPart cannot load unlogged tables again after a crash, as it does for an
-// archive, since what depends on them may be in a part that has not been read.
-// refuseOutdated finds that they are empty, unless their rows may rightly be elsewhere.
-func (s *ResumingScript) repairPart(leader *session.Session) error {
-	r := s.Resuming
+func (s *ResumingScript) repairPart(ctx context.Context, leader *session.Session) error {
 	cat, err := catalog.Read(leader, leader.Server())
 	if err != nil {
 		return err
 	}
-	for _, it := range r.cfg.Items {
-		t := cat.Tables[graph.NameOf(it)]
-		switch {
-		case !s.found.Crashed:
-		case it.Kind == kind.SequenceSet:
-			key := journal.KeyOf(graph.IDOf(graph.Define, it))
-			leader.SendWithNext(ledger.DeleteSQL(key))
-			r.cfg.Journal.Forget([]ledger.Key{key})
-		case t == nil || r.recordedRows(it) == 0 || !slices.ContainsFunc(t.Family.Members, isUnlogged):
-		case len(t.Family.Members) > 1 || t.Triggers || t.RowSecurity:
-			return errkind.Refusef("a crash emptied the unlogged tables that held rows of %s; to start over, %s", r.cfg.Generator.Describe(it), ledger.StartOver)
-		}
-	}
-	if err := r.repair(leader, cat, false); err != nil {
+	if err := s.repair(ctx, leader, cat, s.found.Crashed); err != nil {
 		return err
 	}
-	return r.refuseOutdated(leader, cat)
+	return s.refuseOutdated(leader, cat)
 }
 
 // note creates the ledger if there is none, and replaces some of its digests.

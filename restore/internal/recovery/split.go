@@ -2,10 +2,13 @@ package recovery
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
+	"github.com/pgrush/pgrush/restore/internal/errkind"
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/journal"
+	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
 )
@@ -51,4 +54,65 @@ func SplitUndo(gen *sqlgen.Generator, it *selection.Item, transactions []string)
 		Fallback: plain,
 		Leftover: "table " + gen.Describe(it) + " may hold part of its rows; before loading it again, remove them with " + gen.Encoding().ToUTF8(plain),
 	}
+}
+
+func (rp *repair) forgetUnfinishedSplits() error {
+	for _, it := range rp.cfg.Items {
+		split, found := rp.cfg.Journal.Find(ledger.Key{Kind: ledger.Split, DumpID: it.DumpID})
+		if !found || rp.cfg.Journal.Done(graph.IDOf(graph.Load, it)) {
+			continue
+		}
+		transactions, err := rp.transactionsOf(it, split.Rows)
+		if err != nil {
+			return err
+		}
+		rp.undos = append(rp.undos, SplitUndo(rp.cfg.Generator, it, transactions))
+		rp.reload(it, nil)
+	}
+	return nil
+}
+
+// idReuse is a safe part of the distance at which a row's short transaction id comes round again.
+const idReuse = 1 << 31
+
+// transactionsOf returns the ids that a split's rows carry, and no other rows. first is the whole id of its first, or 0.
+func (rp *repair) transactionsOf(it *selection.Item, first int64) (ids []string, err error) {
+	for _, key := range rp.partial[it.DumpID] {
+		if id, ok := key.Transaction(); ok {
+			ids = append(ids, id)
+		}
+	}
+	if ids != nil && first == 0 {
+		return ids, nil
+	}
+	if ids != nil {
+		rows, err := rp.session.Query("SELECT pg_catalog.txid_snapshot_xmax(pg_catalog.txid_current_snapshot())")
+		if err != nil {
+			return nil, err
+		}
+		if next, _ := strconv.ParseInt(rows[0][0], 10, 64); first < next && next-first < idReuse {
+			return ids, nil
+		}
+	}
+	return rp.frozenTransaction(it)
+}
+
+// frozenTransaction is for a ledger that names no transactions, as in format 1, or none that can be trusted.
+// The split began with TRUNCATE, whose transaction the table's own row in the catalog still shows.
+func (rp *repair) frozenTransaction(it *selection.Item) (ids []string, err error) {
+	gen := rp.cfg.Generator
+	name, _ := graph.Target(gen.Dialect(), it)
+	table := gen.Relation(name)
+	writers, err := rp.session.Query(`SELECT writer, (SELECT xmin::pg_catalog.text = writer OR relfilenode = oid FROM pg_catalog.pg_class WHERE oid = ` +
+		gen.Dialect().Literal(table) + `::pg_catalog.regclass) FROM (SELECT DISTINCT xmin::pg_catalog.text FROM ONLY ` + table + `) writers (writer)`)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("could not remove the rows of an unfinished load: %w", err)
+	case len(writers) == 0:
+		return nil, nil
+	case len(writers) == 1 && writers[0][1] == "t":
+		return writers[0][:1], nil
+	}
+	return nil, errkind.Refusef("table %s was half loaded, and the ledger does not say which of its rows are the archive's; nothing was removed: "+
+		"save any that others wrote, empty it and run the same command again", gen.Describe(it))
 }

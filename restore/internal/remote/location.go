@@ -19,6 +19,7 @@ type Location struct {
 	client   *Client
 	address  Address
 	unpinned sync.Once
+	folder   *folder // that holds a directory archive's files
 	// file is what Open found, unless that is a folder.
 	file *object
 }
@@ -53,6 +54,7 @@ func (l *Location) Stats() Stats {
 // Parent is for a URL that names a table of contents, to which the folder's files must then belong.
 func (l *Location) Parent(pool *readahead.Pool) store.Folder {
 	f := &folder{location: l, pool: pool, address: l.address.Parent()}
+	l.folder = f
 	if l.file != nil {
 		f.witness.toc.Store(l.file)
 		f.noteStart(l.file)
@@ -63,6 +65,7 @@ func (l *Location) Parent(pool *readahead.Pool) store.Folder {
 // Open takes a URL for a folder if it ends in a slash, or if it is no file and has a toc.dat beneath it.
 func (l *Location) Open(ctx context.Context, pool *readahead.Pool) (store.Content, error) {
 	asFolder := &folder{location: l, pool: pool, address: l.address}
+	l.folder = asFolder
 	if strings.HasSuffix(l.address.String(), "/") {
 		return store.Content{Folder: asFolder}, nil
 	}

@@ -13,11 +13,19 @@ func keyed(records []ledger.Record) []ledger.Record {
 	return slices.DeleteFunc(records, func(r ledger.Record) bool { return r.Key == ledger.Key{} })
 }
 
+// withEvidence adds to some records of a task those of its data.
+func (r *Runner) withEvidence(t *Task, records ...ledger.Record) []ledger.Record {
+	if t.Evidence == nil || !r.Records() || t.Outcome.Key == (ledger.Key{}) {
+		return records
+	}
+	return append(records, t.Evidence()...)
+}
+
 // commitRecorded commits the open transaction only together with the records.
 func (s *Session) commitRecorded(records []ledger.Record) error {
 	if records = keyed(records); len(records) > 0 {
 		s.BecomeFirstUser()
-		s.Savepoint()
+		s.Savepoint() // the records' transaction id is then younger than any of their work
 		s.SendWithNext(ledger.InsertSQL(records))
 	}
 	return s.Commit()
@@ -105,7 +113,7 @@ func (r *Runner) tryGuarded(tasks []*Task) (done bool, err error) {
 func (r *Runner) commitTasks(tasks []*Task) error {
 	var records []ledger.Record
 	for _, t := range tasks {
-		records = append(records, t.Outcome.Record())
+		records = append(records, r.withEvidence(t, t.Outcome.Record())...)
 	}
 	if err := r.Commit(records...); err != nil {
 		return err

@@ -107,7 +107,7 @@ func (r *Runner) runKeepingWork(t *Task) error {
 	if _, stopped := errors.AsType[*journal.StopError](err); !stopped {
 		return r.endTask(t, err)
 	}
-	if commitErr := r.Commit(t.Outcome.Record()); commitErr != nil {
+	if commitErr := r.Commit(r.withEvidence(t, t.Outcome.Record())...); commitErr != nil {
 		return r.endTask(t, commitErr)
 	}
 	return err
@@ -124,7 +124,7 @@ func (r *Runner) beginTask(t *Task) {
 // endTask commits a task's own transaction, unless err has ended the attempt.
 func (r *Runner) endTask(t *Task, err error) error {
 	if err == nil {
-		err = r.Commit(t.Outcome.Record())
+		err = r.Commit(r.withEvidence(t, t.Outcome.Record())...)
 	}
 	if err != nil {
 		t.Outcome.Rows = t.CommittedRows

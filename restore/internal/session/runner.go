@@ -91,7 +91,7 @@ func (r *Runner) Commit(records ...ledger.Record) error { return r.regime.commit
 
 // CommitPart commits what a task has done so far, and goes on in a new transaction.
 func (r *Runner) CommitPart(t *Task, records ...ledger.Record) error {
-	if err := r.Commit(records...); err != nil {
+	if err := r.Commit(r.withEvidence(t, records...)...); err != nil {
 		return err
 	}
 	t.CommittedRows = t.Outcome.Rows

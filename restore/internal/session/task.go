@@ -53,6 +53,9 @@ type Task struct {
 	// CommittedRows is the part of Outcome.Rows that stays if the task is cut short.
 	CommittedRows int64
 
+	// Evidence, if set, returns the records that say which data the task has read.
+	Evidence func() []ledger.Record
+
 	// Release lets go of the task's data. It may be called again.
 	Release func()
 	// Stored, if set, counts the archive bytes that the task has read.

@@ -1,0 +1,63 @@
+package restore
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/pgrush/pgrush/restore/internal/graph"
+	"github.com/pgrush/pgrush/restore/internal/input"
+	"github.com/pgrush/pgrush/restore/internal/journal"
+	"github.com/pgrush/pgrush/restore/internal/recovery"
+)
+
+// restoreSoundly starts once more if the restore finds that an earlier run loaded damaged
+// data. It has read past that by then, and the ledger says what must be loaded again.
+func (o *Options) restoreSoundly(ctx context.Context, a *input.Archive, report *Report, start time.Time) error {
+	untouched := *report
+	err := o.restore(ctx, a, report, start)
+	if !errors.Is(err, recovery.ErrLoadedDamage) || !a.Rereadable() {
+		return err
+	}
+	o.warn(recovery.ErrLoadedDamage.Error()+", so all that came from there is loaded again", "")
+	again, err := o.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = again.Close() }()
+	*report = untouched
+	return o.restore(ctx, again, report, start)
+}
+
+func (o *Options) checkWrapper(ctx context.Context) error {
+	o.info("checking the compressed input, because its rows will join others")
+	quiet := *o
+	quiet.OnEvent = nil
+	again, err := quiet.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = again.Close() }()
+	return again.CheckWrapper(ctx)
+}
+
+// discard notes that the rows of some entries have been removed again.
+func (r *Report) discard(dumpIDs []int) {
+	slices.Sort(dumpIDs)
+	for i := range r.Entries {
+		e := &r.Entries[i]
+		if _, discarded := slices.BinarySearch(dumpIDs, e.ID); !discarded {
+			continue
+		}
+		if e.Method == string(graph.MethodResumed) {
+			r.EarlierRows -= e.Rows
+		} else {
+			r.Rows -= e.Rows
+		}
+		if !e.Failed {
+			r.NotLoaded = append(r.NotLoaded, NotLoaded{EntryRef: e.EntryRef, Reason: string(journal.Unfinished)})
+		}
+		e.Rows = 0
+	}
+}

@@ -1,0 +1,114 @@
+package recovery
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/pgrush/pgrush/restore/internal/catalog"
+	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/graph"
+	"github.com/pgrush/pgrush/restore/internal/kind"
+	"github.com/pgrush/pgrush/restore/internal/ledger"
+	"github.com/pgrush/pgrush/restore/internal/sqltext"
+)
+
+// forgetUnlogged finds the loads whose rows a crash took. Rows that went
+// through a root may be in any partition, so there the whole family starts over.
+func (rp *repair) forgetUnlogged() error {
+	if err := rp.forgetUnloggedSequences(); err != nil {
+		return err
+	}
+	var families []*catalog.Family
+	loadsOf := map[*catalog.Family][]tableData{}
+	for _, it := range rp.cfg.Items {
+		t := rp.catalog.Tables[graph.NameOf(it)]
+		if it.Kind != kind.TableData || t == nil || !rp.cfg.Journal.Done(graph.IDOf(graph.Load, it)) && rp.partial[it.DumpID] == nil {
+			continue
+		}
+		if loadsOf[t.Family] == nil {
+			families = append(families, t.Family)
+		}
+		loadsOf[t.Family] = append(loadsOf[t.Family], tableData{it, t})
+	}
+	for _, family := range families {
+		if err := rp.forgetInFamily(family, loadsOf[family]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (rp *repair) forgetInFamily(family *catalog.Family, loads []tableData) error {
+	gen := rp.cfg.Generator
+	startsOver := slices.ContainsFunc(family.Members, isUnlogged) && slices.ContainsFunc(loads, rp.cfg.isRouted)
+	for _, load := range loads {
+		switch {
+		case !startsOver && !load.table.Unlogged:
+		case !gen.IsScript():
+			rp.cfg.Notify.Info("a crash emptied table " + gen.Describe(load.item) + ", so it is loaded again")
+			rp.reload(load.item, load.table)
+		case rp.cfg.Journal.CommittedRows(load.item) > 0:
+			// What depends on the table may be in a part that has not been read.
+			return errkind.Refusef("a crash emptied the unlogged tables that held rows of %s; to start over, %s", gen.Describe(load.item), ledger.StartOver)
+		}
+	}
+	if !startsOver || gen.IsScript() {
+		return nil
+	}
+	logged := holding{
+		tables: slices.DeleteFunc(slices.Clone(family.Members), func(t *catalog.Table) bool { return t.Kind == catalog.Partitioned || t.Unlogged }),
+		loads:  slices.DeleteFunc(slices.Clone(loads), func(load tableData) bool { return load.table.Unlogged }),
+	}
+	if len(logged.tables) == 0 {
+		return nil
+	}
+	hashed, err := rp.isHashed(family)
+	if err != nil {
+		return err
+	}
+	if hashed { // a key may hash otherwise than where it was dumped, as an enum does
+		logged.loads = slices.DeleteFunc(slices.Clone(loads), func(load tableData) bool { return rp.cfg.Journal.CommittedRows(load.item) == 0 })
+		logged.scattered = true
+	}
+	if ours, err := rp.cfg.isOurs(rp.session, logged); !ours {
+		return cmp.Or(err, rp.holdsOtherRows(logged.tables[0]))
+	}
+	rp.truncated = append(rp.truncated, logged)
+	return nil
+}
+
+func (rp *repair) isHashed(family *catalog.Family) (bool, error) {
+	oids := make([]string, len(family.Members))
+	for i, t := range family.Members {
+		oids[i] = t.OID
+	}
+	rows, err := rp.session.Query("SELECT FROM pg_catalog.pg_partitioned_table WHERE partstrat = 'h' AND partrelid = ANY ('{" + strings.Join(oids, ",") + "}')")
+	return len(rows) > 0, err
+}
+
+func (rp *repair) holdsOtherRows(t *catalog.Table) error {
+	gen := rp.cfg.Generator
+	return errkind.Refusef("a crash emptied the unlogged partitions beside table %s, so all must be loaded again, and they hold rows that may not be the archive's; nothing was removed: "+
+		"save those rows, empty the partitioned table and run the same command again, or to start over, %s", gen.Encoding().ToUTF8(gen.Relation(t.Name)), ledger.StartOver)
+}
+
+// forgetUnloggedSequences leaves the others alone: their values survive, and other sessions may have drawn from them since.
+func (rp *repair) forgetUnloggedSequences() error {
+	answers, err := rp.session.Inspect(`SELECT nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind = 'S' AND relpersistence = 'u'`)
+	if err != nil {
+		return err
+	}
+	unlogged := map[sqltext.Name]bool{}
+	for _, row := range answers[0] {
+		unlogged[sqltext.Name{Schema: row[0], Name: row[1]}] = true
+	}
+	for _, it := range rp.cfg.Items {
+		if it.Kind == kind.SequenceSet && unlogged[graph.NameOf(it)] {
+			rp.forget(graph.Define, it)
+		}
+	}
+	return nil
+}
+
+func isUnlogged(t *catalog.Table) bool { return t.Unlogged }
