@@ -117,7 +117,7 @@ func TestResumeWithCleanAddsToNoTableThatIsNotDropped(t *testing.T) {
 	db := sourceOf(t, "CREATE TABLE log AS SELECT 'once' AS line")
 	o := flagged(t, db, db.dump(t), "-c --section=data")
 	o.Load.Resume = true
-	wantRefusal(t, o, "to start over delete its rows")
+	wantRefusal(t, o, "pass --on-conflict-do-nothing")
 	db.want(t, "TABLE log", "once")
 }
 
