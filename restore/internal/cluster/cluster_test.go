@@ -42,7 +42,7 @@ func (d databases) restore(t *testing.T, script string) (said []string, err erro
 		},
 		Target: &Target{Dial: d.dial, Notify: quiet, facts: &Facts{Database: "postgres", BootstrapRole: "admin"}},
 
-		Precheck: func(context.Context) ([]stages.Replacement, error) { said = append(said, "checked"); return nil, nil },
+		Precheck: func(context.Context) (*stages.Script, error) { said = append(said, "checked"); return nil, nil },
 		Done:     func(engine.Account) {},
 	}).Run(t.Context())
 	return said, err
