@@ -184,3 +184,19 @@ func TestMappedRolesKeepWorkingPasswords(t *testing.T) {
 		db.exec(t, "DROP ROLE "+role)
 	}
 }
+
+func TestCompressedChunksAreNotPassedOver(t *testing.T) {
+	forEachDump(t, []dumpKind{customDump, plainDump}, func(t *testing.T, k dumpKind) {
+		source := sourceOf(t, `CREATE SCHEMA _timescaledb_internal; CREATE TABLE metrics (at date, v int[] DEFAULT ARRAY[1, 2], CHECK (true)); CREATE TABLE other (at date, w int);
+			CREATE TABLE _timescaledb_internal.chunk_1 () INHERITS (metrics); CREATE TABLE _timescaledb_internal.chunk_2 () INHERITS (other);
+			CREATE TABLE _timescaledb_internal.packed (_ts_meta_count int, at bytea, v bytea)`)
+		o := k.options(t, source, newDatabase(t, source.server))
+		copied := o
+		copied.Select.Tables, copied.Rename.IntoSchema = []string{"metrics"}, "copy"
+		wantRefusal(t, copied, "only a whole restore")
+		o.Select.ExcludeTableData = []string{"metrics"}
+		wantRefusal(t, o, `"_timescaledb_internal.packed" may hold compressed rows`)
+		o.Select.ExcludeTableData = []string{"metrics", "other", "packed"}
+		mustSucceed(t, o)
+	})
+}

@@ -49,7 +49,7 @@ func (o object) bySignature() object {
 	words := []string{name}
 	for s := psql.DefaultDialect().Scan(strings.TrimSuffix(strings.TrimPrefix(arguments, "("), ")")); !s.Done(); {
 		if s.Accept("DEFAULT") {
-			skipDefault(s)
+			objects.SkipElement(s)
 		} else if word, isName := s.Identifier(); isName {
 			words = append(words, objects.OnOneLine(word))
 		} else if !s.Accept("*") {
@@ -59,17 +59,6 @@ func (o object) bySignature() object {
 	}
 	o.tag = strings.Join(words, "\x00") + "\x00"
 	return o
-}
-
-// skipDefault consumes an expression, and stops on the comma after it.
-func skipDefault(s *sqltext.Scanner) {
-	for depth := 0; !s.Done() && (depth > 0 || !s.At(",")); s.Advance() {
-		if s.AtAny("(", "[") {
-			depth++
-		} else if s.AtAny(")", "]") {
-			depth--
-		}
-	}
 }
 
 // maxNameBytes is more than a name can take in any encoding.

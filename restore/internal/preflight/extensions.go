@@ -24,7 +24,7 @@ func (c *checker) checkExtensions() {
 
 // installs reports whether an extension's entry, which says IF NOT EXISTS, has any work to do.
 func (c *checker) installs(extension *selection.Item) bool {
-	return c.target.installed.lacks(extension.Tag) || c.drops[extension.DumpID]
+	return c.target.installed.lacks(extension.Tag) && !extension.Tentative || c.drops[extension.DumpID]
 }
 
 // schemaOf returns the schema that an extension is put into, or "".

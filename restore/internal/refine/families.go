@@ -87,6 +87,22 @@ func (db *Database) askTarget() error {
 	return nil
 }
 
+// checkHypertables refuses to pass over rows that TimescaleDB has compressed.
+func (db *Database) checkHypertables(batch []*objects.Object) error {
+	if db.opts.OnlyReads || db.opts.Select.NoData || !db.opts.followsFamilies() {
+		return nil
+	}
+	if hypertable, stray, found := subset.StrayCompressedRows(db.ix, batch, db.losesRows); found {
+		return errkind.Refusef("table %s may hold compressed rows of the excluded hypertable %s; exclude it and the others like it too",
+			db.ix.Quote(stray), db.ix.Quote(hypertable))
+	}
+	if hypertable, stray, found := subset.StrayCompressedRows(db.ix, batch, func(name sqltext.Name) bool { return db.picked[name] || db.losesRows(name) }); found {
+		return errkind.Refusef("table %s may hold compressed rows of hypertable %s, which only a whole restore can read; "+
+			"restore all into another database, or go without those rows by --exclude-table", db.ix.Quote(stray), db.ix.Quote(hypertable))
+	}
+	return nil
+}
+
 // checkStrangers follows the last entry. It refuses where an option may have missed a child that nothing describes.
 func (db *Database) checkStrangers() error {
 	if db.opts.OnlyReads || db.opts.Select.NoData {

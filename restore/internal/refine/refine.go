@@ -164,10 +164,12 @@ func (db *Database) refineTogether(batch []*objects.Object) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := db.exclude(batch); err != nil || picked == nil {
+	if picked != nil {
+		db.picked = picked.Tables
+	}
+	if err := cmp.Or(db.exclude(batch), db.checkHypertables(batch)); err != nil || picked == nil {
 		return err
 	}
-	db.picked = picked.Tables
 	db.spareSequences(picked.Own)
 	if db.schema != "" {
 		err = db.move(picked)

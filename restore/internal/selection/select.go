@@ -54,6 +54,8 @@ type Item struct {
 	OnlyDropped bool
 	// Conditional says that its SQL does nothing if the target has the object, or cannot take it.
 	Conditional bool
+	// Tentative marks a Conditional extension that may not be needed, and whose SQL cannot fail.
+	Tentative bool
 	// CreatesSchema says that its SQL first creates its schema, if the target lacks that.
 	CreatesSchema bool
 	Rows          RowFilter

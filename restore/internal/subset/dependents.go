@@ -36,6 +36,7 @@ type Picked struct {
 	Tables objects.Set
 
 	conditional []conditional
+	needs       needs
 }
 
 // conditional is an entry whose creation depends on what the target has.
@@ -175,6 +176,7 @@ func (p *picker) addConditional(o *objects.Object, condition, drop string) []*ob
 // addNeeds picks what some entries need, and what that needs in turn.
 func (p *picker) addNeeds(queue []*objects.Object) {
 	needs, seen := newNeeds(p.ix), map[*objects.Object]bool{}
+	p.picked.needs = needs
 	for ; len(queue) > 0; queue = queue[1:] {
 		o := queue[0]
 		found := append(needs.of(o), p.missingParents(o)...)
@@ -269,9 +271,15 @@ func (p *Picked) Guard(gen *sqlgen.Generator) error {
 		if !c.object.Item.Wanted() {
 			continue
 		}
-		if err := guard(gen, c.object, c.riders, c.condition, c.drop); err != nil {
+		statements, err := statementsOf(gen, c.object, c.riders)
+		if err != nil {
 			return err
 		}
+		sql := onlyIf(c.condition, statements...)
+		if sought := p.needs.guessed[c.object]; len(sought) > 0 && !p.needs.certain[c.object] {
+			sql, c.object.Item.Tentative = tryExtension(gen.Dialect(), c.condition, sought, statements), true
+		}
+		c.object.Item.MakeConditional(sql, c.drop)
 		for _, rider := range c.riders {
 			rider.Item.LeaveOut()
 		}

@@ -105,10 +105,12 @@ func CreateSchema(d sqltext.Dialect, name string) string {
 func onlyIf(condition string, statements ...string) string {
 	body := "BEGIN\nIF " + condition + " THEN\n"
 	for _, sql := range statements {
-		body += "EXECUTE " + dollarQuoted(strings.TrimSpace(sql)) + ";\n"
+		body += execute(sql)
 	}
 	return "DO " + dollarQuoted(body+"END IF;\nEND") + ";"
 }
+
+func execute(sql string) string { return "EXECUTE " + dollarQuoted(strings.TrimSpace(sql)) + ";\n" }
 
 func dollarQuoted(text string) string {
 	tag := "$q"
@@ -118,16 +120,16 @@ func dollarQuoted(text string) string {
 	return tag + "$" + text + tag + "$"
 }
 
-// guard makes an entry conditional. Its owner and its riders go into the same
-// statement, so that they never touch an object which the target had already.
-func guard(gen *sqlgen.Generator, o *objects.Object, riders []*objects.Object, condition, drop string) error {
+// statementsOf returns all that a conditional entry sends. Its owner and its riders
+// are among that, so that they never touch an object which the target had already.
+func statementsOf(gen *sqlgen.Generator, o *objects.Object, riders []*objects.Object) ([]string, error) {
 	var state sqlgen.State
 	var all []sqlgen.Statement
 	gen.Prepare(&state, o.Item)
 	for _, entry := range slices.Concat([]*objects.Object{o}, riders) {
 		statements, err := gen.Create(&state, entry.Item)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		all = append(all, statements...)
 	}
@@ -135,6 +137,5 @@ func guard(gen *sqlgen.Generator, o *objects.Object, riders []*objects.Object, c
 	for _, statement := range append(all, gen.Prepare(&state, o.Item)...) {
 		sql = append(sql, statement.SQL)
 	}
-	o.Item.MakeConditional(onlyIf(condition, sql...), drop)
-	return nil
+	return sql, nil
 }

@@ -9,16 +9,18 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
 
-// needs finds what an entry cannot be created without. It errs towards too
-// much, since nothing that it finds replaces an object of the target.
+// needs finds what an entry cannot be created without. Nothing that it finds replaces an object of the target.
 type needs struct {
 	ix *objects.Index
 	// extensions holds the dump's extensions by their schema.
 	extensions map[string][]*objects.Object
+	// guessed holds, for each extension that is only one of several candidates, the objects that are sought.
+	guessed map[*objects.Object][]sqltext.Name
+	certain map[*objects.Object]bool
 }
 
 func newNeeds(ix *objects.Index) needs {
-	n := needs{ix, map[string][]*objects.Object{}}
+	n := needs{ix, map[string][]*objects.Object{}, map[*objects.Object][]sqltext.Name{}, map[*objects.Object]bool{}}
 	for _, o := range ix.Objects {
 		if o.Item.Kind != kind.Extension {
 			continue
@@ -34,18 +36,33 @@ func newNeeds(ix *objects.Index) needs {
 // of returns what an entry needs directly. Tables are never among it: an empty one would only hide that it is missing.
 func (n needs) of(o *objects.Object) []*objects.Object {
 	found := n.ix.Recorded(o)
+	var guesses []*objects.Object
 	for m := range objects.Mentions(n.ix.Dialect, o.Item.Defn) {
 		own := n.named(m.Name)
 		if len(own) == 0 && lacksRecords(o) {
-			own = n.extensionsFor(m.Name)
+			if own = n.extensionsFor(m.Name); len(own) > 1 {
+				n.guess(own, m.Name)
+				guesses, own = append(guesses, own...), nil
+			}
 		}
 		found = append(found, own...)
 	}
 	found = append(found, n.unqualified(o)...)
-	return slices.DeleteFunc(found, func(need *objects.Object) bool {
+	for _, need := range found {
+		n.certain[need] = n.certain[need] || need.ID != o.ID // a comment does not make its extension needed
+	}
+	return slices.DeleteFunc(append(found, guesses...), func(need *objects.Object) bool {
 		_, listed := catalogs[need.ID.Kind]
 		return !listed || need.Rider || need.ID.Kind == kind.Table && need.Item.Kind != kind.Sequence
 	})
+}
+
+func (n needs) guess(extensions []*objects.Object, sought sqltext.Name) {
+	for _, extension := range extensions {
+		if !slices.Contains(n.guessed[extension], sought) {
+			n.guessed[extension] = append(n.guessed[extension], sought)
+		}
+	}
 }
 
 // lacksRecords reports whether the dump omits the extensions that an entry
@@ -56,21 +73,11 @@ func lacksRecords(o *objects.Object) bool {
 
 // named returns the objects of any kind that have a name.
 func (n needs) named(name sqltext.Name) (found []*objects.Object) {
+	found = slices.Clone(n.ix.Creators(objects.ID{Kind: kind.Statistics, Name: name}))
 	for k := range catalogs {
 		found = append(found, n.ix.Creators(objects.ID{Kind: k, Name: name})...)
 	}
 	return found
-}
-
-// extensionsFor returns those that may hold an object which the dump uses and does not create.
-func (n needs) extensionsFor(name sqltext.Name) []*objects.Object {
-	candidates := n.extensions[name.Schema]
-	for i, extension := range candidates {
-		if extension.ID.Name.Name == name.Name {
-			return candidates[i : i+1]
-		}
-	}
-	return candidates
 }
 
 // unqualified finds what Mentions does not: an extension's schema, the extension
@@ -88,7 +95,12 @@ func (n needs) unqualified(o *objects.Object) (found []*objects.Object) {
 		case lacksRecords(o) && (s.Accept("LANGUAGE") || s.Accept("USING")):
 			name, _ := s.Identifier()
 			add(kind.Extension, name)
-			add(kind.Extension, "btree_"+name)
+			ahead := *s
+			if keys, ok := ahead.Group(); ok && (name == "gin" || name == "gist") && n.needsBtreeClasses(o.Table, keys) {
+				add(kind.Extension, "btree_"+name)
+			}
+		case s.Accept("WITHOUT", "OVERLAPS"):
+			add(kind.Extension, "btree_gist")
 		case s.Token().Kind == sqltext.DollarString:
 			_, body, _ := strings.Cut(s.Text()[1:], "$")
 			for m := range objects.Mentions(d, body) {
