@@ -158,6 +158,29 @@ func TestStatisticsQuoteNoRowThatIsLeftOut(t *testing.T) {
 	}
 }
 
+func TestStatisticsQuoteNoRowOfAnExcludedSchema(t *testing.T) {
+	needsVersion(t, 18)
+	forEachDump(t, []dumpKind{customDump, pipedDump}, func(t *testing.T, k dumpKind) {
+		source := sourceOf(t, `CREATE SCHEMA hidden; CREATE TABLE parent (v text); CREATE TABLE hidden.child () INHERITS (parent); CREATE TABLE open (v text);
+			INSERT INTO hidden.child VALUES ('secret'); INSERT INTO open VALUES ('open'); CREATE MATERIALIZED VIEW seen AS TABLE parent; ANALYZE`)
+		db := newDatabase(t, source.server)
+		o := k.options(t, source, db, "--statistics")
+		o.Select.ExcludeSchemas = []string{"hidden"}
+		mustSucceed(t, o)
+		db.want(t, "SELECT tablename FROM pg_stats WHERE schemaname = 'public'", "open")
+	})
+}
+
+func TestADumpOfSomeTablesLearnsTheOthersFromTheTarget(t *testing.T) {
+	t.Parallel()
+	source := families(t)
+	db := changed(t, source, "TRUNCATE log")
+	o := customDump.options(t, source, db, "-t", "store.last")
+	o.Select.NoSchema, o.Select.ExcludeTableData = true, []string{"log"}
+	mustSucceed(t, o)
+	db.want(t, "SELECT count(*) FROM log", "0")
+}
+
 func TestMappedRolesKeepWorkingPasswords(t *testing.T) {
 	t.Parallel()
 	db := newDatabase(t, sharedServer(t, installed))

@@ -150,6 +150,7 @@ func TestOptionsHoldForAddedSQL(t *testing.T) {
 		{emptied, "INSERT INTO public.seen VALUES ('added');", "may add excluded rows"},
 		{emptied, "BEGIN; INSERT INTO public.open VALUES ('x'); INSERT INTO public.secret (v) VALUES ('added'); COMMIT;", "may add excluded rows"},
 		{emptied, "SET search_path = public, hidden; INSERT INTO notes VALUES ('added');", "may add excluded rows"},
+		{emptied, "INSERT INTO postgres.public.secret (v) VALUES ('added');", "may add excluded rows"},
 		{emptied, "SELECT public.note('added');", "may add excluded rows"},
 		{emptied, "CREATE TABLE hidden.fresh AS SELECT 'added';", "may add excluded rows"},
 		{emptied, "DO $$BEGIN EXECUTE 'INSERT INTO public.sec' || 'ret (v) VALUES (''added'')'; END$$;", "builds statements"},
@@ -171,6 +172,22 @@ func TestOptionsHoldForAddedSQL(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestRowsAheadOfTheirPartitionsAttachmentAreLeftOut(t *testing.T) {
+	t.Parallel()
+	source := sourceOf(t, editableSQL)
+	const next = "--\n-- Name: log_2; Type: TABLE;"
+	text := readFile(t, source.dump(t, "-Fp"))
+	if !strings.Contains(text, next) {
+		t.Fatalf("the dump lacks %q", next)
+	}
+	db := newDatabase(t, source.server)
+	o := optionsInto(db, "", oneJob)
+	o.Source = restore.Source{Reader: pipeFrom(t, saveScript(t, strings.Replace(text, next, "INSERT INTO public.log_1 VALUES (1, 'added');\n"+next, 1)))}
+	o.Select.ExcludeTableData = []string{"log"}
+	mustSucceed(t, o)
+	db.want(t, "SELECT count(*), (TABLE open) FROM log", "0|open")
 }
 
 func TestAnEditIsRefusedBeforeAnyChange(t *testing.T) {

@@ -94,7 +94,8 @@ func (o *Options) refuseRowFilter() error {
 func (o *Options) newRefiner(selectOptions selection.Options) *refine.Refiner {
 	s := &o.Select
 	note := s.WarnOfDependents && len(s.Tables) > 0 && !s.WithDependents && o.Rename.IntoSchema == ""
-	if o.refinement() == "" && !note {
+	// -N needs one for the statistics in other schemas that quote its rows.
+	if o.refinement() == "" && !note && len(s.ExcludeSchemas) == 0 {
 		return nil
 	}
 	patterns, _ := s.patterns() // Validate has read them

@@ -194,10 +194,10 @@ func (r *Reader) watchUnheaded(entry *Entry, first *psql.Element, continues func
 // startOfInsert returns the table of an INSERT, and its text as far as the byte that ends the name.
 func (in context) startOfInsert(sql []byte) (sqltext.Name, []byte) {
 	insert, ok := objects.ParseInsert(in.dialect, string(sql), in.schema)
-	if !ok {
-		return sqltext.Name{}, nil
+	if !ok || insert.Span.End == len(sql) || !strings.ContainsRune("( \t\n", rune(sql[insert.Span.End])) || in.dialect.Scan(string(sql[insert.Span.End:])).At(".") {
+		return sqltext.Name{}, nil // the name may go on
 	}
-	return insert.Table, bytes.Clone(sql[:min(insert.Span.End+1, len(sql))])
+	return insert.Table, bytes.Clone(sql[:insert.Span.End+1])
 }
 
 func writesLargeObject(s *sqltext.Scanner) bool {

@@ -27,9 +27,9 @@ type kinship struct {
 	strangers []*objects.Object
 }
 
-// followsFamilies reports whether an option stands for the children of a table too.
-func (o *Options) followsFamilies() bool {
-	return len(o.Exclude.Tables)+len(o.Exclude.Data) > 0 || o.PicksDependents() || o.picksChildren()
+// FollowsFamilies reports whether an option stands for the children of a table too.
+func (o *Options) FollowsFamilies() bool {
+	return o.excludesTables() || o.PicksDependents() || o.picksChildren()
 }
 
 // picksChildren reports whether -t alone has to bring a table's children, for the sake of their rows.
@@ -43,7 +43,7 @@ func (db *Database) learnFamilies(batch []*objects.Object) error {
 	for _, o := range batch {
 		k.hasExtension = k.hasExtension || o.Item.Kind == kind.Extension
 		// A dump that has an extension may fill that one's tables.
-		if o.Item.Kind != kind.TableData || db.ix.Defines(o.ID.Name) || k.hasExtension || !db.opts.followsFamilies() {
+		if o.Item.Kind != kind.TableData || db.ix.Defines(o.ID.Name) || k.hasExtension || !db.opts.FollowsFamilies() {
 			continue
 		}
 		if err := db.askTarget(); err != nil {
@@ -51,6 +51,15 @@ func (db *Database) learnFamilies(batch []*objects.Object) error {
 		}
 		if !k.inTarget[o.ID.Name] && !k.inTarget[o.Other] {
 			k.strangers = append(k.strangers, o)
+		}
+	}
+	// A dump of some tables may lack those in between.
+	lacksParent := func(o *objects.Object) bool {
+		return o.Item.Kind == kind.Table && slices.ContainsFunc(db.ix.Parents(o.ID.Name), func(parent sqltext.Name) bool { return !db.ix.Defines(parent) })
+	}
+	if db.opts.FollowsFamilies() && !k.hasExtension && !db.opts.Select.Create && db.name == "" && slices.ContainsFunc(batch, lacksParent) {
+		if err := db.askTarget(); err != nil {
+			return err
 		}
 	}
 	db.ix.PlaceData(batch)
@@ -89,7 +98,7 @@ func (db *Database) askTarget() error {
 
 // checkHypertables refuses to pass over rows that TimescaleDB has compressed.
 func (db *Database) checkHypertables(batch []*objects.Object) error {
-	if db.opts.OnlyReads || db.opts.Select.NoData || !db.opts.followsFamilies() {
+	if db.opts.OnlyReads || db.opts.Select.NoData || !db.opts.FollowsFamilies() {
 		return nil
 	}
 	if hypertable, stray, found := subset.StrayCompressedRows(db.ix, batch, db.losesRows); found {

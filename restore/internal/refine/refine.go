@@ -51,6 +51,8 @@ func (o *Options) AddsToTarget() bool { return o.IntoSchema != "" || o.Rows != s
 // Excludes reports whether there is any pattern.
 func (o *Options) Excludes() bool { return len(o.patterns()) > 0 }
 
+func (o *Options) excludesTables() bool { return len(o.Exclude.Tables)+len(o.Exclude.Data) > 0 }
+
 func (o *Options) patterns() []*subset.Pattern {
 	return slices.Concat(o.Exclude.Tables, o.Exclude.Data, o.Exclude.Extensions)
 }
@@ -82,7 +84,7 @@ type Database struct {
 func (r *Refiner) Database(name string, gen *sqlgen.Generator) (*Database, error) {
 	db := &Database{name: name, opts: &r.Options, gen: gen, ix: objects.NewIndex(gen.Dialect()), rows: r.Rows}
 	db.exclusion = subset.NewExclusion(db.ix, r.Exclude)
-	db.statistics = subset.NewStatistics(db.ix, db.losesRows)
+	db.statistics = subset.NewStatistics(db.ix, db.losesRows, r.excludesTables())
 	db.children = subset.NewChildren(db.ix, db.request())
 	var err error
 	if db.roles, err = rename.NewRoles(gen.Dialect(), r.Roles); err != nil {
@@ -133,7 +135,7 @@ func (db *Database) Refine(items []*selection.Item) error {
 			return err
 		}
 	}
-	if db.opts.Excludes() || db.opts.followsFamilies() || db.opts.NoteLeftOut {
+	if db.opts.Excludes() || db.opts.FollowsFamilies() || db.opts.NoteLeftOut || len(db.opts.Select.ExcludeSchemas) > 0 {
 		if err := db.refineTogether(db.ix.Add(items)); err != nil {
 			return err
 		}
@@ -195,11 +197,11 @@ func (db *Database) refineAlone(it *selection.Item) error {
 
 func (db *Database) exclude(batch []*objects.Object) error {
 	db.warnOf(db.exclusion.Apply(batch), "is left out, because it refers to excluded tables or data")
-	if db.opts.followsFamilies() && len(db.opts.Exclude.Tables)+len(db.opts.Exclude.Data)+len(db.opts.Select.ExcludeSchemas) > 0 {
+	if db.opts.excludesTables() || len(db.opts.Select.ExcludeSchemas) > 0 {
 		db.statistics.Apply(batch)
 	}
 	statements := db.gen.Options()
-	return cmp.Or(db.exclusion.CheckDrops(batch, statements.Clean && !statements.Create), db.exclusion.CheckRouted(batch))
+	return cmp.Or(db.exclusion.CheckDrops(batch, statements.Clean && !statements.Create), subset.CheckRouted(db.ix, batch, db.losesRows))
 }
 
 func (db *Database) move(picked *subset.Picked) error {
@@ -252,7 +254,7 @@ var parts = []struct {
 	kinds     []kind.Kind
 	one, many string
 }{
-	{[]kind.Kind{kind.Table}, "partition", "partitions"},
+	{[]kind.Kind{kind.Table}, "child table", "child tables"},
 	{[]kind.Kind{kind.Sequence}, "sequence", "sequences"},
 	{[]kind.Kind{kind.Default}, "default", "defaults"},
 	{[]kind.Kind{kind.Constraint, kind.CheckConstraint, kind.FKConstraint}, "constraint", "constraints"},
@@ -261,7 +263,7 @@ var parts = []struct {
 	{[]kind.Kind{kind.Rule}, "rule", "rules"},
 	{[]kind.Kind{kind.RowSecurity}, "row security setting", "row security settings"},
 	{[]kind.Kind{kind.Policy}, "policy", "policies"},
-	{[]kind.Kind{kind.TableData}, "partition's rows", "partitions' rows"},
+	{[]kind.Kind{kind.TableData}, "child table's rows", "child tables' rows"},
 	{[]kind.Kind{kind.SequenceSet}, "sequence value", "sequence values"},
 }
 
@@ -272,7 +274,7 @@ func (r *Refiner) noteLeftOut() {
 			counts[o.Item.Kind]++
 		}
 	}
-	// Naming a partition or a sequence says enough.
+	// Naming a child or a sequence says enough.
 	if counts[kind.Table] > 0 {
 		delete(counts, kind.TableData)
 	}

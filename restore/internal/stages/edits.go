@@ -1,6 +1,8 @@
 package stages
 
 import (
+	"slices"
+
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/plain"
 	"github.com/pgrush/pgrush/restore/internal/psql"
@@ -60,6 +62,12 @@ func followStandIn(it *selection.Item, purpose Purpose) error {
 			`put "-- Data for Name: TABLE; Type: TABLE DATA; Schema: SCHEMA; Owner: -" above them, or leave them out with -L`)
 	}
 	return nil
+}
+
+// precedesTies reports whether an entry's data may be for a table whose parent the script has yet to name.
+func (r *refining) precedesTies(e *plain.Entry) bool {
+	return e.Origin == plain.Unheaded && e.HasData() && r.judge.opts.Refiner.FollowsFamilies() &&
+		slices.ContainsFunc(r.waiting, func(st step) bool { return st.item != nil && standIn(st.item).Kind == kind.Table })
 }
 
 // edits checks the wanted SQL that options could not judge.

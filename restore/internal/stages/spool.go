@@ -56,10 +56,13 @@ func (s *Script) spool(ctx context.Context, st step) {
 }
 
 // awaitWhole makes the refining of a pipe wait for the end of each connection, if an entry needs that:
-// a dump drops objects before it says which table they belong to.
+// a dump drops objects before it says which table they belong to, and an edit may add rows before it names their parent.
 func (s *Script) awaitWhole(ctx context.Context, e *plain.Entry) {
 	opts := &s.judge.opts
-	if e.Origin == plain.Drop && !s.refining.whole && opts.Refiner != nil && opts.Refined == nil && len(opts.Refiner.Exclude.Tables) > 0 {
+	if s.refining.whole || opts.Refiner == nil || opts.Refined != nil {
+		return
+	}
+	if e.Origin == plain.Drop && len(opts.Refiner.Exclude.Tables) > 0 || s.refining.precedesTies(e) {
 		s.refining.whole = true
 		s.startSpool(ctx)
 	}

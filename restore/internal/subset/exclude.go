@@ -199,16 +199,16 @@ func (x *Exclusion) isEmptied(o *objects.Object) bool {
 
 var dataKinds = []kind.Kind{kind.TableData, kind.MaterializedViewData, kind.SequenceSet}
 
-// CheckRouted follows Apply. It refuses rows that are bound for a partitioned table, if some of its partitions are to get none.
-func (x *Exclusion) CheckRouted(batch []*objects.Object) error {
+// CheckRouted refuses wanted rows that are bound for a partitioned table, if some of its partitions are to get none.
+func CheckRouted(ix *objects.Index, batch []*objects.Object, losesRows func(sqltext.Name) bool) error {
 	for _, o := range batch {
 		if o.Item.Kind != kind.TableData || !o.Item.Wanted() {
 			continue
 		}
-		leaves := x.ix.Leaves(o.ID.Name)
-		if i := slices.IndexFunc(leaves, x.LosesRows); i >= 0 {
+		leaves := ix.Leaves(o.ID.Name)
+		if i := slices.IndexFunc(leaves, losesRows); i >= 0 {
 			return errkind.Refusef("the dump has rows for table %s and does not say in which partition, so those of %s cannot be left out; "+
-				"exclude the whole table, or pick its rows with --where", x.ix.Quote(o.ID.Name), x.ix.Quote(leaves[i]))
+				"exclude the whole table, or pick its rows with --where", ix.Quote(o.ID.Name), ix.Quote(leaves[i]))
 		}
 	}
 	return nil

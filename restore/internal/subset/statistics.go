@@ -16,6 +16,9 @@ import (
 type Statistics struct {
 	ix        *objects.Index
 	losesRows func(sqltext.Name) bool
+	// wary says that relations which the dump does not describe count as tainted.
+	wary    bool
+	anyLost bool
 
 	tainted objects.Set
 	words   map[string]bool // the bare names of all that is tainted
@@ -25,9 +28,9 @@ type Statistics struct {
 	ties    int         // that it has seen
 }
 
-// NewStatistics returns Statistics that have seen no entry.
-func NewStatistics(ix *objects.Index, losesRows func(sqltext.Name) bool) *Statistics {
-	s := &Statistics{ix: ix, losesRows: losesRows, tainted: objects.Set{}, words: map[string]bool{}, readers: map[string][]*objects.Object{}, filled: objects.Set{}}
+// NewStatistics returns Statistics that have seen no entry. wary says that losesRows may hold for a table that the dump lacks.
+func NewStatistics(ix *objects.Index, losesRows func(sqltext.Name) bool, wary bool) *Statistics {
+	s := &Statistics{ix: ix, wary: wary, anyLost: wary, losesRows: losesRows, tainted: objects.Set{}, words: map[string]bool{}, readers: map[string][]*objects.Object{}, filled: objects.Set{}}
 	// Through these, SQL reads tables that it does not name.
 	for _, word := range []string{"execute", "query_to_xml", "query_to_xml_and_xmlschema", "table_to_xml", "table_to_xml_and_xmlschema", "cursor_to_xml",
 		"schema_to_xml", "schema_to_xml_and_xmlschema", "database_to_xml", "database_to_xml_and_xmlschema", "ts_stat", "dblink", "pg_stats", "pg_statistic"} {
@@ -48,7 +51,7 @@ func (s *Statistics) Apply(batch []*objects.Object) {
 		s.read(o)
 	}
 	for _, o := range batch {
-		if isStatistics(o.Item.Kind) && (s.ix.Within(o, s.tainted) || s.losesRows(o.ID.Name) || s.isOfUnknownOrigin(o)) {
+		if s.anyLost && isStatistics(o.Item.Kind) && (s.ix.Within(o, s.tainted) || s.losesRows(o.ID.Name) || s.isOfUnknownOrigin(o)) {
 			o.Item.LeaveOut()
 		}
 	}
@@ -60,7 +63,7 @@ func isStatistics(k kind.Kind) bool {
 
 // isOfUnknownOrigin is for a dump without the schema, which does not say what an index is on or what a view reads.
 func (s *Statistics) isOfUnknownOrigin(o *objects.Object) bool {
-	return s.ix.Subject(o) == nil && !(o.ID.Kind == kind.Table && s.filled[o.ID.Name])
+	return s.wary && s.ix.Subject(o) == nil && !(o.ID.Kind == kind.Table && s.filled[o.ID.Name])
 }
 
 func (s *Statistics) read(o *objects.Object) {
@@ -70,8 +73,11 @@ func (s *Statistics) read(o *objects.Object) {
 	}
 	switch {
 	case o.Drop:
-	case o.IsRelation() && s.losesRows(o.ID.Name), k == kind.ForeignTable, k == kind.Function && !s.hasReadableBody(o):
+	case o.IsRelation() && s.losesRows(o.ID.Name):
+		s.anyLost = true
 		s.taint(o.ID)
+	case k == kind.ForeignTable, k == kind.Function && !s.hasReadableBody(o):
+		s.taint(objects.ID{Name: o.ID.Name}) // only its readers
 	case slices.Contains([]kind.Kind{kind.View, kind.MaterializedView, kind.Function, kind.Procedure, kind.Aggregate, kind.Operator}, k), k == kind.Rule && o.Rider:
 		for word := range objects.Words(s.ix.Dialect, o.Item.Defn) {
 			if s.words[word] {
