@@ -215,6 +215,11 @@ func TestALedgerThatNobodyAskedForChangesNoResult(t *testing.T) {
 		mustSucceed(t, o)
 		db.want(t, "TABLE t", "1")
 	})
+	parallel(t, "a file that may not write", func(t *testing.T) {
+		o := optionsInto(newDatabase(t, s), sourceOf(t, "CREATE TABLE t (n int)").dump(t), oneJob)
+		o.Hooks.BeforeData = saveScript(t, "BEGIN READ ONLY; TABLE t; COMMIT;")
+		mustSucceed(t, o)
+	})
 	parallel(t, "its removal by hand", func(t *testing.T) {
 		db := newDatabase(t, s)
 		o := optionsInto(db, sourceOf(t, twoSmallAndKey).dump(t), oneJob)
@@ -276,4 +281,29 @@ func TestAScriptThatReliesOnItsSessionIsContinuedUpToThere(t *testing.T) {
 	mustSucceed(t, resumed(o))
 	db.want(t, countsOfBoth, "3|3|1")
 	db.want(t, hasLedger, "f")
+}
+
+func TestAClusterThatWasCutShortIsToldAndContinued(t *testing.T) {
+	t.Parallel()
+	s := ownServer(t, nil)
+	lobby, first, second := database{s, "postgres"}, database{s, "first"}, database{s, "second"}
+	lobby.exec(t, "CREATE ROLE reader; CREATE DATABASE first; CREATE DATABASE second")
+	first.exec(t, "CREATE TABLE t AS SELECT 1")
+	second.exec(t, twoSmallAndKey)
+	o := optionsInto(lobby, dumpAll(t, s), oneJob)
+	lobby.exec(t, "DROP DATABASE first; DROP DATABASE second; DROP ROLE reader")
+	stopAt(t, o, "creating CONSTRAINT")
+	refusedByBoth(t, o, "--resume")
+	mustSucceed(t, resumed(o))
+	first.want(t, "TABLE t", "1")
+	second.want(t, countsOfBoth, "2|3|1")
+	for _, db := range []database{lobby, first, second} {
+		db.want(t, hasLedger, "f")
+	}
+
+	lobby.exec(t, "DROP DATABASE first; DROP DATABASE second; DROP ROLE reader")
+	mustSucceed(t, o)
+	for _, db := range []database{lobby, first, second, {s, "template1"}} {
+		db.want(t, hasLedger, "f")
+	}
 }

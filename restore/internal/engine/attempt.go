@@ -71,13 +71,16 @@ func (a *attempt) connect() error {
 func (e *Engine) settlePolicy(leader *session.Session) graph.Policy {
 	jobs := e.fitJobs(leader.Server())
 	e.jobs.Store(int32(jobs))
+	if leader.Pooled() {
+		return graph.Policy{Jobs: jobs, Split: -1}
+	}
 	return graph.Policy{Jobs: jobs, Split: e.cfg.Split}
 }
 
 // warnOfNoSplit says why a split that the user has asked for does not happen.
 func (e *Engine) warnOfNoSplit(leader *session.Session, policy graph.Policy) {
 	switch {
-	case !policy.NoLedger || policy.Split <= 0 || policy.Jobs == 1:
+	case !policy.NoLedger || e.cfg.Split <= 0 || policy.Jobs == 1:
 	case leader.Pooled():
 		e.cfg.Notify.Warn("--split is switched off: through a transaction pooler, one stream could wait for a server process that another holds",
 			"connect to the server directly, or through a pool in session mode")

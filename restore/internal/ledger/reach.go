@@ -14,10 +14,11 @@ var listings = []string{
 	"pg_statio_all_tables", "pg_statio_user_tables", "pg_statio_all_indexes", "pg_statio_user_indexes", "pg_locks",
 }
 
-// sweeping are the starts of statements that act on a ledger without naming it, or on the database that holds it.
+// sweeping are the starts of statements that act on a ledger without naming it, act on the
+// database that holds it, or keep its records from being written.
 var sweeping = [][]string{
 	{"DROP", "OWNED"}, {"REASSIGN", "OWNED"}, {"FOR", "ALL", "TABLES"}, {"ALL", "IN", "TABLESPACE"},
-	{"CREATE", "DATABASE"}, {"ALTER", "DATABASE"},
+	{"CREATE", "DATABASE"}, {"ALTER", "DATABASE"}, {"READ", "ONLY"},
 }
 
 // maxNesting bounds the quotations within quotations that Reaches reads.
