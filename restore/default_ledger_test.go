@@ -307,3 +307,33 @@ func TestAClusterThatWasCutShortIsToldAndContinued(t *testing.T) {
 		db.want(t, hasLedger, "f")
 	}
 }
+
+func TestWhatAnInterruptedRunTookBackIsDoneAgain(t *testing.T) {
+	t.Parallel()
+	source := sourceOf(t, keyedTable+starOfKeys)
+	for _, moment := range []string{`creating CONSTRAINT "public.big z_key"`, "validating FK CONSTRAINT"} {
+		db := newDatabase(t, source.server)
+		o := optionsInto(db, source.dump(t), splitUp)
+		o.Hooks.Before = saveScript(t, "CREATE TABLE once AS SELECT 1;")
+		stopAt(t, o, moment)
+		mustSucceed(t, resumed(o))
+		db.exec(t, "DROP TABLE once")
+		db.mustEqualSource(t, source)
+	}
+}
+
+func TestNoTriggerOnLoginFiresForALedger(t *testing.T) {
+	t.Parallel()
+	needsVersion(t, 17)
+	db := sourceOf(t, `CREATE TABLE logins (name text);
+		CREATE FUNCTION note() RETURNS event_trigger LANGUAGE plpgsql AS $$BEGIN
+			INSERT INTO public.logins SELECT name FROM current_setting('application_name') name WHERE name = 'pgrush'; END$$;
+		CREATE EVENT TRIGGER note ON login EXECUTE FUNCTION note()`)
+	lobby := newDatabase(t, db.server)
+	lobby.exec(t, "ALTER DATABASE "+db.name+" SET work_mem = '5MB'")
+	o := optionsInto(lobby, db.dump(t, "-Fp", "-C"), oneJob)
+	db.drop(t)
+	mustSucceed(t, o)
+	db.want(t, "SELECT count(*) FROM logins", "0")
+	db.want(t, hasLedger, "f")
+}

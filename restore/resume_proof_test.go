@@ -224,3 +224,17 @@ func TestResumeReloadsWhatCameFromAStreamWhoseChecksumWasNeverReached(t *testing
 		})
 	}
 }
+
+func TestNoDatabaseOfAScriptKeepsRowsFromAStreamWhoseChecksumFails(t *testing.T) {
+	t.Parallel()
+	first, second := sourceOf(t, accounts), sourceOf(t, padding)
+	sound := storedInGzip(t, saveScript(t, readFile(t, first.dump(t, "-Fp", "-C"))+readFile(t, second.dump(t, "-Fp", "-C"))))
+	first.drop(t)
+	second.drop(t)
+	o := optionsInto(newDatabase(t, first.server), saved(t, withWrongBalance(sound)), oneJob)
+	wantRefusal(t, withLittleMemory(o), "checksum")
+	first.want(t, bothAccounts, "{}|{}")
+	mustSucceed(t, fromFile(resumed(o), saved(t, sound)))
+	first.want(t, bothAccounts+", ("+hasLedger+")", soundRows+"|f")
+	second.want(t, "SELECT count(*) FROM padding", "20000")
+}

@@ -275,5 +275,5 @@ func (a *attempt) finish() error {
 	if a.run.cfg.KeepLedger && a.run.cfg.Resume {
 		return a.leader.Session.MakeDurable()
 	}
-	return a.run.recovery.Finish(a.leader.Session)
+	return a.run.recovery.Finish(a.ctx, a.leader.Session)
 }

@@ -28,7 +28,7 @@ type Ledgers struct {
 	needed bool
 	// continued says that Resuming has found one.
 	continued bool
-	// connections holds each Strategy's, in order.
+	// connections holds the latest Strategy's, and the earlier ones' if a checksum may yet fail.
 	connections []*Config
 	// dropped names the databases that the script drops, as far as it has been read.
 	dropped []string
@@ -50,6 +50,13 @@ func (l *Ledgers) NoteBrokenInput() { l.needed = true }
 
 // Left reports, after Close, whether --resume can continue a run that was started without it.
 func (l *Ledgers) Left() bool { return len(l.kept) > 0 }
+
+func (l *Ledgers) enter(cfg *Config) {
+	if !cfg.Archive.ChecksLate() {
+		l.connections = nil
+	}
+	l.connections = append(l.connections, cfg)
+}
 
 func (l *Ledgers) add(k keptLedger) { l.kept = append(l.kept, k) }
 

@@ -33,7 +33,7 @@ type Recording struct {
 // NewRecording returns the default strategy.
 func NewRecording(cfg Config) *Recording {
 	r := &Recording{cfg: cfg}
-	cfg.Ledgers.connections = append(cfg.Ledgers.connections, &r.cfg)
+	cfg.Ledgers.enter(&r.cfg)
 	return r
 }
 
@@ -201,11 +201,22 @@ func (r *Recording) Join(ctx context.Context) (*session.Session, error) {
 }
 
 // Finish leaves the ledger to Ledgers.Close if the script goes on in another connection.
-func (r *Recording) Finish(leader *session.Session) error {
-	if !r.cfg.Journal.State().HasLedger() || r.cfg.Generator.IsScript() && r.cfg.Script.SpansConnections() {
+func (r *Recording) Finish(ctx context.Context, leader *session.Session) error {
+	switch {
+	case !r.cfg.Journal.State().HasLedger():
 		return leader.MakeDurable()
+	case !r.cfg.Generator.IsScript() || !r.cfg.Script.SpansConnections():
+		return r.remove(leader)
 	}
-	return r.remove(leader)
+	// Coming back to remove it would fire an event trigger on login.
+	triggers, err := leader.Query("SELECT FROM pg_catalog.pg_event_trigger WHERE evtevent = 'login' AND evtenabled <> 'D'")
+	switch {
+	case ignoreRefusal(err) != nil:
+		return err
+	case len(triggers) > 0:
+		return r.MakeWay(ctx, leader)
+	}
+	return leader.MakeDurable()
 }
 
 // remove makes all earlier commits durable, whether or not the ledger goes.

@@ -49,7 +49,7 @@ type Strategy interface {
 	// Join opens a worker.
 	Join(ctx context.Context) (*session.Session, error)
 	// Finish makes the restore durable.
-	Finish(leader *session.Session) error
+	Finish(ctx context.Context, leader *session.Session) error
 	// End is called when the attempt's sessions have closed, whether or not it failed.
 	End(ctx context.Context)
 }

@@ -45,7 +45,7 @@ func TestTheStatesOfAResumableRun(t *testing.T) {
 		t.Error("a step that the ledger lacks still counts as done")
 	}
 
-	inputtest.Check(t, resuming.Finish(leader))
+	inputtest.Check(t, resuming.Finish(t.Context(), leader))
 	want(journal.Removing)
 	resuming.End(t.Context())
 	inputtest.Must(resuming.Connect(t.Context()))(t)

@@ -50,7 +50,7 @@ type Resuming struct {
 // NewResuming returns the strategy that keeps a ledger.
 func NewResuming(cfg Config) *Resuming {
 	r := &Resuming{cfg: cfg, database: DatabaseItem(cfg.Items)}
-	cfg.Ledgers.connections = append(cfg.Ledgers.connections, &r.cfg)
+	cfg.Ledgers.enter(&r.cfg)
 	return r
 }
 
@@ -300,7 +300,7 @@ func joined(s *session.Session, err error) (*session.Session, error) {
 }
 
 // Finish drops the ledger.
-func (r *Resuming) Finish(leader *session.Session) error {
+func (r *Resuming) Finish(_ context.Context, leader *session.Session) error {
 	if !r.cfg.Journal.State().HasLedger() {
 		return leader.MakeDurable()
 	}

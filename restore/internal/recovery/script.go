@@ -166,9 +166,9 @@ func (s *ResumingScript) note(leader *session.Session, digests []ledger.Record) 
 
 func (s *ResumingScript) Begin(*session.Session) error { return nil }
 
-func (s *ResumingScript) Finish(leader *session.Session) error {
+func (s *ResumingScript) Finish(ctx context.Context, leader *session.Session) error {
 	if s.cfg.Script.SpansConnections() {
 		return leader.MakeDurable()
 	}
-	return s.Resuming.Finish(leader)
+	return s.Resuming.Finish(ctx, leader)
 }
