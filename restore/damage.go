@@ -31,7 +31,7 @@ func (o *Options) restoreSoundly(ctx context.Context, a *input.Archive, report *
 }
 
 func (o *Options) checkWrapper(ctx context.Context) error {
-	o.info("checking the compressed input, because its rows will join others")
+	o.info("checking the compressed input, because its rows could not be taken back")
 	quiet := *o
 	quiet.OnEvent = nil
 	again, err := quiet.open(ctx)

@@ -238,3 +238,14 @@ func TestNoDatabaseOfAScriptKeepsRowsFromAStreamWhoseChecksumFails(t *testing.T)
 	first.want(t, bothAccounts+", ("+hasLedger+")", soundRows+"|f")
 	second.want(t, "SELECT count(*) FROM padding", "20000")
 }
+
+func TestAScriptsOwnStatementsWaitForTheChecksum(t *testing.T) {
+	t.Parallel()
+	rest := strings.Repeat("INSERT INTO a VALUES ('"+strings.Repeat("x", 10_000)+"');\n", 200)
+	for _, start := range []string{"", "BEGIN; COMMIT;\n"} {
+		db := sourceOf(t, "CREATE TABLE a (v text)")
+		damaged := withWrongBalance(storedInGzip(t, saveScript(t, start+"INSERT INTO a VALUES ('balance 100');\n\\echo next\n"+rest)))
+		wantRefusal(t, withLittleMemory(optionsInto(db, saved(t, damaged), oneJob)), "checksum")
+		db.want(t, "SELECT count(*) FROM a", "0")
+	}
+}

@@ -53,14 +53,17 @@ func (e *Engine) precheck(ctx context.Context) error {
 	return err
 }
 
-// checkWrapper comes before a load whose rows could not be told from the table's own, if the checksum failed after it.
+// checkWrapper comes before a load whose rows could not be found again, or told from others, if the checksum failed after it.
 func (a *attempt) checkWrapper() error {
 	e := a.run
 	if e.checkedWrapper || e.cfg.SingleTransaction || !e.cfg.Archive.ChecksLate() || !e.cfg.Archive.Rereadable() {
 		return nil
 	}
-	filtered := slices.ContainsFunc(a.items, func(it *selection.Item) bool { return it.HasStream() && it.Rows != selection.RowFilter{} })
-	if !filtered && len(e.findings.Occupied) == 0 {
+	untraceable := slices.ContainsFunc(a.items, func(it *selection.Item) bool {
+		scriptsOwn := it.Kind == kind.Unknown && it.CopyStmt == ""
+		return it.HasStream() && (scriptsOwn || it.Text.Verbatim() || it.Rows != selection.RowFilter{})
+	})
+	if !untraceable && (e.findings == nil || len(e.findings.Occupied) == 0) {
 		return nil
 	}
 	e.checkedWrapper = true

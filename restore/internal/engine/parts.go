@@ -82,9 +82,9 @@ func (a *attempt) restoreParts(ctx context.Context) error {
 func (a *attempt) phases() []func() error {
 	switch {
 	case a.isVerbatim() && a.number == 0:
-		return []func() error{a.vet, a.runFirstHook, a.beginChanges, a.clear, a.runVerbatim}
+		return []func() error{a.vet, a.checkWrapper, a.runFirstHook, a.beginChanges, a.clear, a.runVerbatim}
 	case a.isVerbatim():
-		return []func() error{a.vet, a.runVerbatim}
+		return []func() error{a.vet, a.checkWrapper, a.runVerbatim}
 	case a.number == 0:
 		return []func() error{a.vet, a.runFirstHook, a.check, a.checkWrapper, a.admit, a.begin, a.clear, a.clean, a.restore}
 	}
