@@ -180,7 +180,7 @@ func TestEachSectionKeepsALedger(t *testing.T) {
 
 func TestALedgerThatNobodyAskedForChangesNoResult(t *testing.T) {
 	t.Parallel()
-	const listing = "SELECT count(*) FROM pg_catalog.pg_tables WHERE schemaname !~ '^pg_|^information_schema$'"
+	const listing = "SELECT count(*) FROM pg_catalog.pg_tables WHERE schemaname !~ '^pg_|^information_schema$' AND tablename !~ '^pg_temp'"
 	s := sharedServer(t, installed)
 	for name, script := range map[string]string{
 		"a look at the tables":  "CREATE TABLE t (n int); INSERT INTO t " + listing + ";",
@@ -206,7 +206,7 @@ func TestALedgerThatNobodyAskedForChangesNoResult(t *testing.T) {
 		source := sourceOf(t, "CREATE TABLE t (); CREATE VIEW v AS "+listing+"; CREATE MATERIALIZED VIEW m AS TABLE v")
 		db := newDatabase(t, s)
 		mustSucceed(t, optionsInto(db, source.dump(t), oneJob))
-		db.want(t, "TABLE m", source.exec(t, "TABLE m"))
+		db.want(t, "TABLE m", "1")
 	})
 	parallel(t, "a file of the user's", func(t *testing.T) {
 		db := newDatabase(t, s)

@@ -168,7 +168,7 @@ func slowTarget(t *testing.T, name string) (sleeping func() bool) {
 
 func TestSignalCancelsARestore(t *testing.T) {
 	for name, c := range map[string]struct{ flag, advice string }{
-		"plain":  {"-j2", "add --resume"},
+		"plain":  {"-j2", "with --resume to continue"},
 		"resume": {"--resume", "Run the same command again to continue."},
 		"single": {"-1", "changes nothing"},
 	} {
