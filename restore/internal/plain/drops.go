@@ -15,19 +15,37 @@ const (
 	maxLoadBytes = 4096
 )
 
-// Drops reports whether the entry removes an object or rows. That is known before its data is read.
+// Drops reports whether the entry removes an object or rows, or overwrites any. That is known before its data is read.
 func (e *Entry) Drops() bool { return e.drops }
 
 // noteDrops judges an entry by its statements.
 func (r *Reader) noteDrops(e *Entry) {
 	e.drops = e.Origin == Drop
 	for _, st := range e.Text.Statements {
-		e.drops = r.dropFinder.Drops(r.session.dialect, st.SQL) || e.drops
+		e.drops = r.dropFinder.Drops(r.session.dialect, st.SQL) || e.drops || e.Origin == Unheaded && r.session.dialect.Overwrites(st.SQL)
 	}
 }
 
+// overwrites lexes only those INSERTs that may have ON CONFLICT DO UPDATE.
+func (r *Reader) overwrites(e *psql.Element) bool {
+	if e.Is("INSERT") && !bytes.Contains(e.Text, []byte("PDATE")) && !bytes.Contains(e.Text, []byte("pdate")) {
+		return false
+	}
+	return r.session.dialect.Overwrites(string(e.Text))
+}
+
+// startInserts makes an entry of a run of INSERTs that no header accounts for. The first that overwrites rows starts another.
+func (r *Reader) startInserts(text *psql.Text, first *psql.Element) {
+	entry := r.emitUnheaded(text)
+	entry.drops = r.overwrites(first)
+	r.startData(entry, first, psql.Statements, func(e *psql.Element) bool {
+		return isSessionlessInsert(e) && (entry.drops || !r.overwrites(e))
+	})
+}
+
 // startVerbatim makes an entry of SQL that is sent as it is written, from a statement on.
-// A drop starts an entry, so that the script can be checked before it is sent.
+// A drop starts an entry, and so does the first statement that overwrites something,
+// so that the script can be checked before it is sent.
 func (r *Reader) startVerbatim(text *psql.Text, first *psql.Element, sql string) {
 	drops := r.dropFinder.Drops(r.session.dialect, sql)
 	if drops && !first.HasRows && r.unheaded <= maxUnheaded {
@@ -36,9 +54,12 @@ func (r *Reader) startVerbatim(text *psql.Text, first *psql.Element, sql string)
 		return
 	}
 	entry := r.emitUnheaded(text)
-	entry.drops = drops
+	entry.drops = drops || r.overwrites(first)
 	start, queries := first.Start, 0
 	r.startData(entry, first, psql.Script, func(e *psql.Element) bool {
+		if !entry.drops && r.overwrites(e) {
+			return false
+		}
 		if e.Is("INSERT") || e.Is("UPDATE") {
 			return true
 		}

@@ -202,7 +202,7 @@ func TestWhatAHeaderAccountsFor(t *testing.T) {
 		{header("BLOBS", "7") + "BEGIN; SELECT lo_open('7', 131072); SELECT lo_close(0); COMMIT;", "BLOBS s.7"},
 		{"DROP TABLE s.t; ALTER TABLE ONLY s.t DROP CONSTRAINT IF EXISTS k; DROP TRIGGER g ON s.t; DROP FUNCTION s.f(integer);",
 			"DROP TABLE s.t, DROP CONSTRAINT s.t k, DROP TRIGGER s.t g, DROP FUNCTION s.f(integer)"},
-		{"BEGIN; UPDATE a SET b = 1;" + copyData + header("INDEX", "i") + index + "COMMIT;", "SQL, INDEX s.i, SQL"},
+		{"BEGIN; UPDATE a SET b = 1;" + copyData + header("INDEX", "i") + index + "COMMIT;", "SQL, SQL, INDEX s.i, SQL"},
 	} {
 		got, _, err := readAll(opening+c.script+closing, whole)
 		var names []string

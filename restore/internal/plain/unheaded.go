@@ -34,7 +34,7 @@ func (r *Reader) unheadedStatement(e *psql.Element) {
 	case e.HasRows:
 		r.startData(r.emitUnheaded(text), e, psql.CopyRows, nil)
 	case isSessionlessInsert(e) && session.usualDialect():
-		r.startData(r.emitUnheaded(text), e, psql.Statements, isSessionlessInsert)
+		r.startInserts(text, e)
 	default:
 		r.add(&Entry{Text: text}, e, sql, psql.Defines)
 		r.emitUnheaded(text)

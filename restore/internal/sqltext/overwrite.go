@@ -1,0 +1,63 @@
+package sqltext
+
+// Overwrites reports whether a statement may change rows that exist, or take an object's name or a column's type away.
+func (d Dialect) Overwrites(sql string) bool {
+	s := d.Scan(sql)
+	switch {
+	case s.At("ALTER"):
+		return atReplacement(s)
+	case s.At("DO"):
+		return d.anywhere(sql, 1, func(s *Scanner) bool {
+			if s.At("ALTER") {
+				return atReplacement(s)
+			}
+			return atUpdate(s)
+		})
+	}
+	return s.AtAny("UPDATE", "INSERT", "MERGE", "WITH") && d.anywhere(sql, 0, atUpdate)
+}
+
+// atUpdate recognises an UPDATE, also as the action of ON CONFLICT or MERGE.
+func atUpdate(s *Scanner) bool {
+	if !s.Accept("UPDATE") {
+		return false
+	}
+	s.Accept("ONLY")
+	if !s.At("SET") {
+		s.Name("")
+		s.Accept("*")
+		s.Accept("AS")
+	}
+	if !s.At("SET") {
+		s.Advance() // an alias
+	}
+	return s.At("SET")
+}
+
+// atReplacement reads an ALTER statement from its start.
+func atReplacement(s *Scanner) bool {
+	s.Advance()
+	s.ObjectType()
+	s.Accept("IF", "EXISTS")
+	s.Accept("ONLY")
+	s.Name("")
+	s.Accept("*")
+	s.Group()
+	for more := true; more; more = s.Accept(",") {
+		if s.At("RENAME") || s.Accept("SET", "SCHEMA") {
+			return true
+		}
+		if s.Accept("ALTER") {
+			s.Accept("COLUMN")
+			if s.Advance(); s.At("TYPE") || s.Accept("SET", "DATA") {
+				return true
+			}
+		}
+		for !s.Done() && !s.AtAny(",", ";") {
+			if _, skipped := s.Group(); !skipped {
+				s.Advance()
+			}
+		}
+	}
+	return false
+}
