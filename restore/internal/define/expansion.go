@@ -26,8 +26,7 @@ func (d *Definer) buildPart(r *session.Runner, t *session.Task) {
 		if err := r.RunEach(t, settings); err != nil {
 			return err
 		}
-		verdict, err := r.Execute(t, session.SQL(part.SQL, sqlgen.Definition))
-		if err != nil || verdict.Failure != nil {
+		if built, err := try(r, t, part.SQL); !built {
 			return err
 		}
 		t.Outcome.Key = key
@@ -65,7 +64,7 @@ func (d *Definer) finishExpansion(r *session.Runner, t *session.Task) {
 			return err
 		}
 		if len(built) == len(expansion.Parts) {
-			finished, err := finish(r, t, expansion.Finish)
+			finished, err := try(r, t, expansion.Finish)
 			if err != nil {
 				return err
 			}
@@ -83,12 +82,17 @@ func (d *Definer) finishExpansion(r *session.Runner, t *session.Task) {
 	}
 }
 
-func finish(r *session.Runner, t *session.Task, sql string) (finished bool, err error) {
+// try runs a statement whose failure is not reported. Only one that succeeds has its warnings printed.
+func try(r *session.Runner, t *session.Task, sql string) (succeeded bool, err error) {
 	if sql == "" {
 		return true, nil
 	}
-	verdict, err := r.Execute(t, session.SQL(sql, sqlgen.Definition))
-	return verdict.Failure == nil, err
+	st := session.SQL(sql, sqlgen.Definition)
+	verdict, err := r.Execute(t, st)
+	if err != nil || verdict.Failure != nil {
+		return false, err
+	}
+	return true, r.Settle(t, st, verdict)
 }
 
 func undos(built []graph.Part) (statements []session.Statement) {

@@ -1,9 +1,6 @@
 package session
 
-import (
-	"github.com/pgrush/pgrush/restore/internal/ledger"
-	"github.com/pgrush/pgrush/restore/internal/wire"
-)
+import "github.com/pgrush/pgrush/restore/internal/ledger"
 
 // Outer is the transaction that -1 or --transaction-size keeps open across
 // tasks. Any failure in it ends the run, so statements are pipelined and never
@@ -25,13 +22,12 @@ func (o *Outer) commit(r *Runner, _ []ledger.Record) error { return r.Session.Co
 
 func (o *Outer) leave(r *Runner) error {
 	// Deferred constraints make this commit one that can fail.
-	r.Session.inTransaction = false
-	results, err := r.Session.Exchange(wire.Request{SQL: "COMMIT"})
+	refusal, err := r.Session.tryCommit()
 	if err != nil {
 		return err
 	}
-	if results[0].Err != nil {
-		return r.journal.FailSession(*r.Session.Failure(results[0].Err, "COMMIT"))
+	if refusal != nil {
+		return r.journal.FailSession(*r.Session.Failure(refusal, "COMMIT"))
 	}
 	o.Actions, o.steps = 0, nil
 	return nil

@@ -44,6 +44,7 @@ func (s *Session) CommitWhetherRecorded(j *journal.Journal, records []ledger.Rec
 	if err != nil {
 		return err
 	}
+	s.warnAtCommit(results[2])
 	if results[0].Err != nil {
 		j.NoteUnrecorded()
 	}

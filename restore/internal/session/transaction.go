@@ -1,6 +1,10 @@
 package session
 
 import (
+	"fmt"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"github.com/pgrush/pgrush/restore/internal/wire"
 )
 
@@ -17,13 +21,27 @@ func (s *Session) begin(sql string) {
 }
 
 // Commit ends the transaction. A refusal is an error, so deferred constraints must have been checked.
-func (s *Session) Commit() error { return s.end("COMMIT") }
+func (s *Session) Commit() error {
+	refusal, err := s.tryCommit()
+	if refusal != nil {
+		return fmt.Errorf(`could not run "COMMIT": %w`, refusal)
+	}
+	return err
+}
+
+func (s *Session) tryCommit() (refusal *pgconn.PgError, err error) {
+	s.inTransaction = false
+	results, err := s.Exchange(wire.Request{SQL: "COMMIT"})
+	if err != nil {
+		return nil, err
+	}
+	s.warnAtCommit(results[0])
+	return results[0].Err, nil
+}
 
 // Rollback ends the transaction.
-func (s *Session) Rollback() error { return s.end("ROLLBACK") }
-
-func (s *Session) end(sql string) error {
-	s.SendWithNext(sql)
+func (s *Session) Rollback() error {
+	s.SendWithNext("ROLLBACK")
 	s.inTransaction = false
 	return s.Flush()
 }

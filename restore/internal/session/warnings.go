@@ -16,6 +16,13 @@ func (r *Runner) Warn(t *Task, line int64, warnings wire.Warnings) {
 	}
 }
 
+// warnAtCommit passes on what the deferred triggers of plain SQL said to a COMMIT of pgrush's own.
+func (s *Session) warnAtCommit(commit wire.Result) {
+	if s.gen.IsScript() {
+		s.Warn("at commit", commit.Warnings, s.gen.Encoding().ToUTF8)
+	}
+}
+
 // Warn passes on the server's warnings for the statement at a place in a file.
 func (s *Session) Warn(place string, warnings wire.Warnings, toUTF8 func(string) string) {
 	for _, w := range warnings.First {

@@ -68,6 +68,9 @@ func (l *Load) Run() error {
 	s, outcome := l.Runner.Session, &l.Task.Outcome
 	s.Savepoint()
 	result, err := l.load()
+	if l.staging != nil {
+		l.Runner.Warn(l.Task, 0, l.staging.warnings)
+	}
 	var verdict session.Verdict
 	if failure, isFailure := errors.AsType[failed](err); isFailure {
 		verdict.Failure, result = failure.Failure, tally{}
@@ -171,6 +174,7 @@ func (l *Load) copyRound(cutter *copytext.Cutter) (last bool, err error) {
 	if err != nil || readErr != nil {
 		return false, errors.Join(readErr, err)
 	}
+	l.staging.warnings.Add(result.Warnings)
 	if result.Err != nil {
 		where, _ := lines.Renumber(result.Err.Where, stagedTable)
 		result.Err.Where = strings.Replace(where, stagedTable, l.staging.table.Name, 1)

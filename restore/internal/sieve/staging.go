@@ -37,12 +37,14 @@ type staging struct {
 	skipConflicts bool
 
 	staged, matched int64 // rows
+	warnings        wire.Warnings
 }
 
 // exchange returns the first refusal as the load's failure.
 func (st *staging) exchange(requests ...wire.Request) ([]wire.Result, error) {
 	results, err := st.session.Exchange(requests...)
 	for i, result := range results {
+		st.warnings.Add(result.Warnings)
 		if result.Err != nil {
 			return nil, failed{st.session.Failure(result.Err, requests[i].SQL)}
 		}

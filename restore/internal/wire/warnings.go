@@ -29,5 +29,6 @@ func (w *Warnings) note(notice *pgproto3.NoticeResponse) {
 
 // Add appends the warnings of a request that belongs to the same statement.
 func (w *Warnings) Add(other Warnings) {
-	w.First, w.More = append(w.First, other.First...), w.More+other.More
+	kept := min(len(other.First), maxWarnings-len(w.First))
+	w.First, w.More = append(w.First, other.First[:kept]...), w.More+other.More+int64(len(other.First)-kept)
 }
