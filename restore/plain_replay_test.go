@@ -106,3 +106,40 @@ func TestEachLargeObjectOfPlainSQLFailsAlone(t *testing.T) {
 	}
 	db.want(t, "SELECT count(*) FROM pg_largeobject WHERE loid > 7001", "0")
 }
+
+func TestALoadWhoseCheckDrewFromASequenceIsNotTriedAgain(t *testing.T) {
+	t.Parallel()
+	source := sourceOf(t, "CREATE TABLE a AS SELECT 1 AS id; CREATE TABLE z AS SELECT 3 AS id")
+	start := sourceOf(t, `CREATE SEQUENCE s; CREATE FUNCTION draw() RETURNS bigint LANGUAGE plpgsql AS 'BEGIN RETURN nextval(''public.s''); END';
+		CREATE TABLE a (id int CHECK (draw() > 1)); CREATE TABLE z (id int)`)
+	tr := trial{server: source.server, archive: source.dump(t, "-a"), create: "TEMPLATE " + start.name}
+	tr.expect(t, tr.judge(t), oneJob)
+}
+
+func TestWarningsComeFromStatementsThatPgrushRewrites(t *testing.T) {
+	t.Parallel()
+	const functions = `CREATE FUNCTION warn() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE WARNING ''triggered''; RETURN NEW; END';`
+	const table = "CREATE TABLE t (id int, pad text);"
+	const keyed = `CREATE TYPE loud AS (v int); CREATE FUNCTION compare(a loud, b loud) RETURNS int IMMUTABLE LANGUAGE plpgsql
+		AS 'BEGIN IF 1 IN (a.v, b.v) THEN RAISE WARNING ''indexed''; END IF; RETURN a.v - b.v; END';
+		CREATE OPERATOR CLASS loud DEFAULT FOR TYPE loud USING btree AS FUNCTION 1 compare(loud, loud);
+		CREATE TABLE keyed AS SELECT ROW(id)::loud AS k, * FROM t; ALTER TABLE keyed ADD UNIQUE (k); CREATE INDEX ON keyed (id)`
+	const trigger = "CREATE CONSTRAINT TRIGGER warn AFTER INSERT ON t INITIALLY DEFERRED FOR EACH ROW WHEN (NEW.id = 1) EXECUTE FUNCTION warn()"
+	source := sourceOf(t, functions+table+"INSERT INTO t SELECT g, repeat('x', 1000) FROM generate_series(1, 3000) g;"+keyed)
+	rows, whole := source.dump(t, "-Fp", "-a", "-tt"), source.dump(t, "-Fp")
+	for name, c := range map[string]struct {
+		start, path, want string
+		set               func(*restore.Options)
+	}{
+		"sifted":          {functions + table + trigger, rows, "triggered", func(o *restore.Options) { o.Select.Tables, o.Load.Where = []string{"t"}, "id < 3" }},
+		"one transaction": {functions + table + trigger, rows, "at commit: triggered", func(o *restore.Options) { o.Statements.SingleTransaction = true }},
+		"keys together":   {"", whole, "indexed", func(o *restore.Options) { o.Load.Jobs, o.Load.Split = 2, 1<<20 }},
+	} {
+		o, count := flagged(t, sourceOf(t, c.start), c.path, ""), 0
+		c.set(&o)
+		mustSucceed(t, onMessage(o, c.want, func() { count++ }))
+		if count != 1 {
+			t.Errorf("%s: the warning came %d times", name, count)
+		}
+	}
+}

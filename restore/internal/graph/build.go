@@ -96,6 +96,7 @@ type builder struct {
 	allRows        resource // which user code may read
 	generatedNames resource // of constraints that the server adds to partitions
 	largeObjects   resource
+	sequences      resource // which rows may draw from
 	tables         map[*catalog.Table]*tableState
 	families       map[*catalog.Family]*familyState
 	uniques        map[uniqueKey]*resource

@@ -21,7 +21,7 @@ func (b *builder) addDefinition(it *selection.Item, shape sqltext.Shape) {
 	known := false
 	switch it.Kind {
 	case kind.SequenceSet:
-		all, known = uses{{&b.allRows, writing}}, true
+		all, known = uses{{&b.allRows, writing}, {&b.sequences, writing}}, true
 	case kind.Blob, kind.BlobMetadata:
 		all, known = uses{{&b.allRows, writing}, {&b.largeObjects, writing}}, true
 		if step.Locks > entryLocks {

@@ -33,6 +33,9 @@ func (b *builder) addLoad(it *selection.Item) {
 	step.Alone = !step.Load.Inert || step.Load.Format == Inserts || step.Load.Sifted
 	b.planReload(step)
 	all.add(&b.allRows, writing)
+	if it.Text != nil && it.Kind == kind.TableData && step.Load.Format == Inserts {
+		all.add(&b.sequences, reading) // an edit may have left a column of any row to its default
+	}
 	b.add(step, all, known)
 	if b.in.Pipe {
 		if b.lastStream != nil {

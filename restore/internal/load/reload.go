@@ -21,7 +21,7 @@ func (l *Loader) arrangeReload(t *session.Task) (needless bool) {
 	}
 	if step.Load.HasReload {
 		t.Postpone = func(f ledger.Failure) bool {
-			if !f.DataLost || f.SQLState != foreignKeyViolation && f.SQLState != checkViolation {
+			if !f.DataLost || f.SQLState != foreignKeyViolation && f.SQLState != checkViolation || l.mayHaveDrawn() {
 				return false
 			}
 			l.cfg.Notify.Info("table " + l.cfg.Generator.Describe(step.Item) + " will be tried again after the others: " + f.Message)
@@ -29,4 +29,13 @@ func (l *Loader) arrangeReload(t *session.Task) (needless bool) {
 		}
 	}
 	return false
+}
+
+// A transaction keeps its lock on a sequence that it has drawn from, even after going back to a savepoint.
+const drawnSQL = `SELECT FROM pg_locks l JOIN pg_class c ON c.oid = l.relation WHERE l.pid = pg_backend_pid() AND c.relkind = 'S'`
+
+// mayHaveDrawn reports whether the load that failed has advanced a sequence, as a check's function can. A second try would do so again.
+func (l *Loader) mayHaveDrawn() bool {
+	answers, err := l.runner.Session.Inspect(drawnSQL)
+	return err != nil || len(answers[0]) > 0
 }
