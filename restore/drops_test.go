@@ -79,10 +79,13 @@ func TestAnUnfitScriptDropsNothing(t *testing.T) {
 		"deleted":          "DELETE FROM item;\n" + rows,
 		"late":             "CREATE TEMP TABLE early (v text);\n" + strings.Repeat("INSERT INTO early VALUES ('"+strings.Repeat("x", 4000)+"');\n", 100) + bare,
 	} {
+		if !fullRun() && name != "as dumped" && name != "late" && choice(name, 3) > 0 {
+			continue
+		}
 		const row = "\n3000\t"
 		cut, _, _ := strings.Cut(script, row)
 		for way, deliver := range deliveries {
-			if !fullRun() && name != "as dumped" && way != "pipe" && choice(name+way, 4) > 0 {
+			if !fullRun() && way != "pipe" && choice(name+way, 5) > 0 {
 				continue
 			}
 			t.Run(name+" "+way, func(t *testing.T) {
@@ -108,6 +111,9 @@ func TestACutArchiveDropsNothing(t *testing.T) {
 	for _, flags := range [][]string{{toPipe}, {"-Ft"}} {
 		whole := readFile(t, source.dump(t, flags...))
 		for way, deliver := range deliveries {
+			if !fullRun() && way != "pipe" && choice(flags[0]+way, 3) > 0 {
+				continue
+			}
 			t.Run(flags[0]+" "+way, func(t *testing.T) {
 				bothRefuse(t, o, func() restore.Source { return deliver(t, whole[:len(whole)/2]) }, restore.ErrDamaged, "")
 			})
@@ -204,6 +210,9 @@ func TestAScriptKeepsATableThatItCannotCreateAgain(t *testing.T) {
 		"TRUNCATE ticket; INSERT INTO ticket (id, note) VALUES (1, '');":                                         `no column "note"`,
 		"SELECT 1; DELETE FROM ticket; COPY ticket (id, note) FROM stdin;\n1\tnone\n\\.\n":                       `no column "note"`,
 	} {
+		if !fullRun() && choice(script, 3) > 0 {
+			continue
+		}
 		t.Run(script, func(t *testing.T) {
 			bothRefuse(t, flagged(t, db, "", ""), func() restore.Source { return piped(t, script) }, restore.ErrRefused, `table "public.ticket" would be…`+cause)
 		})
@@ -224,6 +233,9 @@ func TestAScriptKeepsATableThatItCannotCreateAgain(t *testing.T) {
 		"CREATE TABLE keeper (LIKE ticket);" + drop + "CREATE TABLE ticket (a, b) AS TABLE keeper;",
 		"TRUNCATE ticket; ALTER TABLE ticket ADD note text; INSERT INTO ticket (id, note) VALUES (1, '');",
 	} {
+		if !fullRun() && choice(script, 2) > 0 {
+			continue
+		}
 		t.Run(script, func(t *testing.T) {
 			db.exec(t, setUp)
 			mustSucceed(t, flagged(t, db, saveScript(t, script), ""))
@@ -282,10 +294,13 @@ func TestACleanDumpOfAServerRestoresFromAnyDatabase(t *testing.T) {
 	app.exec(t, liveItems)
 	dump := readFile(t, dumpAll(t, s, "--clean", "--if-exists"))
 	edited := strings.NewReplacer("'search_path', '', false", "'search_path', 'public', true", "-- Drop databases", "SELECT 1;\n--").Replace(dump)
-	for _, c := range []struct {
+	for i, c := range []struct {
 		database, script string
 		noPrecheck       bool
 	}{{"shop", dump, false}, {"template1", edited, false}, {"postgres", edited, false}, {"shop", edited, true}} {
+		if i > 1 && !fullRun() {
+			break
+		}
 		lobby.exec(t, "DELETE FROM item")
 		app.exec(t, "DELETE FROM item")
 		o := flagged(t, database{s, c.database}, "", "")

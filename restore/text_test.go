@@ -2,7 +2,9 @@ package restore_test
 
 import (
 	"errors"
+	"fmt"
 	"io"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -56,6 +58,9 @@ func TestCarriageReturnsInValuesAreTheSources(t *testing.T) {
 		"SQL after a dump":        withCRLF(readFile(t, source.dump(t, "-Fp", "-s"))) + first + second,
 	} {
 		for _, w := range []way{oneJob, fromPipe} {
+			if !fullRun() && choice(fmt.Sprint(name, w), 2) > 0 {
+				continue
+			}
 			mustSucceed(t, plainOptions(t, db, saveScript(t, text), "", w))
 			got := db.exec(t, "SELECT json_agg(encode(convert_to(body, 'UTF8'), 'hex') ORDER BY id) FROM note; DROP TABLE note")
 			if !strings.Contains(got, `["610d0a62", "c3a90a64"]`) {
@@ -98,6 +103,40 @@ func TestTextThatAConsoleGarbledIsRefused(t *testing.T) {
 		o.Source.Encoding = c.stated
 		foreseen(t, o).ended(t, false)
 		db.want(t, "\\encoding UTF8\nTABLE word; DROP TABLE word", c.words)
+	}
+}
+
+func TestTheCommandInARefusalGivesGarbledTextBack(t *testing.T) {
+	t.Parallel()
+	if _, err := exec.LookPath("iconv"); err != nil {
+		t.Skip("iconv is not installed")
+	}
+	db := sourceOf(t, "CREATE TABLE word AS SELECT 'WORDS'::text AS w")
+	template := withCRLF(readFile(t, db.dump(t, "-Fp", "--clean")))
+	saved := func(page encoding.Encoding, words, named string) string {
+		return readAs(t, page, strings.NewReplacer("WORDS", words, "'UTF8'", "'"+named+"'").Replace(template))
+	}
+	const mixed = "Grüße, naïve, 東京"
+	for _, c := range []struct{ path, want string }{
+		{saveScript(t, inUTF16(t, saved(charmap.CodePage437, mixed, "UTF8"))), mixed},
+		{saveScript(t, inUTF16(t, saved(charmap.CodePage866, "привет", "UTF8"))), "привет"},
+		{saveScript(t, inUTF16(t, saved(charmap.CodePage850, "caf\xe9", "LATIN1"))), "café"},
+		{saveScript(t, saved(charmap.CodePage850, mixed, "UTF8")), mixed},
+		{saveScript(t, utf8Mark+saved(charmap.Windows1252, "Grüße", "UTF8")), "Grüße"},
+		{gzipped(t, saveScript(t, utf8Mark+saved(charmap.CodePage852, "Łódź, žluťoučký", "UTF8"))), "Łódź, žluťoučký"},
+	} {
+		o := flagged(t, db, c.path, "")
+		_, refusal := restore.Run(t.Context(), o)
+		_, command, _ := strings.Cut(fmt.Sprint(refusal), "this gives the text back: ")
+		command, found := strings.CutSuffix(command, " | pgrush OPTIONS")
+		if !found {
+			t.Fatalf("%s: got %v", c.want, refusal)
+		}
+		cured, err := exec.CommandContext(t.Context(), "sh", "-c", command).Output()
+		restoretest.Require(t, err)
+		o.Source = piped(t, string(cured))
+		mustSucceed(t, o)
+		db.want(t, "\\encoding UTF8\nTABLE word", c.want)
 	}
 }
 

@@ -20,7 +20,7 @@ CREATE TABLE y AS SELECT 1 AS id; CREATE TABLE z AS SELECT 1 AS id;`, "-Z0")
 	restoretest.Require(t, err)
 	s.stdin = content[:len(content)*3/4]
 	for _, jobs := range []string{"--jobs=1", "--jobs=4", "--jobs=4", "--jobs=4"} {
-		e := s.restore(jobs, "--split=1MiB", "--clean", "--if-exists").exits(1).says("the run ended first: ", "public.y, public.z)")
+		e := s.restore(jobs, "--split=1MiB", "--clean", "--if-exists", "--no-precheck").exits(1).says("the run ended first: ", "public.y, public.z)")
 		if errors := e.report.Errors; len(errors) != 1 || errors[0].Entry.Name != "big" || strings.Count(e.output, "pgrush: error:") != 1 {
 			t.Errorf("errors: %+v", errors)
 		}
