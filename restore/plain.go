@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/cluster"
 	"github.com/pgrush/pgrush/restore/internal/errkind"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/psql"
@@ -125,10 +126,17 @@ func (o *Options) scriptPlain(ctx context.Context, w io.Writer, a *input.Archive
 	return p.finish(err)
 }
 
+// checkItems reads their data. A definition has a result only if the target cannot store it.
+func (p *plainWork) checkItems(ctx context.Context, items []*selection.Item, jobs int, target *cluster.Facts) ([]verify.Result, error) {
+	conversions := p.conversions(target)
+	results, err := verify.Written(ctx, p.archive, items, jobs, conversions)
+	return append(verify.Definitions(items, conversions), results...), err
+}
+
 // check reads all selected data. Damage to the script as a whole is a result without an entry.
-func (p *plainWork) check(ctx context.Context, jobs int) (results []verify.Result, err error) {
+func (p *plainWork) check(ctx context.Context, jobs int, target *cluster.Facts) (results []verify.Result, err error) {
 	err = p.eachPart(ctx, func(part *stages.Part) error {
-		found, err := verify.Written(ctx, p.archive, part.Items, jobs)
+		found, err := p.checkItems(ctx, part.Items, jobs, target)
 		results = append(results, found...)
 		return err
 	})
@@ -148,7 +156,7 @@ func (o *Options) verifyPlain(ctx context.Context, a *input.Archive, report *Rep
 		return err
 	}
 	report.Jobs = o.readers()
-	results, err := p.check(ctx, o.readers())
+	results, err := p.check(ctx, o.readers(), nil)
 	o.reportVerified(report, start, results, p.toUTF8, "plain SQL has none unless it is compressed with gzip or xz")
 	report.Selected = len(report.Entries)
 	if len(report.Errors) > 0 {
@@ -158,7 +166,7 @@ func (o *Options) verifyPlain(ctx context.Context, a *input.Archive, report *Rep
 }
 
 // precheck reads the script through before it drops anything, and returns that reading.
-func (p *plainWork) precheck(ctx context.Context) (*stages.Script, error) {
+func (p *plainWork) precheck(ctx context.Context, target *cluster.Facts) (*stages.Script, error) {
 	o := p.options
 	switch {
 	case o.Load.NoPrecheck && p.archive.Script().Swept():
@@ -169,19 +177,19 @@ func (p *plainWork) precheck(ctx context.Context) (*stages.Script, error) {
 		o.info(spoolingMessage)
 	}
 	o.info("checking the script before dropping anything")
-	results, whole, err := p.checkAhead(ctx)
+	results, whole, err := p.checkAhead(ctx, target)
 	if damaged := o.reportDamage(results, p.toUTF8); err == nil && damaged > 0 {
 		return nil, errkind.Damagef("the script is damaged, so nothing was dropped: get a sound copy of it, or pass --no-precheck")
 	}
-	return whole, explainSpool(err)
+	return whole, cmp.Or(explainSpool(err), refuseUnstorable(results, p.toUTF8))
 }
 
-func (p *plainWork) checkAhead(ctx context.Context) (results []verify.Result, whole *stages.Script, err error) {
+func (p *plainWork) checkAhead(ctx context.Context, target *cluster.Facts) (results []verify.Result, whole *stages.Script, err error) {
 	jobs := max(p.options.readers(), runtime.GOMAXPROCS(0))
 	if p.needsRereading() {
 		err = p.reread(ctx, func(again *plainWork) (err error) {
 			whole = again.script
-			results, err = again.check(ctx, jobs)
+			results, err = again.check(ctx, jobs, target)
 			return err
 		})
 		return results, whole, err
@@ -192,7 +200,7 @@ func (p *plainWork) checkAhead(ctx context.Context) (results []verify.Result, wh
 	if err := p.script.Damage(); err != nil {
 		return []verify.Result{{Err: err}}, nil, nil
 	}
-	results, err = verify.Written(ctx, p.archive, p.script.Pending(), jobs)
+	results, err = p.checkItems(ctx, p.script.Pending(), jobs, target)
 	return results, p.script, err
 }
 

@@ -1,6 +1,7 @@
 package restore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,12 +10,21 @@ import (
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/errkind"
 	"github.com/pgrush/pgrush/restore/internal/input"
+	"github.com/pgrush/pgrush/restore/internal/selection"
+	"github.com/pgrush/pgrush/restore/internal/sqltext"
 	"github.com/pgrush/pgrush/restore/internal/verify"
 )
 
 // precheck decodes all selected data before --clean drops anything. Locating
 // would not do: it steps over holes.
-func (o *Options) precheck(ctx context.Context, a *input.Archive, entries []*archive.Entry, toUTF8 func(string) string) error {
+func (o *Options) precheck(ctx context.Context, a *input.Archive, items []*selection.Item, conversion sqltext.Conversion, toUTF8 func(string) string) error {
+	entries := selection.Streams(items)
+	if !o.Load.NoPrecheck {
+		definitions := verify.Definitions(items, func(*selection.Item) sqltext.Conversion { return conversion })
+		if err := refuseUnstorable(definitions, toUTF8); err != nil {
+			return err
+		}
+	}
 	if len(entries) == 0 {
 		return a.Expect(ctx, nil) // it would check a wrapper anyway, after the drops
 	}
@@ -39,12 +49,12 @@ func (o *Options) precheck(ctx context.Context, a *input.Archive, entries []*arc
 		a, entries = again, sameEntries(again, entries)
 	}
 	o.info("checking the archive before dropping anything")
-	results, err := verify.Run(ctx, a, entries, max(o.readers(), runtime.GOMAXPROCS(0)))
+	results, err := verify.RunFor(ctx, a, entries, max(o.readers(), runtime.GOMAXPROCS(0)), conversion)
 	damaged := o.reportDamage(results, toUTF8)
 	if err == nil && damaged > 0 {
 		err = errkind.Damagef("the data of %d of %d entries is damaged, so nothing was dropped: get a sound copy of the archive, leave those entries out with -L, or pass --no-precheck", damaged, len(entries))
 	}
-	return err
+	return cmp.Or(err, refuseUnstorable(results, toUTF8))
 }
 
 const spoolingMessage = "copying the input to a temporary file, to check it before dropping anything"

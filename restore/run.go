@@ -15,7 +15,9 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/notify"
 	"github.com/pgrush/pgrush/restore/internal/recovery"
+	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/session"
+	"github.com/pgrush/pgrush/restore/internal/sqltext"
 	"github.com/pgrush/pgrush/restore/internal/wire"
 )
 
@@ -176,8 +178,10 @@ func (o *Options) engineConfig(a *input.Archive, toUTF8 func(string) string) (en
 		NewDatabase: o.Load.Swap, KeepLedger: o.Load.Swap, Ledgers: o.ledgers, FormerOptions: o.formerDigest(), CheckWrapper: o.checkWrapper, Amendment: o.amendment,
 		Hooks: hooks, Echo: o.echo,
 		Shuffle: o.shuffle, WatchBuilds: o.OnProgress != nil, WatchLocks: o.OnProgress != nil || o.Statements.Verbose,
-		Precheck: func(ctx context.Context, entries []*archive.Entry) error { return o.precheck(ctx, a, entries, toUTF8) },
-		Notify:   notify.Sink{Info: o.info, Warn: o.warn},
+		Precheck: func(ctx context.Context, items []*selection.Item, conversion sqltext.Conversion) error {
+			return o.precheck(ctx, a, items, conversion, toUTF8)
+		},
+		Notify: notify.Sink{Info: o.info, Warn: o.warn},
 		Fail: func(entry *archive.Entry, f ledger.Failure) {
 			failure := failureOf(entryRef(entry, toUTF8), f)
 			o.emit(Event{Level: LevelError, Message: failure.Message, Failure: &failure})

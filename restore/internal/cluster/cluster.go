@@ -39,7 +39,8 @@ type Config struct {
 	OptionsDigest string
 
 	// Precheck is called once, before anything is dropped. It returns a reading of the whole script, or nil if there is none.
-	Precheck func(context.Context) (*stages.Script, error)
+	// It gets the facts of the database that would lose something, if those are known.
+	Precheck func(context.Context, *Facts) (*stages.Script, error)
 	// Stretches, if set, returns all that the script does, as far as that can be known before it runs.
 	Stretches func(context.Context) ([]*stages.Stretch, error)
 	// Done follows each run, or its preview. Failures that belong to no run come as one without entries.

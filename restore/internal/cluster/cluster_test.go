@@ -42,7 +42,7 @@ func (d databases) restore(t *testing.T, script string) (said []string, err erro
 		},
 		Target: &Target{Dial: d.dial, Notify: quiet, facts: &Facts{Database: "postgres", BootstrapRole: "admin"}},
 
-		Precheck: func(context.Context) (*stages.Script, error) { said = append(said, "checked"); return nil, nil },
+		Precheck: func(context.Context, *Facts) (*stages.Script, error) { said = append(said, "checked"); return nil, nil },
 		Done:     func(engine.Account) {},
 	}).Run(t.Context())
 	return said, err
@@ -58,7 +58,7 @@ func TestEachStatementReachesItsDatabase(t *testing.T) {
 	said, err := d.restore(t, "-- PostgreSQL database cluster dump\nCREATE ROLE admin;\nCREATE ROLE clerk;\n"+
 		dumpOf("first", "")+dumpOf("missing", "")+dumpOf("postgres", "DROP DATABASE postgres;\n")+dumpOf("last", "DROP DATABASE last;\n")+
 		"\\echo done\n-- PostgreSQL database cluster dump complete\n")
-	if err != nil || len(said) != 3 || !strings.Contains(said[0], `"missing", so none of its entries`) || said[1] != "checked" || said[2] != "done" {
+	if err != nil || len(said) != 3 || said[0] != "checked" || !strings.Contains(said[1], `"missing", so none of its entries`) || said[2] != "done" {
 		t.Errorf("got %v and %q", err, said)
 	}
 	for statement, want := range map[string]string{

@@ -30,11 +30,6 @@ func (r *Restore) precheckAtStart(ctx context.Context, checkTarget bool) error {
 	if r.cfg.Script.ReadToData(ctx); !r.cfg.Script.Drops() {
 		return nil
 	}
-	if checkTarget && !r.cfg.Engine.Archive.Rereadable() { // a wrong address must not use up a pipe
-		if _, err := r.cfg.Target.Facts(ctx); err != nil {
-			return err
-		}
-	}
 	return r.precheck(ctx, checkTarget)
 }
 
@@ -53,8 +48,18 @@ func (r *Restore) precheck(ctx context.Context, checkTarget bool) error {
 		return nil
 	}
 	r.prechecked = true
+	var target *Facts
+	if checkTarget {
+		facts, err := r.cfg.Target.Facts(ctx) // a wrong address must not use up a pipe
+		if err != nil {
+			return err
+		}
+		if !r.cfg.Engine.NewDatabase {
+			target = &facts
+		}
+	}
 	before := r.cfg.Engine.Archive.Stats().Stored
-	whole, err := r.cfg.Precheck(ctx)
+	whole, err := r.cfg.Precheck(ctx, target)
 	r.mu.Lock()
 	r.rereadBytes = r.cfg.Engine.Archive.Stats().Stored - before
 	r.mu.Unlock()

@@ -10,6 +10,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
+	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
 
 // Target is the server, outside the runs. It holds no connection, which would
@@ -25,6 +26,7 @@ type Target struct {
 type Facts struct {
 	Database      string // the one that the user names
 	BootstrapRole string
+	Conversion    sqltext.Conversion // in that database
 }
 
 func (t *Target) dialTo(database string) session.Dial {
@@ -55,7 +57,7 @@ func (t *Target) Facts(ctx context.Context) (Facts, error) {
 	if err != nil {
 		return Facts{}, err
 	}
-	t.facts = &Facts{Database: answers[0][0][0], BootstrapRole: answers[0][0][1]}
+	t.facts = &Facts{Database: answers[0][0][0], BootstrapRole: answers[0][0][1], Conversion: s.Server().Conversion()}
 	return *t.facts, nil
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/preflight"
+	"github.com/pgrush/pgrush/restore/internal/recovery"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
@@ -39,16 +40,20 @@ func (a *attempt) check() error {
 		return err
 	}
 	e.checked = a.number + 1
-	return e.precheck(a.ctx)
+	return e.precheck(a.ctx, leader.Server())
 }
 
-// precheck verifies the archive once, if anything is to be dropped.
-func (e *Engine) precheck(ctx context.Context) error {
+// precheck verifies the archive once, if anything is to be dropped. A preview may have no server.
+func (e *Engine) precheck(ctx context.Context, server *catalog.Server) error {
 	if len(e.drops()) == 0 || e.continued() || e.prechecked {
 		return nil
 	}
 	defer e.meter.RestartBytes()
-	err := e.cfg.Precheck(ctx, selection.Streams(e.items))
+	conversion := sqltext.Conversion{From: e.cfg.Generator.Encoding()}
+	if server != nil && !e.cfg.NewDatabase && recovery.DatabaseItem(e.items) == nil {
+		conversion.To = server.Conversion().To
+	}
+	err := e.cfg.Precheck(ctx, e.items, conversion)
 	e.prechecked = err == nil
 	return err
 }

@@ -34,6 +34,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
+	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
 
 // Config is one restore. Its callbacks may be called from any goroutine.
@@ -78,7 +79,7 @@ type Config struct {
 	// NoPrecheck lets --clean drop what cannot be created again.
 	NoPrecheck bool
 	// Precheck runs before the first drop, and stops the run if it fails.
-	Precheck func(context.Context, []*archive.Entry) error
+	Precheck func(context.Context, []*selection.Item, sqltext.Conversion) error
 	// CheckWrapper reads a compressed file through for the sake of its checksum.
 	CheckWrapper func(context.Context) error
 	Notify       notify.Sink

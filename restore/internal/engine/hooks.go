@@ -30,7 +30,7 @@ func (a *attempt) runFirstHook() error {
 	if !e.hasHook(ledger.HookBefore) || recovery.DatabaseItem(e.items) != nil {
 		return nil
 	}
-	if err := a.run.precheck(a.ctx); err != nil {
+	if err := a.run.precheck(a.ctx, leader.Server()); err != nil {
 		return err
 	}
 	// Under --resume one of these starts the ledger, which must be there to record the file.

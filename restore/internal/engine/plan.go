@@ -112,7 +112,7 @@ func (e *Engine) Preview(ctx context.Context, checkTarget bool) ([]LoadPreview, 
 			return nil, err
 		}
 	}
-	if err := e.precheck(ctx); err != nil {
+	if err := e.precheck(ctx, nil); err != nil {
 		return nil, err
 	}
 	in.Pipe = e.cfg.Archive.Sequential() // the precheck may have copied a pipe to a file
@@ -168,6 +168,9 @@ func (e *Engine) inspectTarget(ctx context.Context) (graph.Input, error) {
 	}
 	e.everyFinding = append(e.everyFinding, findings)
 	if err := e.previewHooks(leader); err != nil {
+		return in, err
+	}
+	if err := e.precheck(ctx, leader.Server()); err != nil {
 		return in, err
 	}
 	continued := e.journal.State() == journal.Continued

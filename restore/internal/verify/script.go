@@ -7,10 +7,11 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/copytext"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/psql"
+	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
 
 // checkScript checks the rows of each COPY among SQL that is sent as it is written.
-func (r *Result) checkScript(ctx context.Context, a *input.Archive, text psql.Data) error {
+func (r *Result) checkScript(ctx context.Context, a *input.Archive, text psql.Data, conversion sqltext.Conversion) error {
 	data, err := a.Open(ctx, r.Entry)
 	if err != nil {
 		return err
@@ -22,8 +23,13 @@ func (r *Result) checkScript(ctx context.Context, a *input.Archive, text psql.Da
 	script := psql.NewReader(data.Next, text.Dialect, text.Line)
 	for {
 		e, err := script.Next()
+		if err == nil && e.Kind == psql.SQL {
+			characters := sqltext.TextChecker{Conversion: conversion}
+			characters.Feed(e.Text)
+			r.noteUnstorable(characters.Found, e.Line)
+		}
 		if err == nil && e.HasRows {
-			err = checkRows(script, e)
+			err = r.checkRows(script, e, conversion)
 		}
 		if err == io.EOF { //nolint:errorlint // a wrapped EOF is damage, not the end
 			return nil
@@ -34,20 +40,22 @@ func (r *Result) checkScript(ctx context.Context, a *input.Archive, text psql.Da
 }
 
 // checkRows reads the data of the COPY that a script has reached, unless its form is not pg_dump's.
-func checkRows(script *psql.Reader, e *psql.Element) error {
+func (r *Result) checkRows(script *psql.Reader, e *psql.Element, conversion sqltext.Conversion) error {
 	statement, ok := script.Dialect().ParseCopy(string(e.Text), "")
 	if !ok || statement.Options {
 		return nil
 	}
 	_, line := script.Position()
-	rows := copytext.NewChecker(statement.Fields())
+	rows, characters := copytext.NewChecker(statement.Fields()), sqltext.TextChecker{Conversion: conversion}
 	for {
 		piece, err := script.Rows()
 		if err == io.EOF { //nolint:errorlint // see above
+			r.noteUnstorable(characters.Found, line)
 			return nil
 		} else if err != nil {
 			return err
 		}
+		characters.Feed(piece)
 		if _, err := rows.Feed(piece); err != nil {
 			return psql.Damagef(line+rows.Rows(), "%v", err)
 		}

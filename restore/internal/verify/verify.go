@@ -29,6 +29,8 @@ type Result struct {
 	// Unchecked is true when no checksum covers the data, so that a changed byte may have passed.
 	Unchecked bool
 	Err       error // the damage; it names the entry and the byte offset
+	// Unstorable is text that the target would refuse. Its line is that in plain SQL, or else 0.
+	Unstorable *sqltext.Unstorable
 }
 
 // Run checks the entries that have data, up to jobs at once, and returns their
@@ -37,6 +39,11 @@ type Result struct {
 //
 // It replaces the archive's expected order, and uses up a Sequential archive.
 func Run(ctx context.Context, a *input.Archive, entries []*archive.Entry, jobs int) ([]Result, error) {
+	return RunFor(ctx, a, entries, jobs, sqltext.Conversion{})
+}
+
+// RunFor is Run for a target that takes in the text in a known way.
+func RunFor(ctx context.Context, a *input.Archive, entries []*archive.Entry, jobs int, conversion sqltext.Conversion) ([]Result, error) {
 	dialect, err := sqlgen.DialectOf(a.TOC)
 	if err != nil {
 		return nil, err
@@ -56,7 +63,7 @@ func Run(ctx context.Context, a *input.Archive, entries []*archive.Entry, jobs i
 		if kind.Of(r.Entry.Desc) == kind.Blobs {
 			return r.checkLargeObjects(ctx, a)
 		}
-		return r.checkText(ctx, a, newChecker(r.Entry.CopyStmt, dialect))
+		return r.checkText(ctx, a, newChecker(r.Entry.CopyStmt, dialect), conversion, 0)
 	})
 	slices.SortFunc(results, func(x, y Result) int { return cmp.Compare(wanted[x.Entry], wanted[y.Entry]) })
 	return results, err
@@ -105,13 +112,16 @@ func newChecker(copyStmt string, dialect sqltext.Dialect) checker {
 	return copytext.NewChecker(statement.Fields())
 }
 
-func (r *Result) checkText(ctx context.Context, a *input.Archive, text checker) error {
+// checkText takes the line at which the data starts in plain SQL.
+func (r *Result) checkText(ctx context.Context, a *input.Archive, text checker, conversion sqltext.Conversion, line int64) error {
 	data, err := a.Open(ctx, r.Entry)
 	if err != nil {
 		return err
 	}
+	characters := sqltext.TextChecker{Conversion: conversion}
 	defer func() {
 		r.Rows, r.Unchecked = text.Rows(), !data.Checksummed()
+		r.noteUnstorable(characters.Found, line)
 		_ = data.Close()
 	}()
 	for size := 0; ; {
@@ -127,6 +137,7 @@ func (r *Result) checkText(ctx context.Context, a *input.Archive, text checker) 
 		if index, err := text.Feed(piece); err != nil {
 			return data.Damage(index, err)
 		}
+		characters.Feed(piece)
 		size = len(piece)
 	}
 }

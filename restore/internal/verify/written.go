@@ -9,26 +9,30 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/selection"
+	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
 
 // Written is Run for items of plain SQL. Reading the script has shown that its
 // statements are whole, so what is left to find is rows that do not fit their COPY.
-func Written(ctx context.Context, a *input.Archive, items []*selection.Item, jobs int) ([]Result, error) {
+func Written(ctx context.Context, a *input.Archive, items []*selection.Item, jobs int, conversions Conversions) ([]Result, error) {
 	itemOf := make(map[*archive.Entry]*selection.Item, len(items))
 	for _, it := range items {
 		itemOf[it.Entry] = it
 	}
 	return checkAll(ctx, a, selection.Streams(items), jobs, func(r *Result) error {
 		it := itemOf[r.Entry]
-		data := it.Text.Data
+		data, conversion := it.Text.Data, conversions(it)
 		if data.Kind == psql.Script {
-			return r.checkScript(ctx, a, data)
+			return r.checkScript(ctx, a, data, conversion)
 		}
 		statement, _ := data.Dialect.ParseCopy(it.CopyStmt, "")
-		if statement.Options || data.Kind != psql.CopyRows && it.Kind != kind.TableData {
-			return r.checkText(ctx, a, anyText{})
+		text := newChecker(it.CopyStmt, data.Dialect)
+		if statement.Options { // which may name another encoding
+			text, conversion = anyText{}, sqltext.Conversion{}
+		} else if data.Kind != psql.CopyRows && it.Kind != kind.TableData {
+			text = anyText{}
 		}
-		err := r.checkText(ctx, a, newChecker(it.CopyStmt, data.Dialect))
+		err := r.checkText(ctx, a, text, conversion, data.Line)
 		if failure, ok := errors.AsType[*input.DataError](err); ok && failure.Near && data.Kind == psql.CopyRows {
 			failure.Offset, failure.Err = -1, psql.Damagef(data.Line+r.Rows, "%v", failure.Err)
 		}
