@@ -3,6 +3,7 @@ package restore_test
 import (
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -221,5 +222,34 @@ func TestCompressedChunksAreNotPassedOver(t *testing.T) {
 		wantRefusal(t, o, `"_timescaledb_internal.packed" may hold compressed rows`)
 		o.Select.ExcludeTableData = []string{"metrics", "other", "packed"}
 		mustSucceed(t, o)
+	})
+}
+
+func TestStatisticsQuoteNoRowThatIsNotSelected(t *testing.T) {
+	needsVersion(t, 18)
+	forEachDump(t, []dumpKind{customDump, pipedDump}, func(t *testing.T, k dumpKind) {
+		source := sourceOf(t, `CREATE SCHEMA hidden; CREATE TABLE parent (v text); CREATE TABLE hidden.child () INHERITS (parent);
+			CREATE TABLE open (id serial PRIMARY KEY, v text); CREATE INDEX lowered ON open (lower(v));
+			INSERT INTO hidden.child VALUES ('secret'); INSERT INTO open (v) VALUES ('open'); CREATE MATERIALIZED VIEW seen AS TABLE parent; ANALYZE`)
+		public, tables, roles := []string{"public"}, []string{"parent", "open"}, map[string]string{"postgres": "postgres"}
+		for i, c := range []struct {
+			selection restore.Selection
+			roles     map[string]string
+			want      string
+		}{
+			{restore.Selection{Tables: tables}, nil, "open parent"}, // as pg_restore
+			{restore.Selection{Tables: tables}, roles, "open"},
+			{restore.Selection{Schemas: public, ExcludeTables: []string{"other"}}, nil, "lowered open"},
+			{restore.Selection{Tables: []string{"open"}, WithDependents: true}, nil, "lowered open"},
+			{restore.Selection{Tables: tables, WithDependents: true}, nil, "child lowered open parent"},
+		} {
+			sampled(t, 2, strconv.Itoa(i), func(t *testing.T) {
+				db := newDatabase(t, source.server)
+				o := k.options(t, source, db, "--statistics")
+				o.Select, o.Rename.Roles = c.selection, c.roles
+				mustSucceed(t, o)
+				db.want(t, "SELECT string_agg(DISTINCT tablename, ' ') FROM pg_stats WHERE schemaname IN ('public', 'hidden')", c.want)
+			})
+		}
 	})
 }

@@ -36,8 +36,8 @@ type Options struct {
 
 	// AskTarget, if set, describes the tables of a database. The one that the user names has no name here.
 	AskTarget func(database string) (Target, error)
-	// OnlyReads says that nothing will be restored or scripted.
-	OnlyReads bool
+	// OnlyReads says that nothing will be restored or scripted, and Scripts that the result is a script.
+	OnlyReads, Scripts bool
 
 	Warn func(message, hint string)
 }
@@ -52,6 +52,16 @@ func (o *Options) AddsToTarget() bool { return o.IntoSchema != "" || o.Rows != s
 func (o *Options) Excludes() bool { return len(o.patterns()) > 0 }
 
 func (o *Options) excludesTables() bool { return len(o.Exclude.Tables)+len(o.Exclude.Data) > 0 }
+
+// narrowsStatistics reports whether those that quote rows which -t or -n pass over are left out.
+// pg_restore keeps them, and so does pgrush while it is given none of its own options.
+func (o *Options) narrowsStatistics() bool {
+	return len(o.Select.Tables)+len(o.Select.Schemas) > 0 && (o.Excludes() || o.PicksDependents() || o.AddsToTarget() || len(o.Roles) > 0)
+}
+
+func (o *Options) prunesStatistics() bool {
+	return o.excludesTables() || len(o.Select.ExcludeSchemas) > 0 || o.narrowsStatistics()
+}
 
 func (o *Options) patterns() []*subset.Pattern {
 	return slices.Concat(o.Exclude.Tables, o.Exclude.Data, o.Exclude.Extensions)
@@ -73,7 +83,8 @@ type Database struct {
 	children   *subset.Children
 	statistics *subset.Statistics
 	kinship    kinship
-	picked     objects.Set // nil unless an option picks children
+	named      func(sqltext.Name) bool // by -t, -n and -N
+	picked     objects.Set             // nil unless an option picks children
 	name       string
 	rows       selection.RowFilter
 	schema     string
@@ -84,7 +95,8 @@ type Database struct {
 func (r *Refiner) Database(name string, gen *sqlgen.Generator) (*Database, error) {
 	db := &Database{name: name, opts: &r.Options, gen: gen, ix: objects.NewIndex(gen.Dialect()), rows: r.Rows}
 	db.exclusion = subset.NewExclusion(db.ix, r.Exclude)
-	db.statistics = subset.NewStatistics(db.ix, db.losesRows, r.excludesTables())
+	db.named = subset.NamedBy(r.Select, true)
+	db.statistics = subset.NewStatistics(db.ix, db.losesRows, db.isUnselected, r.excludesTables() || r.narrowsStatistics())
 	db.children = subset.NewChildren(db.ix, db.request())
 	var err error
 	if db.roles, err = rename.NewRoles(gen.Dialect(), r.Roles); err != nil {
@@ -116,6 +128,10 @@ func (db *Database) losesRows(name sqltext.Name) bool {
 	return db.exclusion.LosesRows(name) || slices.Contains(db.opts.Select.ExcludeSchemas, name.Schema)
 }
 
+func (db *Database) isUnselected(name sqltext.Name) bool {
+	return db.opts.narrowsStatistics() && !db.named(name) && !db.picked[name]
+}
+
 func (db *Database) spell(option, text string) (string, error) {
 	spelled, ok := db.gen.Encoding().FromUTF8(text)
 	if !ok {
@@ -135,7 +151,7 @@ func (db *Database) Refine(items []*selection.Item) error {
 			return err
 		}
 	}
-	if db.opts.Excludes() || db.opts.FollowsFamilies() || db.opts.NoteLeftOut || len(db.opts.Select.ExcludeSchemas) > 0 {
+	if db.opts.Excludes() || db.opts.FollowsFamilies() || db.opts.NoteLeftOut || db.opts.prunesStatistics() {
 		if err := db.refineTogether(db.ix.Add(items)); err != nil {
 			return err
 		}
@@ -175,6 +191,8 @@ func (db *Database) refineTogether(batch []*objects.Object) (err error) {
 	db.spareSequences(picked.Own)
 	if db.schema != "" {
 		err = db.move(picked)
+	} else {
+		err = db.checkScriptable(picked.Own)
 	}
 	if err != nil {
 		return err
@@ -197,7 +215,7 @@ func (db *Database) refineAlone(it *selection.Item) error {
 
 func (db *Database) exclude(batch []*objects.Object) error {
 	db.warnOf(db.exclusion.Apply(batch), "is left out, because it refers to excluded tables or data")
-	if db.opts.excludesTables() || len(db.opts.Select.ExcludeSchemas) > 0 {
+	if db.opts.prunesStatistics() {
 		db.statistics.Apply(batch)
 	}
 	statements := db.gen.Options()

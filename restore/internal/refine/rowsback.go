@@ -3,6 +3,7 @@ package refine
 import (
 	"slices"
 
+	"github.com/pgrush/pgrush/restore/internal/errkind"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/objects"
 	"github.com/pgrush/pgrush/restore/internal/psql"
@@ -18,6 +19,15 @@ func (db *Database) noteDataOnly(items []*selection.Item) {
 	if db.opts.PicksDependents() && !slices.ContainsFunc(items, func(it *selection.Item) bool { return it.Kind == kind.Table && it.Schema }) {
 		db.rows.OnlyMissing = true
 	}
+}
+
+// checkScriptable refuses a script that would add all rows, where only the missing ones are promised.
+func (db *Database) checkScriptable(entries []*objects.Object) error {
+	if !db.opts.Scripts || !slices.ContainsFunc(entries, func(o *objects.Object) bool { return o.Item.Rows.OnlyMissing && o.Item.HasStream() }) {
+		return nil
+	}
+	return errkind.Refusef("--with-dependents adds to existing tables only the rows that they lack, which takes a server; restore with -d, " +
+		"or for a script with all rows, list the entries with -l under these options and give that list to -L in their place")
 }
 
 // filterRows tells an entry which rows are wanted.

@@ -17,7 +17,7 @@ type Children struct {
 
 // NewChildren returns Children that have seen no entry.
 func NewChildren(ix *objects.Index, request Request) *Children {
-	named := namedBy(request.Select, false)
+	named := NamedBy(request.Select, false)
 	return &Children{
 		picker: picker{Request: request, ix: ix, admit: selection.NewAdmitter(request.Select), tables: objects.Set{}},
 		named:  named, families: objects.NewFamilies(ix, named),

@@ -81,7 +81,7 @@ func (r *Request) excludes(name sqltext.Name) bool {
 
 // namedRelations returns what -t, -n and -N pick, with all children. Without -t, it is the tables if all is set.
 func namedRelations(ix *objects.Index, opts selection.Options, all bool) objects.Set {
-	named, candidates := namedBy(opts, all), ix.Objects
+	named, candidates := NamedBy(opts, all), ix.Objects
 	if len(opts.Tables) == 0 {
 		candidates = slices.DeleteFunc(slices.Clone(candidates), func(o *objects.Object) bool { return o.Item.Kind != kind.Table && o.Item.Kind != kind.TableData })
 	}
@@ -90,8 +90,8 @@ func namedRelations(ix *objects.Index, opts selection.Options, all bool) objects
 	return families.Set
 }
 
-// namedBy returns the test of -t, -n and -N. Without -t, any name passes if all is set.
-func namedBy(opts selection.Options, all bool) func(sqltext.Name) bool {
+// NamedBy returns the test of -t, -n and -N. Without -t, any name passes if all is set.
+func NamedBy(opts selection.Options, all bool) func(sqltext.Name) bool {
 	tables := map[string]bool{}
 	for _, name := range opts.Tables {
 		tables[name] = true

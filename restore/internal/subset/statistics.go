@@ -16,6 +16,8 @@ import (
 type Statistics struct {
 	ix        *objects.Index
 	losesRows func(sqltext.Name) bool
+	// unselected holds for the tables and views that -t and -n pass over.
+	unselected func(sqltext.Name) bool
 	// wary says that relations which the dump does not describe count as tainted.
 	wary    bool
 	anyLost bool
@@ -29,8 +31,11 @@ type Statistics struct {
 }
 
 // NewStatistics returns Statistics that have seen no entry. wary says that losesRows may hold for a table that the dump lacks.
-func NewStatistics(ix *objects.Index, losesRows func(sqltext.Name) bool, wary bool) *Statistics {
-	s := &Statistics{ix: ix, wary: wary, anyLost: wary, losesRows: losesRows, tainted: objects.Set{}, words: map[string]bool{}, readers: map[string][]*objects.Object{}, filled: objects.Set{}}
+func NewStatistics(ix *objects.Index, losesRows, unselected func(sqltext.Name) bool, wary bool) *Statistics {
+	s := &Statistics{
+		ix: ix, wary: wary, anyLost: wary, losesRows: losesRows, unselected: unselected,
+		tainted: objects.Set{}, words: map[string]bool{}, readers: map[string][]*objects.Object{}, filled: objects.Set{},
+	}
 	// Through these, SQL reads tables that it does not name.
 	for _, word := range []string{"execute", "query_to_xml", "query_to_xml_and_xmlschema", "table_to_xml", "table_to_xml_and_xmlschema", "cursor_to_xml",
 		"schema_to_xml", "schema_to_xml_and_xmlschema", "database_to_xml", "database_to_xml_and_xmlschema", "ts_stat", "dblink", "pg_stats", "pg_statistic"} {
@@ -42,7 +47,7 @@ func NewStatistics(ix *objects.Index, losesRows func(sqltext.Name) bool, wary bo
 // Apply judges the Index's latest entries.
 func (s *Statistics) Apply(batch []*objects.Object) {
 	for _, tie := range s.ix.Ties()[s.ties:] {
-		if s.tainted[tie.Child] || s.losesRows(tie.Child) {
+		if s.tainted[tie.Child] || s.losesRows(tie.Child) || s.unselected(tie.Child) {
 			s.taint(objects.Relation(tie.Parent))
 		}
 	}
@@ -73,7 +78,7 @@ func (s *Statistics) read(o *objects.Object) {
 	}
 	switch {
 	case o.Drop:
-	case o.IsRelation() && s.losesRows(o.ID.Name):
+	case o.IsRelation() && (s.losesRows(o.ID.Name) || s.unselected(o.ID.Name) && k != kind.Sequence && k != kind.SequenceSet):
 		s.anyLost = true
 		s.taint(o.ID)
 	case k == kind.ForeignTable, k == kind.Function && !s.hasReadableBody(o):
