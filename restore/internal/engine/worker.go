@@ -137,7 +137,8 @@ func (w *worker) isSmall(step *graph.Step) bool {
 func (w *worker) task(step *graph.Step) *session.Task {
 	if step.Item.Text.Verbatim() {
 		e := w.stage.attempt.run
-		return verbatim.Task(w.stage.attempt.ctx, verbatim.Config{Archive: e.cfg.Archive, Generator: e.cfg.Generator, Journal: e.journal}, w.runner, step)
+		cfg := verbatim.Config{Archive: e.cfg.Archive, Generator: e.cfg.Generator, Journal: e.journal, SkipFailedTables: e.cfg.NoDataForFailedTables}
+		return verbatim.Task(w.stage.attempt.ctx, cfg, w.runner, step)
 	}
 	if step.UnderEventTriggers || step.Item.Kind == kind.EventTrigger {
 		// One that fires on login would fire for a connection that pg_restore does not open.

@@ -6,6 +6,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
+	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
@@ -44,15 +45,33 @@ func (j *Journal) OldTableStayed(data *selection.Item) bool {
 func (j *Journal) ScriptFailedToDrop(table sqltext.Name) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return j.undropped[table]
+	return j.undropped[table] || j.undropped[sqltext.Name{Name: table.Name}]
 }
 
 // noteScriptDrop goes by name, since in a plain dump a drop is an entry apart from its table's.
 func (j *Journal) noteScriptDrop(o *Outcome) {
-	if _, refused := RefusalToDrop(o.Failures); refused && o.Item != nil && o.Item.Desc == "DROP TABLE" {
+	if _, refused := RefusalToDrop(o.Failures); !refused || o.Item == nil || o.Item.Text == nil {
+		return
+	}
+	var tables []sqltext.Name
+	if o.Item.Desc == "DROP TABLE" {
+		tables = append(tables, graph.NameOf(o.Item))
+	} else if drop, _ := psql.DefaultDialect().ParseDrop(o.Item.Defn); drop.Type == "TABLE" && o.Item.Kind == kind.Unknown {
+		tables = drop.Names
+	}
+	for _, table := range tables {
 		if j.undropped == nil {
 			j.undropped = map[sqltext.Name]bool{}
 		}
-		j.undropped[graph.NameOf(o.Item)] = true
+		j.undropped[table] = true
+	}
+}
+
+// OldTableFailure reports the data of a table for which OldTableStayed holds.
+func OldTableFailure(table string) ledger.Failure {
+	return ledger.Failure{
+		Message:  "table " + table + " could not be dropped, so it keeps its old rows and its data was not loaded",
+		Hint:     "Remove what kept --clean from dropping it, and restore it again.",
+		DataLost: true,
 	}
 }

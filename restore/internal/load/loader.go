@@ -164,13 +164,7 @@ func (l *Loader) skip(t *session.Task) bool {
 	case l.cfg.SkipFailedTables && l.cfg.Journal.TableFailed(it):
 		l.cfg.Notify.Info("table " + gen.Describe(it) + " could not be created, will not restore its data")
 	case l.cfg.Journal.OldTableStayed(it):
-		t.Run = func() error {
-			return l.runner.Fail(t, ledger.Failure{
-				Message:  "table " + gen.Describe(it) + " could not be dropped, so it keeps its old rows and its data was not loaded",
-				Hint:     "Remove what kept --clean from dropping it, and restore it again.",
-				DataLost: true,
-			})
-		}
+		t.Run = func() error { return l.runner.Fail(t, journal.OldTableFailure(gen.Describe(it))) }
 	default:
 		return false
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/pgrush/pgrush/restore/internal/kind"
+	"github.com/pgrush/pgrush/restore/internal/objects"
 	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
@@ -37,6 +38,9 @@ func (c *checker) readClearing() *clearing {
 		if isOwnSQL(it) {
 			cl.read(it.Defn, place)
 		}
+		if isOwnSQL(it) && it.HasStream() && it.Text.Verbatim() {
+			cl.anything = min(cl.anything, place)
+		}
 	}
 	return cl
 }
@@ -63,11 +67,25 @@ func (cl *clearing) read(sql string, place int) {
 		if schema, _ := s.Identifier(); s.At("RENAME") {
 			noteFirst(cl.schemas, schema, place)
 		}
-	case drop.Type == "OWNED BY", s.AtAny("DO", "CALL", "WITH"), s.Accept("SELECT") && callsUsersFunction(s):
+	case s.AtAny("DO", "WITH"):
+		cl.readCode(sql, place)
+	case drop.Type == "OWNED BY", s.At("CALL"), s.Accept("SELECT") && callsUsersFunction(s):
 		cl.anything = min(cl.anything, place)
 	}
 	for _, table := range tables {
 		noteFirst(cl.tables, table, place)
+	}
+}
+
+// readCode takes code that removes anything to remove all the tables that it names.
+func (cl *clearing) readCode(sql string, place int) {
+	cl.anything = min(cl.anything, place)
+	words := slices.Collect(objects.Words(cl.dialect, sql))
+	if !slices.ContainsFunc(words, func(word string) bool { return slices.Contains([]string{"drop", "truncate", "delete", "rename"}, word) }) {
+		return
+	}
+	for _, word := range words {
+		noteFirst(cl.tables, sqltext.Name{Name: word}, place)
 	}
 }
 

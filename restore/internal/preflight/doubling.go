@@ -28,6 +28,9 @@ type collision struct {
 	place   int
 	columns []string
 
+	// behindCode says that SQL of unknown effect runs before its rows are sent.
+	behindCode bool
+
 	// unkeyed says that it has a row which no key applies to. err says why that cannot be told.
 	unkeyed bool
 	err     error
@@ -40,7 +43,9 @@ func (c *checker) checkDoubling() {
 	c.found.Keyless = map[sqltext.Name]bool{}
 	var doubled []string
 	var unseen *collision
+	behindCode := false
 	for _, at := range collisions {
+		behindCode = behindCode || at.behindCode
 		c.found.Keyless[at.table] = at.unkeyed || at.err != nil
 		if at.loaded && at.unkeyed {
 			doubled = append(doubled, `"`+dotted(at.table)+`"`)
@@ -50,19 +55,22 @@ func (c *checker) checkDoubling() {
 	}
 	switch {
 	case len(doubled) == 1:
-		c.refuseDoubling(doubled, "table "+doubled[0]+" exists already, and holds rows that no unique key keeps from being doubled")
+		c.refuseDoubling(doubled, behindCode, "table "+doubled[0]+" exists already, and holds rows that no unique key keeps from being doubled")
 	case len(doubled) > 1:
-		c.refuseDoubling(doubled, "tables "+listed(doubled)+" exist already, and hold rows that no unique key keeps from being doubled")
+		c.refuseDoubling(doubled, behindCode, "tables "+listed(doubled)+" exist already, and hold rows that no unique key keeps from being doubled")
 	case unseen != nil:
 		name := `"` + dotted(unseen.table) + `"`
-		c.refuseDoubling([]string{name}, "table "+name+" exists already, and may hold rows that would be doubled, but it cannot be read ("+serverMessage(unseen.err)+")")
+		c.refuseDoubling([]string{name}, behindCode, "table "+name+" exists already, and may hold rows that would be doubled, but it cannot be read ("+serverMessage(unseen.err)+")")
 	}
 }
 
-func (c *checker) refuseDoubling(tables []string, message string) {
+func (c *checker) refuseDoubling(tables []string, behindCode bool, message string) {
 	clean := "pass --clean --if-exists"
 	if c.in.Generator.IsScript() {
 		clean = "restore a dump that was made with --clean"
+	}
+	if behindCode {
+		clean += ", or pass --no-precheck if the script's own code removes it first"
 	}
 	c.refuse(finding.DoubledRows, strings.Trim(tables[0], `"`), message, "to add only the missing rows, pass -a (--data-only) with --on-conflict-do-nothing; "+
 		"to destroy what is there and replace it, "+clean+"; to replace the whole database and keep the old one, restore all of the dump with --swap")
@@ -163,13 +171,17 @@ func (c *checker) firstSchema(path *psql.Setting) string {
 	return rows[len(rows)-1][0]
 }
 
-// withoutCleared leaves out the tables whose rows some SQL may take away before they are loaded. A later part's check then decides.
+// withoutCleared leaves out the tables whose rows some SQL may take away before they are loaded.
+// After SQL of unknown effect a later part's check decides, but SQL that is sent as written gets none.
 func (c *checker) withoutCleared(collisions []*collision) (left []*collision) {
 	if len(collisions) == 0 {
 		return nil
 	}
 	cleared := c.readClearing()
-	collisions = slices.DeleteFunc(collisions, func(at *collision) bool { return cleared.anything < at.place || cleared.names(at.table, at.place) })
+	collisions = slices.DeleteFunc(collisions, func(at *collision) bool {
+		at.behindCode = cleared.anything < at.place
+		return at.behindCode && (c.in.NoPrecheck || !c.in.Items[at.place].Text.Verbatim()) || cleared.names(at.table, at.place)
+	})
 	if len(cleared.tables) == 0 {
 		return collisions
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/journal"
+	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/session"
@@ -33,6 +34,8 @@ type Config struct {
 	Archive   *input.Archive
 	Generator *sqlgen.Generator
 	Journal   *journal.Journal
+	// SkipFailedTables leaves out the data of a table that could not be created.
+	SkipFailedTables bool
 }
 
 // sender sends the statements of one task.
@@ -55,6 +58,14 @@ func Task(ctx context.Context, cfg Config, r *session.Runner, step *graph.Step) 
 	}
 	s := &sender{cfg: cfg, runner: r, task: t}
 	t.Run = func() error {
+		switch it := step.Item; {
+		case cfg.SkipFailedTables && it.Kind == kind.TableData && cfg.Journal.TableFailed(it):
+			t.Outcome.Method = graph.MethodSkipped
+			return nil
+		case cfg.Journal.OldTableStayed(it):
+			t.Outcome.Method = graph.MethodSkipped
+			return r.Fail(t, journal.OldTableFailure(cfg.Generator.Describe(it)))
+		}
 		if err := s.entry(ctx); err != nil {
 			return err
 		}
