@@ -28,7 +28,7 @@ func TestAConditionThatCannotRunIsRefusedFirst(t *testing.T) {
 			"mood = 'new'": "enum", "even(name)": "even", "id IN (SELECT nil FROM zoo)": "nil", "id IN (TABLE nowhere)": "nowhere", "count(*) > 0": "aggregate",
 		} {
 			for _, db := range []database{live, empty} {
-				if !fullRun() && choice(k.name+condition+strconv.FormatBool(db == empty), 4) > 0 {
+				if !fullRun() && choice(k.name+condition+strconv.FormatBool(db == empty), 10) > 0 {
 					continue
 				}
 				options := func() restore.Options {
@@ -48,7 +48,7 @@ func TestAConditionThatCannotRunIsRefusedFirst(t *testing.T) {
 
 	// Only the last table lacks the column, and a script in parts has loaded the others by then.
 	live.exec(t, "DELETE FROM base")
-	for _, k := range allDumps {
+	for _, k := range oneOrAll(t, allDumps) {
 		wantRefusedUnchanged(t, live, func() restore.Options {
 			o := k.options(t, source, live, "--data-only", "--table=heir", "--table=zoo")
 			o.Load.Where = "extra = 0"

@@ -22,7 +22,7 @@ func sampled(t *testing.T, n int, name string, test func(*testing.T)) {
 }
 
 // oneOrAll returns all variants of a test in a full run, and otherwise one.
-func oneOrAll[T way | archiveForm](t *testing.T, variants []T) []T {
+func oneOrAll[T way | archiveForm | dumpKind](t *testing.T, variants []T) []T {
 	if fullRun() {
 		return variants
 	}

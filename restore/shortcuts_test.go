@@ -118,7 +118,8 @@ func TestFreezeNeverEmptiesATable(t *testing.T) {
 	t.Parallel()
 	source := sourceOf(t, bigTable)
 	for name, setUp := range map[string]string{
-		"it existed": "CREATE TABLE big (id int, n int, v text); INSERT INTO big VALUES (0)",
+		// Without a key, the restore would be refused.
+		"it existed": "CREATE TABLE big (id int UNIQUE, n int, v text); INSERT INTO big VALUES (0)",
 		"it was filled once created": `CREATE FUNCTION fill() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO public.big VALUES (0); END';
 			CREATE EVENT TRIGGER fill ON ddl_command_end WHEN TAG IN ('CREATE TABLE') EXECUTE FUNCTION fill()`,
 	} {
