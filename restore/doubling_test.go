@@ -1,6 +1,7 @@
 package restore_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,7 +15,7 @@ func TestASecondRestoreIsRefused(t *testing.T) {
 	t.Parallel()
 	source := sourceOf(t, logTables)
 	live := changed(t, source, "DELETE FROM keyed")
-	for _, k := range allDumps {
+	for _, k := range oneOrAll(t, allDumps) {
 		wantRefusedUnchanged(t, live, func() restore.Options { return k.options(t, source, live) }, `table "public.log"`, "--clean", "--swap", "-a")
 	}
 	for _, k := range []dumpKind{customDump, gzipDump} {
@@ -72,6 +73,18 @@ func TestWhichKeysKeepRowsFromDoubling(t *testing.T) {
 	}
 }
 
+// arriving returns a file as a "file", as a "gzip" or through a "pipe".
+func arriving(t *testing.T, arrival, path string) restore.Source {
+	t.Helper()
+	switch arrival {
+	case "gzip":
+		path = gzipped(t, path)
+	case "pipe":
+		return restore.Source{Reader: pipeFrom(t, path)}
+	}
+	return restore.Source{Path: path}
+}
+
 func TestEditedScriptsDoubleNoRows(t *testing.T) {
 	t.Parallel()
 	source := sourceOf(t, logTables)
@@ -83,11 +96,21 @@ func TestEditedScriptsDoubleNoRows(t *testing.T) {
 		"one drop less":    strings.Replace(cleaning, "DROP TABLE public.log;", "", 1),
 		"another's drop":   "DROP TABLE keyed;\n" + dump,
 		"truncate at last": dump + "TRUNCATE public.log;\n",
+		"idle block":       "DO 'BEGIN CREATE TABLE other (); END';\n" + dump,
+		"another's block":  "DO 'BEGIN DROP TABLE public.keyed; END';\n" + dump,
+		"after a query":    "SELECT 1;\nCREATE TABLE log (n int);\nINSERT INTO log VALUES (1), (2);\n",
 		"by hand":          "CREATE TABLE other ();\nCREATE TABLE log (n int);\nINSERT INTO log VALUES (1), (2);\n",
 	} {
-		t.Log(name)
-		for _, path := range []string{saveScript(t, script), gzipped(t, saveScript(t, script))} {
-			wantRefusedUnchanged(t, live, func() restore.Options { return optionsInto(live, path, way{jobs: 1}) }, `table "public.log"`)
+		for _, arrival := range []string{"file", "gzip", "pipe"} {
+			if !fullRun() && choice(name+arrival, 4) > 0 {
+				continue
+			}
+			t.Log(name, arrival)
+			wantRefusedUnchanged(t, live, func() restore.Options {
+				o := optionsInto(live, "", oneJob)
+				o.Source = arriving(t, arrival, saveScript(t, script))
+				return o
+			}, `table "public.log"`)
 		}
 	}
 	for name, script := range map[string]string{
@@ -98,6 +121,9 @@ func TestEditedScriptsDoubleNoRows(t *testing.T) {
 		"by hand":        "DROP TABLE IF EXISTS log;\nCREATE TABLE log (n int);\nINSERT INTO log VALUES (1), (2);\n",
 		"appends":        "CREATE TABLE IF NOT EXISTS log (n int);\nINSERT INTO log SELECT 1 WHERE false;\n",
 	} {
+		if !fullRun() && choice(name, 2) > 0 {
+			continue
+		}
 		o := optionsInto(live, saveScript(t, script), way{jobs: 1})
 		_, err := restore.DryRun(t.Context(), o, true)
 		restoretest.Require(t, err)
@@ -106,9 +132,41 @@ func TestEditedScriptsDoubleNoRows(t *testing.T) {
 		live.want(t, "SELECT count(*) FROM log", "2")
 	}
 
-	// Only running the block shows that it leaves the table alone.
-	wantRefusal(t, optionsInto(live, saveScript(t, "DO 'BEGIN END';\n"+dump), way{jobs: 1}), `table "public.log"`)
+	// Only running the block would show what it drops.
+	o := optionsInto(live, saveScript(t, "DO $$BEGIN EXECUTE 'DROP TABLE keyed, l' || 'og'; END$$;\n"+dump), oneJob)
+	wantRefusal(t, o, "--no-precheck")
+	o.Load.NoPrecheck = true
+	mustSucceed(t, o)
 	live.want(t, "SELECT count(*) FROM log", "2")
+}
+
+func TestSQLThatIsSentAsWrittenDoublesNoRows(t *testing.T) {
+	t.Parallel()
+	source := sourceOf(t, logTables)
+	live := changed(t, source, "CREATE VIEW holder AS TABLE log")
+	dump := readFile(t, source.dump(t, "-Fp"))
+	for _, script := range []string{readFile(t, source.dump(t, "-Fp", "--clean")), "DROP TABLE log;\n" + dump, dump} {
+		o := optionsInto(live, saveScript(t, "SELECT 1;\n"+script), oneJob)
+		o.Load.NoDataForFailedTables = script == dump
+		if report := mustRun(t, o); !slices.ContainsFunc(report.NotLoaded, func(n restore.NotLoaded) bool { return n.Name == "log" }) {
+			t.Errorf("the report lacks the table: %+v", report.NotLoaded)
+		}
+		live.want(t, "SELECT count(*) FROM log", "2")
+	}
+}
+
+func TestALaterDatabaseInAPipeIsRefusedFirst(t *testing.T) {
+	t.Parallel()
+	source := sourceOf(t, logTables)
+	first, later := newDatabase(t, source.server), changed(t, source, "")
+	dump := readFile(t, source.dump(t, "-Fp"))
+	path := saveScript(t, "--\n-- PostgreSQL database cluster dump\n--\n\\connect "+first.name+"\n"+dump+"\\connect "+later.name+"\n"+dump+
+		"--\n-- PostgreSQL database cluster dump complete\n--\n")
+	wantRefusedUnchanged(t, first, func() restore.Options {
+		o := optionsInto(first, "", oneJob)
+		o.Source = restore.Source{Reader: pipeFrom(t, path)}
+		return o
+	}, `table "public.log"`)
 }
 
 func TestATableThatCannotBeReadMayHoldRows(t *testing.T) {

@@ -34,31 +34,41 @@ func (o *Options) mayAskTarget(ctx context.Context) {
 }
 
 func (t Target) readTables(ctx context.Context, database string) (tables refine.Target, err error) {
+	rows, err := t.query(ctx, database, tablesSQL)
+	for _, row := range rows {
+		table := sqltext.Name{Schema: row[0], Name: row[1]}
+		tables.Tables = append(tables.Tables, table)
+		if row[3] != "" {
+			tables.Ties = append(tables.Ties, objects.Tie{Parent: sqltext.Name{Schema: row[2], Name: row[3]}, Child: table, Partition: row[4] == "t"})
+		}
+	}
+	return tables, err
+}
+
+// query runs on a connection of its own. Its values are in UTF-8, and NULL is "".
+func (t Target) query(ctx context.Context, database, sql string) (rows [][]string, err error) {
 	dialer, err := connect.New(connect.Settings{Database: t.Database, Host: t.Host, Port: t.Port, User: t.User, Password: t.Password, AskPassword: t.AskPassword})
 	if err != nil {
-		return tables, err
+		return nil, err
 	}
 	conn, err := dialer.Dial(ctx, database)
 	if err != nil {
-		return tables, err
+		return nil, err
 	}
 	defer func() { _ = conn.Close(ctx) }()
-	results, err := conn.Exec(ctx, tablesSQL).ReadAll()
+	results, err := conn.Exec(ctx, sql).ReadAll()
 	if err != nil {
-		return tables, err
+		return nil, err
 	}
 	encoding, _ := sqltext.LookupEncoding(conn.ParameterStatus("client_encoding"))
-	nameOf := func(schema, name []byte) sqltext.Name {
-		return sqltext.Name{Schema: encoding.ToUTF8(string(schema)), Name: encoding.ToUTF8(string(name))}
-	}
 	for _, result := range results {
-		for _, row := range result.Rows {
-			table := nameOf(row[0], row[1])
-			tables.Tables = append(tables.Tables, table)
-			if row[3] != nil {
-				tables.Ties = append(tables.Ties, objects.Tie{Parent: nameOf(row[2], row[3]), Child: table, Partition: string(row[4]) == "t"})
+		for _, values := range result.Rows {
+			row := make([]string, len(values))
+			for i, value := range values {
+				row[i] = encoding.ToUTF8(string(value))
 			}
+			rows = append(rows, row)
 		}
 	}
-	return tables, nil
+	return rows, nil
 }

@@ -35,7 +35,7 @@ func (o *Options) openPlain(ctx context.Context, a *input.Archive, purpose stage
 		Purpose: purpose, Select: o.selectOptions(), Statements: o.sqlOptions(), FromDatabase: o.Select.FromDatabase,
 		SingleTransaction: o.Statements.SingleTransaction, TransactionSize: o.Statements.TransactionSize, Resume: o.Load.Resume,
 		LedgerDatabase: o.ledgerDatabase, OneDatabase: o.oneDatabaseOption(), HookBeforeData: o.Hooks.BeforeData != "", Warn: o.warn,
-		ReadsThrough: o.listOnly, Spool: purpose == stages.Restoring && o.Load.Where != "" && !a.Rereadable(),
+		ReadsThrough: o.listOnly,
 	}
 	if opts.Select.UseList {
 		var err error
@@ -51,7 +51,7 @@ func (o *Options) openPlain(ctx context.Context, a *input.Archive, purpose stage
 		return nil, err
 	}
 	p := &plainWork{options: o, archive: a, script: work, list: opts.Select.List}
-	return p, p.explain(err)
+	return p, p.explain(explainSpoolForEdits(&opts, err))
 }
 
 // toUTF8 converts names by the encoding of the connection that has been reached.

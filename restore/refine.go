@@ -102,7 +102,7 @@ func (o *Options) newRefiner(selectOptions selection.Options) *refine.Refiner {
 	return &refine.Refiner{Options: refine.Options{
 		Select: selectOptions, Roles: o.Rename.Roles, Exclude: patterns, WithDependents: s.WithDependents, IntoSchema: o.Rename.IntoSchema,
 		Rows:        selection.RowFilter{Where: o.Load.Where, OnlyMissing: o.Load.Where != "" || o.Load.OnConflictDoNothing},
-		NoteLeftOut: note, AskTarget: o.askTarget, OnlyReads: o.askTarget == nil && !o.decodeBound, Warn: o.warn,
+		NoteLeftOut: note, AskTarget: o.askTarget, OnlyReads: o.askTarget == nil && !o.decodeBound, Scripts: o.decodeBound, Warn: o.warn,
 	}}
 }
 
@@ -142,15 +142,19 @@ func (o *Options) refinePlain(ctx context.Context, a *input.Archive, opts *stage
 	opts.Refiner = o.newRefiner(opts.Select)
 	refiner := opts.Refiner
 	needsWhole := refiner != nil && (refiner.PicksDependents() || len(refiner.Exclude.Tables) > 0)
+	checksEdits := opts.Purpose == stages.Restoring && !o.Load.NoPrecheck
 	switch {
 	case o.listOnly || a.Script().Swept():
 	case !a.Rereadable():
-		// What belongs to a table is known only at the end of the script.
-		opts.Spool = opts.Spool || refiner != nil && refiner.PicksDependents()
+		// What belongs to a table is known only at the end of the script, and so is an edit that must be refused.
+		opts.Spool = refiner != nil && refiner.PicksDependents() || checksEdits && opts.PicksPart()
+		if opts.Spool {
+			err = o.beforeSpooling(ctx)
+		}
 	case needsWhole:
 		o.info("reading the script through, to learn what belongs to each table")
 		opts.Refined, err = o.readThrough(ctx, *opts)
-	case opts.Purpose == stages.Restoring && opts.MayRefuseEdits() && !o.editsChecked:
+	case checksEdits && opts.MayRefuseEdits() && !o.editsChecked:
 		o.info("reading the script through, to check that the options hold for all of it")
 		trial := *opts
 		trial.Refiner, o.editsChecked = o.quiet().newRefiner(opts.Select), true
@@ -159,6 +163,25 @@ func (o *Options) refinePlain(ctx context.Context, a *input.Archive, opts *stage
 		}
 	}
 	return err
+}
+
+// beforeSpooling connects, since a wrong address must not use up a pipe. The database of a swap need not exist.
+func (o *Options) beforeSpooling(ctx context.Context) error {
+	if o.askTarget != nil && !o.Load.Swap {
+		if _, err := o.Target.query(ctx, "", "SELECT"); err != nil {
+			return err
+		}
+	}
+	o.info("copying the selected data to a temporary file, to check that the options hold for all of the script")
+	return nil
+}
+
+// explainSpoolForEdits names the way round a temporary file that only the check of the options needs.
+func explainSpoolForEdits(opts *stages.Options, err error) error {
+	if !errors.Is(err, input.ErrNoRoom) || !opts.Spool || opts.Refiner != nil && opts.Refiner.PicksDependents() {
+		return err
+	}
+	return errkind.Refusef("the options must be checked against all of the script before it runs, so nothing was changed: %w, or pass --no-precheck", err)
 }
 
 func (o *Options) quiet() *Options {

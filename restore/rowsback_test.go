@@ -125,7 +125,7 @@ func TestWhichRowsATableLacks(t *testing.T) {
 		{name: "rule that drops", source: "CREATE TABLE t (id int); INSERT INTO t VALUES (1), (2)",
 			changes: "DELETE FROM t WHERE id = 2; CREATE RULE closed AS ON INSERT TO t DO INSTEAD NOTHING", want: "(1)", blocked: true},
 	} {
-		parallel(t, c.name, func(t *testing.T) {
+		sampled(t, 3, c.name, func(t *testing.T) {
 			needsVersion(t, c.since)
 			source := sourceOf(t, c.source)
 			live := changed(t, source, c.changes)
@@ -229,4 +229,18 @@ func TestExistingLargeObjectsStay(t *testing.T) {
 		o.Select.UseList = saveScript(t, strings.Join(contents, "\n"))
 		return o
 	}, "large objects")
+}
+
+func TestAScriptCannotPutRowsBack(t *testing.T) {
+	t.Parallel()
+	source := sourceOf(t, "CREATE TABLE t (v text); CREATE TABLE heir () INHERITS (t); INSERT INTO heir VALUES ('marked')")
+	for _, path := range []string{source.dump(t), source.dump(t, "-Fp")} {
+		o := restore.Options{Source: restore.Source{Path: path}, Select: restore.Selection{Tables: []string{"t"}, WithDependents: true, NoSchema: true}}
+		if script, err := scriptedSQL(t, o, path); !errors.Is(err, restore.ErrRefused) || script != "" {
+			t.Errorf("got %v and %q", err, script)
+		}
+		if script, err := scriptedSQL(t, restore.Options{Select: restore.Selection{UseList: listOf(t, o)}}, path); !strings.Contains(script, "marked") {
+			t.Errorf("the way out gives %v and %q", err, script)
+		}
+	}
 }

@@ -89,6 +89,11 @@ func (t *ties) AddFamily(set Set, name sqltext.Name) []sqltext.Name {
 	return set.spread(name, t.children)
 }
 
+// AddLineage is AddFamily for a relation's parents.
+func (t *ties) AddLineage(set Set, name sqltext.Name) []sqltext.Name {
+	return set.spread(name, t.parents)
+}
+
 // Set is some relations.
 type Set map[sqltext.Name]bool
 

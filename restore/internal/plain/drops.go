@@ -48,7 +48,10 @@ func (r *Reader) startInserts(text *psql.Text, first *psql.Element) {
 // so that the script can be checked before it is sent.
 func (r *Reader) startVerbatim(text *psql.Text, first *psql.Element, sql string) {
 	drops := r.dropFinder.Drops(r.session.dialect, sql)
-	if drops && !first.HasRows && r.unheaded <= maxUnheaded {
+	if (drops || r.mayBeImplied(sql)) && !first.HasRows && r.unheaded <= maxUnheaded {
+		if !drops { // it needs its session only if the options keep what came before
+			text.Class = psql.Classify(r.session.dialect, sql)
+		}
 		r.add(&Entry{Text: text}, first, sql, psql.Defines)
 		r.emitUnheaded(text)
 		return
@@ -64,7 +67,7 @@ func (r *Reader) startVerbatim(text *psql.Text, first *psql.Element, sql string)
 			return true
 		}
 		sql := string(e.Text)
-		startsEntry := r.dropFinder.Drops(r.session.dialect, sql) && !drops || r.dumpedWithoutHeader(sql) != nil
+		startsEntry := r.dropFinder.Drops(r.session.dialect, sql) && !drops || r.dumpedWithoutHeader(sql) != nil || r.mayBeImplied(sql)
 		if startsEntry && e.Start != start {
 			return false
 		}

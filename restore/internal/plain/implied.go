@@ -54,6 +54,13 @@ func (r *Reader) imply(e *Entry) {
 	}
 }
 
+// mayBeImplied reports whether a statement amid verbatim SQL is worth an entry of its own, so that options
+// can judge it. A table gets one in any script, since the target may have it already.
+func (r *Reader) mayBeImplied(sql string) bool {
+	k := r.session.context().deedOf(sql).kind
+	return r.unheaded < maxUnheaded && (k == kind.Table || k != kind.Unknown && r.Info.Dumped)
+}
+
 func isAnnotation(k kind.Kind) bool {
 	return k == kind.ACL || k == kind.Comment || k == kind.SecurityLabel
 }

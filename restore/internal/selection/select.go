@@ -4,6 +4,7 @@ package selection
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/archive"
@@ -32,6 +33,11 @@ type Options struct {
 	// With UseList, only the dump ids in List are wanted, in that order.
 	UseList bool
 	List    []int
+}
+
+// WantsRows reports whether the options let any table's data through.
+func (o *Options) WantsRows() bool {
+	return !o.NoData && (len(o.Sections) == 0 || slices.Contains(o.Sections, archive.Data))
 }
 
 // Pass is one of the three sweeps that a restore makes over the list.

@@ -21,8 +21,18 @@ func (o *Options) promises() *subset.Promises {
 
 // MayRefuseEdits reports whether SQL that pg_dump did not write can be a cause for refusal.
 func (o *Options) MayRefuseEdits() bool {
+	return o.PicksPart() || o.Purpose != Reading && (o.promises().Any() || o.Refiner != nil && len(o.Refiner.Roles) > 0)
+}
+
+// PicksPart reports whether the options leave out some objects or rows, and not just a sort of statement such as grants.
+func (o *Options) PicksPart() bool {
 	r := o.Refiner
-	return o.Purpose != Reading && (o.promises().Any() || r != nil && (r.Excludes() || r.AddsToTarget() || len(r.Roles) > 0))
+	return o.omitsEdits() || o.Purpose != Reading && (len(o.Select.ExcludeSchemas) > 0 || r != nil && (r.Excludes() || r.AddsToTarget()))
+}
+
+// awaitsWhole reports whether a script that is spooled must be read whole before it is refined. It then spools unwanted data too.
+func (o *Options) awaitsWhole() bool {
+	return o.Spool && o.Refiner != nil && o.Refiner.PicksDependents()
 }
 
 // chooseImplied judges an entry by the header that it lacks. It reports whether that has settled the matter.
@@ -62,6 +72,15 @@ func followStandIn(it *selection.Item, purpose Purpose) error {
 			`put "-- Data for Name: TABLE; Type: TABLE DATA; Schema: SCHEMA; Owner: -" above them, or leave them out with -L`)
 	}
 	return nil
+}
+
+// checkSiftable refuses to pick from rows that would be sent as they are written.
+func checkSiftable(it *selection.Item, purpose Purpose) error {
+	if purpose != Restoring || !it.HasStream() || it.Rows == (selection.RowFilter{}) || !it.Text.Verbatim() {
+		return nil
+	}
+	return psql.Refusef(it.Text.Line, "these rows follow SQL that may rely on its session, so they cannot be picked from or moved; "+
+		"move that SQL to a file for --sql-before, or leave it out with -L")
 }
 
 // precedesTies reports whether an entry's data may be for a table whose parent the script has yet to name.

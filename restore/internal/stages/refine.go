@@ -92,7 +92,7 @@ func (r *refining) flush() ([]step, error) {
 		if st.item == nil {
 			continue
 		}
-		if err := followStandIn(st.item, opts.Purpose); err != nil {
+		if err := cmp.Or(followStandIn(st.item, opts.Purpose), checkSiftable(st.item, opts.Purpose)); err != nil {
 			return nil, err
 		}
 	}
@@ -140,9 +140,7 @@ func (r *refining) finish(ending error) (decided []step, err error) {
 	opts, sel := &r.judge.opts, r.judge.selector.Selection
 	if opts.Refined != nil {
 		sel.Unmatched = opts.Refined.Unmatched
-	}
-	if opts.Refiner == nil || opts.Refined != nil {
-		return nil, cmp.Or(r.edits.checkRuns(true), ending)
+		return nil, ending
 	}
 	if decided, err = r.flush(); err != nil {
 		return nil, err
@@ -152,6 +150,9 @@ func (r *refining) finish(ending error) (decided []step, err error) {
 	}
 	if ending != nil {
 		return decided, ending
+	}
+	if err := r.judge.checkOmissions(); err != nil || opts.Refiner == nil {
+		return decided, err
 	}
 	sel.Unmatched = opts.Refiner.WithoutParents(sel.Unmatched)
 	return decided, opts.Refiner.Finish()

@@ -84,8 +84,8 @@ func New(ctx context.Context, source Source, opts Options) (*Script, error) {
 	reorders := opts.Select.UseList && !slices.IsSorted(opts.Select.List)
 	readsAll := source.Swept() || opts.Spool || reorders && !opts.ReadsThrough
 	s := &Script{source: source, judge: newJudge(opts, source.Info)}
-	s.Selection().MoreRows = opts.wantsRows()
-	s.refining = refining{judge: s.judge, whole: readsAll || opts.ReadsThrough}
+	s.Selection().MoreRows = opts.Select.WantsRows()
+	s.refining = refining{judge: s.judge, whole: source.Swept() || reorders || opts.ReadsThrough || opts.awaitsWhole()}
 	if !readsAll {
 		return s, nil
 	}

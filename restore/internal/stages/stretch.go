@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/plain"
 	"github.com/pgrush/pgrush/restore/internal/selection"
@@ -26,16 +25,17 @@ type Stretch struct {
 func (s *Script) IsRead() bool { return s.ending != nil }
 
 // ReadToData judges the entries up to the first that has wanted data, which takes no room to hold them.
-func (s *Script) ReadToData(ctx context.Context) {
+// It reports whether that is SQL which is sent as written, and so may come ahead of a dump's tables.
+func (s *Script) ReadToData(ctx context.Context) (verbatim bool) {
 	for i := 0; ; i++ {
 		if next, ok := s.peek(ctx, i); !ok || next.item != nil && next.item.HasStream() {
-			return
+			return ok && next.item.Text.Verbatim()
 		}
 	}
 }
 
 // Stretches returns those of the entries read so far. It returns none if all are in one
-// part and in the user's own database, where the engine's checks see them together.
+// part and in the user's own database, where the engine's checks see them together. It makes none on verbatim SQL.
 func (s *Script) Stretches() (all []*Stretch) {
 	byDatabase, dropped := map[string]*Stretch{}, map[string]bool{}
 	last, part, onePart := map[*Stretch]*plain.Connection{}, &Part{}, true
@@ -43,7 +43,7 @@ func (s *Script) Stretches() (all []*Stretch) {
 		if !st.item.Wanted() {
 			continue
 		}
-		if onePart = onePart && part.admits(st) && s.destination(st) == ""; onePart {
+		if onePart = onePart && part.admits(st) && s.destination(st) == "" && !st.item.Text.Verbatim(); onePart {
 			part.add(st)
 		}
 		if name, drops := droppedDatabase(st); drops {
@@ -82,9 +82,4 @@ func droppedDatabase(st step) (name string, drops bool) {
 		return "", false
 	}
 	return drop.Names[0].Name, true
-}
-
-// wantsRows reports whether the options let any table's data through.
-func (o *Options) wantsRows() bool {
-	return !o.Select.NoData && (len(o.Select.Sections) == 0 || slices.Contains(o.Select.Sections, archive.Data))
 }

@@ -62,6 +62,9 @@ func (p *Promises) classes() []class {
 	}, func(c class) bool { return !c.isLeftOut })
 }
 
+// idleVerbs start the statements that change no object and no row.
+var idleVerbs = []string{"", "begin", "start", "commit", "end", "rollback", "abort", "savepoint", "release", "set", "reset", "analyze", "vacuum", "checkpoint"}
+
 // anyWords stands for any number of words in a phrase.
 const anyWords = ""
 
@@ -109,7 +112,7 @@ func (p *Promises) DefineView(name sqltext.Name, sql string) {
 func (p *Promises) Check(statement psql.Statement) error {
 	s := p.Dialect.Scan(statement.SQL)
 	verb, _ := s.Identifier()
-	if slices.Contains([]string{"", "begin", "start", "commit", "end", "rollback", "abort", "savepoint", "release", "set", "reset", "analyze", "vacuum", "checkpoint"}, verb) {
+	if slices.Contains(idleVerbs, verb) {
 		return nil
 	}
 	runsCode := !slices.Contains([]string{"alter", "drop", "grant", "revoke", "comment"}, verb)
@@ -184,18 +187,25 @@ func (p *Promises) classOf(words []string) string {
 
 func (p *Promises) reachOf(sql string, runsCode bool) reach {
 	words := slices.Collect(objects.Words(p.Dialect, sql))
-	r := reach{broken: p.classOf(words), addsRows: hasPhrase(words, rowPhrases)}
+	r := reach{broken: p.classOf(words), addsRows: hasPhrase(words, rowPhrases), dynamic: runsCode && buildsStatements(words)}
 	namesExtension := p.Exclusion != nil && slices.Contains(words, "extension")
-	for i, word := range words {
+	for _, word := range words {
 		r = r.with(p.reachOfWord(word, runsCode))
-		if word == "execute" && runsCode && i > 0 && (i+1 == len(words) || !slices.Contains([]string{"function", "procedure", "on"}, words[i+1])) {
-			r.dynamic = true
-		}
 		if namesExtension && p.Exclusion.matches(p.Exclusion.patterns.Extensions, sqltext.Name{Name: word}) {
 			r = r.with(reach{broken: "names the excluded extension " + p.quote(word)})
 		}
 	}
 	return r
+}
+
+// buildsStatements looks for PL/pgSQL's EXECUTE. A trigger, a grant and a prepared statement have that word too.
+func buildsStatements(words []string) bool {
+	for i, word := range words {
+		if word == "execute" && i > 0 && (i+1 == len(words) || !slices.Contains([]string{"function", "procedure", "on"}, words[i+1])) {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *Promises) reachOfWord(word string, runsCode bool) (r reach) {
