@@ -24,14 +24,21 @@ func (r *replay) create(c sqltext.Creation, sql string) {
 		s.Accept("CREATE")
 		r.routines[c.Name.Name] = append(r.routines[c.Name.Name], sql[s.Consumed():])
 	case len(existing) > 0 && existing[0].isTable && r.unknowns.drops && !c.IfNotExists:
-		r.remove(existing[0], false, true)
+		// Code has dropped the table, and so had made way for the sequences that were created since.
+		for _, o := range r.remove(existing[0], false, true) {
+			r.provided[o.Name.Name] = r.provided[o.Name.Name] || r.remade[o]
+		}
 	case len(existing) > 0:
+		r.remade[existing[0]] = r.unknowns.drops && made.Class == sqltext.Sequences
 		return
 	}
-	definition := Definition{Table: made.Name, SQL: sql, Line: r.statement.Line}
+	definition := Definition{Table: made.Name, SQL: sql, Dialect: r.statement.Dialect, Line: r.statement.Line}
 	replaces := c.Type == "TABLE" && (r.replaced[made.Name] || r.ReplacesAll)
 	if lack, fails := r.firstLack(c, made); fails {
 		r.lacks[keyOf(made)] = lack
+		if c.Type == "TABLE" {
+			r.failed[made.Name] = Loss{definition, lack}
+		}
 		if replaces {
 			r.losses[made.Name] = Loss{definition, lack}
 		}
@@ -66,11 +73,13 @@ func (r *replay) succeed(c sqltext.Creation, made sqltext.Reference, sql string)
 	case sqltext.Tables:
 		r.add(&object{Reference: sqltext.Reference{Class: sqltext.Types, Name: made.Name}})
 		delete(r.losses, made.Name)
+		delete(r.failed, made.Name)
 	case sqltext.Extensions:
 		r.unknowns.extensions = true
 	case sqltext.Schemas: // it may hold other statements, or be named after a role
 		if s := r.statement.Dialect.Scan(sql); s.Accept("CREATE", "SCHEMA") && (s.At("AUTHORIZATION") || s.Seek("CREATE")) {
 			r.provide(sql)
+			r.noteSerials(r.words(sql))
 		}
 	case sqltext.Types:
 		if r.statement.Dialect.Scan(sql).Seek("AS", "RANGE") { // which brings a second type
@@ -128,7 +137,7 @@ func (r *replay) lackOf(need sqltext.Reference) (Lack, bool) {
 func (r *replay) mayHave(need sqltext.Reference) bool {
 	name, u := need.Name.Name, r.unknowns
 	switch {
-	case len(r.find(need)) > 0, r.provided[name], u.everything, len(name) >= maxNameBytes-1:
+	case len(r.find(need)) > 0, r.provided[name], u.everything, r.inMovedSchema(need), len(name) >= maxNameBytes-1:
 		return true
 	case u.path && need.Name.Schema == "" && inSchema(need.Class), u.sequences && need.Class == sqltext.Sequences:
 		return true

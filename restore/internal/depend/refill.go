@@ -13,7 +13,7 @@ type Refill struct {
 // targetTable returns the table that a name stands for, if it is the target's own.
 func (r *replay) targetTable(name sqltext.Name) *object {
 	found := r.find(sqltext.Reference{Class: sqltext.Tables, Name: name})
-	if len(found) == 0 || !found[0].isTable || name.Schema == "" && r.unknowns.path {
+	if len(found) == 0 || !found[0].isTable || r.inMovedSchema(found[0].Reference) || name.Schema == "" && r.unknowns.path {
 		return nil
 	}
 	return found[0]

@@ -35,9 +35,10 @@ type Lack struct {
 
 // Definition is the statement that creates a table in place of one of the target's. Its SQL has no semicolon.
 type Definition struct {
-	Table sqltext.Name
-	SQL   string
-	Line  int64
+	Table   sqltext.Name
+	SQL     string
+	Dialect sqltext.Dialect
+	Line    int64
 }
 
 // Loss is a definition that fails.
@@ -60,11 +61,16 @@ type Outcome struct {
 type replay struct {
 	*Catalog
 
-	replaced map[sqltext.Name]bool // the target's tables that have been dropped
-	emptied  map[*object]bool
-	outcome  Outcome
-	losses   map[sqltext.Name]Loss
-	lacks    map[key]Lack // why each object is not there, if the target had it or a statement tried to make it
+	replaced     map[sqltext.Name]bool // the target's tables that have been dropped
+	emptied      map[*object]bool
+	formerNames  map[*object]sqltext.Name
+	failed       map[sqltext.Name]Loss // the tables that could not be created, whether or not they replace one
+	remade       map[*object]bool      // sequences that a statement creates after code that may have dropped them
+	temporary    map[string]bool       // tables, which hide others of their names
+	movedSchemas map[string]bool       // the old and new names of those that were renamed
+	outcome      Outcome
+	losses       map[sqltext.Name]Loss
+	lacks        map[key]Lack // why each object is not there, if the target had it or a statement tried to make it
 
 	provided  map[string]bool     // names
 	columns   map[string]bool     // the names that tables may have been given
@@ -78,6 +84,8 @@ func (c *Catalog) Replay(statements []Statement) Outcome {
 	r := &replay{
 		Catalog: c, replaced: map[sqltext.Name]bool{}, losses: map[sqltext.Name]Loss{}, lacks: map[key]Lack{},
 		emptied: map[*object]bool{}, columns: map[string]bool{}, provided: map[string]bool{}, routines: map[string][]string{},
+		formerNames: map[*object]sqltext.Name{}, failed: map[sqltext.Name]Loss{},
+		remade: map[*object]bool{}, temporary: map[string]bool{}, movedSchemas: map[string]bool{},
 	}
 	r.unknowns.rights = c.ReplacesAll
 	for _, r.statement = range statements {
@@ -109,6 +117,7 @@ func (r *replay) run(sql string) {
 			r.create(creation, sql)
 		} else {
 			r.provide(sql)
+			r.temporary[creation.Name.Name] = creation.Temporary
 		}
 	case s.AtAny("TRUNCATE", "DELETE"):
 		r.empty(sql)
@@ -166,19 +175,29 @@ func (r *replay) drop(drop sqltext.Drop) {
 	class := sqltext.ClassOf(drop.Type)
 	r.unknowns.drops = r.unknowns.drops || drop.Type == "OWNED BY"
 	for _, name := range drop.Names {
+		if class == sqltext.Tables && name.Schema == "" && r.temporary[name.Name] {
+			delete(r.temporary, name.Name)
+			continue
+		}
 		// Which of several functions goes is not worked out.
 		if found := r.find(sqltext.Reference{Class: class, Name: name}); len(found) == 1 && (found[0].owned || r.unknowns.rights) {
-			// What blocks a table is mostly removed by an ALTER, which is not followed.
-			r.remove(found[0], drop.Cascade, found[0].isTable)
+			// What blocks a table or a sequence is mostly removed by an ALTER, which is not followed.
+			r.remove(found[0], drop.Cascade, found[0].isTable || class == sqltext.Sequences && r.unknowns.defaults)
 		}
 	}
 }
 
-func (r *replay) remove(first *object, cascade, unblocked bool) {
-	for _, o := range r.take(first, cascade, unblocked) {
+func (r *replay) remove(first *object, cascade, unblocked bool) (removed []*object) {
+	removed = r.take(first, cascade, unblocked)
+	for _, o := range removed {
 		r.replaced[o.Name] = r.replaced[o.Name] || o.isTable
+		if former, moved := r.formerNames[o]; moved && o.isTable {
+			r.replaced[former] = true
+			r.noteLoss(former, former)
+		}
 		if o.node != nil {
 			r.lacks[keyOf(o.Reference)] = Lack{Reference: o.Reference, Missing: true, GoneWith: first.Reference, ownObject: !o.node.inExtension()}
 		}
 	}
+	return removed
 }

@@ -2,6 +2,7 @@ package depend
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
@@ -9,7 +10,7 @@ import (
 // The statements in this file are not followed. They only keep a replay from being sure of what they may change.
 
 // unknowns is what a replay cannot tell any more.
-type unknowns struct{ everything, extensions, sequences, path, rights, drops bool }
+type unknowns struct{ everything, extensions, sequences, path, rights, drops, defaults bool }
 
 func (r *replay) words(sql string) map[string]bool {
 	words := map[string]bool{}
@@ -36,20 +37,34 @@ func (r *replay) alter(s *sqltext.Scanner, sql string) {
 	case objectType == "EXTENSION":
 		r.unknowns.extensions = true
 	case s.Accept("RENAME", "TO"):
-		r.provideName(s)
-	case s.Accept("SET", "SCHEMA"), s.Accept("OWNED", "BY", "NONE"):
+		newName, _ := s.Identifier()
+		r.provided[newName] = true
+		r.move(objectType, name, sqltext.Name{Name: newName})
+	case s.Accept("SET", "SCHEMA"):
+		schema, _ := s.Identifier()
+		r.provided[name.Name] = true
+		r.unknowns.sequences = r.unknowns.sequences || objectType == "TABLE" // its own go with it
+		r.move(objectType, name, sqltext.Name{Schema: schema})
+	case objectType == "SEQUENCE" && s.Seek("OWNED", "BY"):
 		r.provided[name.Name] = true
 	case objectType == "DATABASE" || objectType == "ROLE" || objectType == "USER":
 		r.unknowns.path = r.unknowns.path || s.Seek("SET", "search_path")
 	case objectType == "TABLE" && !s.At("OWNER"):
 		words := r.words(sql)
 		maps.Copy(r.columns, words)
+		r.unknowns.defaults = r.unknowns.defaults || words["default"]
 		if s.Seek("AS", "IDENTITY", "(", "SEQUENCE", "NAME") {
 			r.provideName(s)
-		} else if words["add"] && (words["serial"] || words["bigserial"] || words["identity"]) {
-			r.unknowns.sequences = true
+		} else if words["add"] {
+			r.noteSerials(words)
 		}
 	}
+}
+
+// noteSerials takes in SQL that may define columns, whose sequences it does not name.
+func (r *replay) noteSerials(words map[string]bool) {
+	isUsed := func(word string) bool { return words[word] }
+	r.unknowns.sequences = r.unknowns.sequences || words["identity"] || slices.ContainsFunc(sqltext.SerialTypes, isUsed)
 }
 
 // set takes in a change of a parameter that the statement's own settings do not show.
@@ -92,6 +107,7 @@ func (r *replay) runCode(sql string) {
 	words, u := r.words(sql), &r.unknowns
 	if words["create"] || words["alter"] {
 		maps.Copy(r.provided, words)
+		r.noteSerials(words)
 		u.everything = u.everything || words["execute"]
 		u.extensions = u.extensions || words["extension"]
 	}

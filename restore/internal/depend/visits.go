@@ -112,16 +112,18 @@ func (s *splitter) create(st Statement, scanner *sqltext.Scanner) {
 	s.Provided[name] = true
 }
 
-// MayLoseTables reports whether the visit creates or fills a table after something that may have dropped or emptied its like.
+// MayLoseTables reports whether the visit creates or fills a table after something that may have dropped or emptied its like,
+// or has both such a statement and one that may give a table the name of another.
 func (v *Visit) MayLoseTables() bool {
 	var finder sqltext.DropFinder
-	dropped := v.Recreated != nil
+	dropped, moved := v.Recreated != nil, false
 	for _, st := range v.Statements {
+		moved = moved || st.Dialect.Scan(st.SQL).At("ALTER") && st.Dialect.Overwrites(st.SQL)
 		if !dropped {
 			dropped = !v.New && finder.Drops(st.Dialect, st.SQL)
 		} else if creation, ok := st.Dialect.ParseCreate(st.SQL); ok && creation.Type == "TABLE" || st.Dialect.Scan(st.SQL).AtAny("INSERT", "COPY") {
 			return true
 		}
 	}
-	return false
+	return dropped && moved
 }

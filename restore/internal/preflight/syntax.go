@@ -15,6 +15,10 @@ const parsedTogether = 100
 
 // firstUnparsable returns a definition that the server's grammar lacks, as that of a newer server or of another product may be.
 func (c *checker) firstUnparsable(definitions []depend.Definition) (first depend.Definition, message string, found bool) {
+	// A script may have changed the meaning of a backslash since it started.
+	definitions = slices.DeleteFunc(definitions, func(d depend.Definition) bool {
+		return d.Dialect.StandardStrings != c.in.Generator.Dialect().StandardStrings
+	})
 	for some := range slices.Chunk(definitions, parsedTogether) {
 		if c.parse(some...) == nil {
 			continue

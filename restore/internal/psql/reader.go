@@ -206,7 +206,7 @@ func (r *Reader) endStatement(first sqltext.Token, end int64) error {
 func (r *Reader) apply(setting *Setting) {
 	if setting != nil {
 		setting.Line, r.element.Setting = r.element.Line, setting
-		r.lexer.Dialect = setting.applyTo(r.Dialect())
+		r.lexer.Dialect = setting.ApplyTo(r.Dialect())
 	}
 }
 

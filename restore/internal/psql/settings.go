@@ -97,7 +97,8 @@ func (s *Setting) readSetConfig(d sqltext.Dialect, in *sqltext.Scanner) *Setting
 	return s
 }
 
-func (s *Setting) applyTo(d sqltext.Dialect) sqltext.Dialect {
+// ApplyTo returns how text is read after the setting.
+func (s *Setting) ApplyTo(d sqltext.Dialect) sqltext.Dialect {
 	switch {
 	case s.Name == ClientEncoding && len(s.Values) == 0:
 		d.Encoding = DefaultDialect().Encoding

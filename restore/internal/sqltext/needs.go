@@ -1,6 +1,9 @@
 package sqltext
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Class is a set of objects within which a name means one thing. Its value is a noun for messages.
 type Class string
@@ -117,10 +120,14 @@ func (c *Creation) readColumns(s *Scanner, typed bool) {
 	s.Accept(")")
 }
 
+// SerialTypes are the names that give a column a sequence of its own.
+var SerialTypes = []string{"serial", "bigserial", "smallserial", "serial2", "serial4", "serial8"}
+
 // readType consumes the name of a type, unless SQL's own grammar spells it.
 func (c *Creation) readType(s *Scanner) {
-	switch {
-	case s.AtAny("serial", "bigserial", "smallserial", "serial2", "serial4", "serial8", `"serial"`, `"bigserial"`, `"smallserial"`):
+	ahead := *s
+	switch name, _ := ahead.Identifier(); {
+	case slices.Contains(SerialTypes, name) && !ahead.At("."):
 		c.addSequence()
 	case !s.atKeyword() && !s.At("double"):
 		c.need(Types, s)

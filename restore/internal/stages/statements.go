@@ -66,6 +66,9 @@ func statementOf(written psql.Statement, c *plain.Connection, database string) d
 	if path := written.Settings.Find(psql.SearchPath); path != nil {
 		st.SearchPath = path.Values
 	}
+	if setting := written.Settings.Find(psql.StandardStrings); setting != nil {
+		st.Dialect = setting.ApplyTo(st.Dialect)
+	}
 	for _, name := range []string{psql.Role, psql.SessionUser} {
 		setting := written.Settings.Find(name)
 		st.OtherRole = st.OtherRole || setting != nil && len(setting.Values) > 0
