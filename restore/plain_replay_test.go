@@ -143,3 +143,15 @@ func TestWarningsComeFromStatementsThatPgrushRewrites(t *testing.T) {
 		}
 	}
 }
+
+func TestResumeGoesOnAmongTheLargeObjectsOfPlainSQL(t *testing.T) {
+	t.Parallel()
+	source := sourceOf(t, "SELECT lo_from_bytea(7000 + g, 'x') FROM generate_series(1, 130) g")
+	text := strings.Replace(readFile(t, source.dump(t, "-Fp")), "lo_open('7100'", "lo_open('9100'", 1)
+	db := newDatabase(t, source.server)
+	o := resumable(db.url(), saveScript(t, text), "")
+	stopAt(t, o, "object 9100")
+	db.want(t, "SELECT count(*) BETWEEN 1 AND 128 FROM pg_largeobject", "t")
+	mustRun(t, o)
+	db.want(t, "SELECT count(*) FROM pg_largeobject", "129")
+}
