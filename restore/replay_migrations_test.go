@@ -20,6 +20,7 @@ func TestAMigrationIsRefusedOnlyIfItWouldLoseATable(t *testing.T) {
 		"DO $$ BEGIN DROP TABLE t; END $$; CREATE SEQUENCE IF NOT EXISTS t_id_seq;" + numbered,
 		"CREATE TEMP TABLE t (); DROP TABLE t; DROP TABLE u; CREATE TABLE u (id int DEFAULT nextval('t_id_seq'));",
 		"CREATE TABLE new (LIKE u); DROP TABLE u; ALTER TABLE new RENAME TO u; ALTER TABLE t RENAME TO old; CREATE TABLE t (); DROP TABLE old;",
+		"BEGIN; DROP TABLE t; ROLLBACK; DROP TABLE u; CREATE TABLE u (LIKE t);",
 		`DROP TABLE u; CREATE TABLE u (id "serial8");`,
 		"DROP TABLE t; ALTER TABLE u ADD n smallserial; CREATE TABLE t (id int DEFAULT nextval('u_n_seq'));",
 		"DROP TABLE t; CREATE SCHEMA core CREATE TABLE z (id serial); CREATE TABLE t (id int DEFAULT nextval('core.z_id_seq'));",

@@ -68,6 +68,7 @@ type replay struct {
 	remade       map[*object]bool      // sequences that a statement creates after code that may have dropped them
 	temporary    map[string]bool       // tables, which hide others of their names
 	movedSchemas map[string]bool       // the old and new names of those that were renamed
+	uncommitted  []*object             // dropped since a transaction began or ended
 	outcome      Outcome
 	losses       map[sqltext.Name]Loss
 	lacks        map[key]Lack // why each object is not there, if the target had it or a statement tried to make it
@@ -127,6 +128,13 @@ func (r *replay) run(sql string) {
 		r.unknowns.rights = r.unknowns.rights || !s.Seek("ON") || s.AtAny("SCHEMA", "DATABASE")
 	case s.Accept("ALTER"):
 		r.alter(s, sql)
+	case s.AtAny("BEGIN", "START", "COMMIT", "END"):
+		r.uncommitted = nil
+	case s.AtAny("ROLLBACK", "ABORT"):
+		for _, o := range r.uncommitted {
+			r.provided[o.Name.Name] = true
+		}
+		r.uncommitted = nil
 	case s.AtAny("DO", "IMPORT"):
 		r.runCode(sql)
 	case s.AtAny("SET", "RESET"):
@@ -189,6 +197,7 @@ func (r *replay) drop(drop sqltext.Drop) {
 
 func (r *replay) remove(first *object, cascade, unblocked bool) (removed []*object) {
 	removed = r.take(first, cascade, unblocked)
+	r.uncommitted = append(r.uncommitted, removed...)
 	for _, o := range removed {
 		r.replaced[o.Name] = r.replaced[o.Name] || o.isTable
 		if former, moved := r.formerNames[o]; moved && o.isTable {
