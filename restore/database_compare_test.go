@@ -135,6 +135,7 @@ func (tr trial) pgrushInto(t *testing.T, db database, w way) outcome {
 		case err != nil:
 			end, status = exit{Stopped: true}, restore.StatusFailed
 			o.log += fmt.Sprintf("stopped: %v\n", err)
+			db.removeLedger(t)
 		case end.Errors > 0:
 			status = restore.StatusErrors
 		}

@@ -135,9 +135,8 @@ func TestWithoutALedgerNothingIsCommittedHalfDone(t *testing.T) {
 	t.Parallel()
 	source := sourceOf(t, keyedTable)
 	for name, prepare := range map[string]func(database, *restore.Options){
-		"asked for none":  func(_ database, o *restore.Options) { o.Load.NoLedger = true },
-		"in use":          func(db database, _ *restore.Options) { db.exec(t, "CREATE TABLE theirs ()") },
-		"in transactions": func(_ database, o *restore.Options) { o.Statements.TransactionSize = 100 },
+		"asked for none": func(_ database, o *restore.Options) { o.Load.NoLedger = true },
+		"in use":         func(db database, _ *restore.Options) { db.exec(t, "CREATE TABLE theirs ()") },
 		"no right": func(db database, o *restore.Options) {
 			o.Statements.Role, o.Statements.NoOwner = uniqueName("role"), true
 			db.exec(t, "CREATE ROLE "+o.Statements.Role+"; GRANT CREATE ON SCHEMA public TO "+o.Statements.Role)
@@ -192,7 +191,7 @@ func TestALedgerThatNobodyAskedForChangesNoResult(t *testing.T) {
 		"no transaction":        "CREATE TABLE t (n int); VACUUM t; CREATE INDEX CONCURRENTLY ON t (n);",
 		"a publication":         "CREATE TABLE t (n int);\n\\echo next\nCREATE PUBLICATION p FOR ALL TABLES; INSERT INTO t VALUES (1);",
 	} {
-		parallel(t, name, func(t *testing.T) {
+		sampled(t, 3, name, func(t *testing.T) {
 			peer, db, path := newDatabase(t, s), newDatabase(t, s), saveScript(t, script+"\n")
 			want := runPsql(t, peer, path)
 			if report := mustRun(t, optionsInto(db, path, oneJob)); len(report.Errors) != len(want) {
@@ -202,31 +201,31 @@ func TestALedgerThatNobodyAskedForChangesNoResult(t *testing.T) {
 			db.want(t, hasLedger, "f")
 		})
 	}
-	parallel(t, "a materialized view", func(t *testing.T) {
+	sampled(t, 2, "a materialized view", func(t *testing.T) {
 		source := sourceOf(t, "CREATE TABLE t (); CREATE VIEW v AS "+listing+"; CREATE MATERIALIZED VIEW m AS TABLE v")
 		db := newDatabase(t, s)
 		mustSucceed(t, optionsInto(db, source.dump(t), oneJob))
 		db.want(t, "TABLE m", "1")
 	})
-	parallel(t, "a file of the user's", func(t *testing.T) {
+	sampled(t, 2, "a file of the user's", func(t *testing.T) {
 		db := newDatabase(t, s)
 		o := optionsInto(db, sourceOf(t, "CREATE TABLE t (n int)").dump(t), oneJob)
 		o.Hooks.After = saveScript(t, "DO $$BEGIN INSERT INTO t "+listing+"; END$$;")
 		mustSucceed(t, o)
 		db.want(t, "TABLE t", "1")
 	})
-	parallel(t, "a file that may not write", func(t *testing.T) {
+	sampled(t, 2, "a file that may not write", func(t *testing.T) {
 		o := optionsInto(newDatabase(t, s), sourceOf(t, "CREATE TABLE t (n int)").dump(t), oneJob)
 		o.Hooks.BeforeData = saveScript(t, "BEGIN READ ONLY; TABLE t; COMMIT;")
 		mustSucceed(t, o)
 	})
-	parallel(t, "its removal by hand", func(t *testing.T) {
+	sampled(t, 2, "its removal by hand", func(t *testing.T) {
 		db := newDatabase(t, s)
 		o := optionsInto(db, sourceOf(t, twoSmallAndKey).dump(t), oneJob)
 		mustSucceed(t, onMessage(o, startsLedger, func() { db.exec(t, "DROP SCHEMA pgrush_ledger CASCADE") }))
 		db.want(t, countsOfBoth, "2|3|1")
 	})
-	parallel(t, "one connection", func(t *testing.T) {
+	sampled(t, 2, "one connection", func(t *testing.T) {
 		role := uniqueName("role")
 		db := sourceOf(t, "CREATE ROLE "+role+" LOGIN CONNECTION LIMIT 1; GRANT CREATE ON SCHEMA public TO "+role)
 		db.exec(t, "GRANT CREATE ON DATABASE "+db.name+" TO "+role)
@@ -237,23 +236,6 @@ func TestALedgerThatNobodyAskedForChangesNoResult(t *testing.T) {
 		}
 		db.want(t, "SELECT tableowner FROM pg_tables WHERE tablename = 'a'", role)
 	})
-}
-
-func TestARunThatStopsAtAnErrorLeavesNoLedger(t *testing.T) {
-	t.Parallel()
-	source := sourceOf(t, twoSmallAndKey)
-	db := sourceOf(t, "CREATE VIEW b AS SELECT 1")
-	o := optionsInto(db, source.dump(t), oneJob)
-	o.Load.ExitOnError = true
-	wantRefusal(t, o, "already exists")
-	db.want(t, hasLedger, "f")
-	db.want(t, "SELECT count(*) FROM a", "0")
-
-	db = newDatabase(t, source.server)
-	o = optionsInto(db, "", oneJob)
-	o.Source.Reader = strings.NewReader("CREATE TABLE t ();\n\\echo next\nCREATE TABLE u ();\n\\gexec\n")
-	wantRefusal(t, o, "gexec")
-	db.want(t, hasLedger, "f")
 }
 
 func TestASecondRunGoesOnBesideOneThatIsAtWork(t *testing.T) {

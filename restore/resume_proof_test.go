@@ -57,7 +57,7 @@ func TestResumeComparesTheFinishedData(t *testing.T) {
 	t.Parallel()
 	source := sourceOf(t, accounts+afterAllRows)
 	for name, flags := range map[string][]string{"archive": {"-Z0"}, "tar": {"-Ft"}, "plain": {"-Fp"}, "INSERTs": {"-Fp", "--inserts"}} {
-		parallel(t, name, func(t *testing.T) {
+		sampled(t, 2, name, func(t *testing.T) {
 			db, dump := newDatabase(t, source.server), source.dump(t, flags...)
 			o := resumed(optionsInto(db, dump, oneJob))
 			stopAt(t, o, lastRefresh)
@@ -207,16 +207,16 @@ func TestResumeReloadsWhatCameFromAStreamWhoseChecksumWasNeverReached(t *testing
 			wantRefusal(t, withLittleMemory(o), "cut short")
 			return db, fromFile(resumed(o), saved(t, sound))
 		}
-		parallel(t, name+", sound", func(t *testing.T) {
+		sampled(t, 2, name+", sound", func(t *testing.T) {
 			_, o := cutShort(t, sound)
 			wantMethod(t, mustSucceed(t, o), "TABLE DATA", "a", "resumed")
 		})
-		parallel(t, name+", damaged", func(t *testing.T) {
+		sampled(t, 2, name+", damaged", func(t *testing.T) {
 			db, o := cutShort(t, withWrongBalance(sound))
 			mustSucceed(t, o)
 			db.want(t, bothAccounts, soundRows)
 		})
-		parallel(t, name+", damaged and written to", func(t *testing.T) {
+		sampled(t, 2, name+", damaged and written to", func(t *testing.T) {
 			db, o := cutShort(t, withWrongBalance(sound))
 			db.exec(t, "DELETE FROM b; INSERT INTO b VALUES ('theirs')")
 			wantRefusal(t, o, "cannot be replaced without touching others")

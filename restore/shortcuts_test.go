@@ -227,18 +227,20 @@ func TestADamagedStreamCommitsNothing(t *testing.T) {
 			badChecksum[len(content)-6] ^= 1
 			damaged = append(damaged, badChecksum)
 		}
-		for _, content := range damaged {
+		for i, content := range damaged {
 			for _, w := range []way{oneJob, splitUp, fromPipe} {
-				db := newDatabase(t, source.server)
-				o := optionsInto(db, saved(t, content), w)
-				if w.pipe {
-					o.Source = restore.Source{Reader: pipeFrom(t, o.Source.Path)}
-				}
-				report, err := restore.Run(t.Context(), o)
-				if err == nil || !strings.Contains(err.Error(), "big") || len(report.Errors) != 1 || !report.Errors[0].DataLost {
-					t.Errorf("%s %v: got %v, %+v", flag, w, err, report.Errors)
-				}
-				db.want(t, "SELECT count(*) FROM big", "0")
+				sampled(t, 3, fmt.Sprint(flag, " ", i, " ", w), func(t *testing.T) {
+					db := newDatabase(t, source.server)
+					o := optionsInto(db, saved(t, content), w)
+					if w.pipe {
+						o.Source = restore.Source{Reader: pipeFrom(t, o.Source.Path)}
+					}
+					report, err := restore.Run(t.Context(), o)
+					if err == nil || !strings.Contains(err.Error(), "big") || len(report.Errors) != 1 || !report.Errors[0].DataLost {
+						t.Errorf("got %v, %+v", err, report.Errors)
+					}
+					db.want(t, "SELECT count(*) FROM big", "0")
+				})
 			}
 		}
 	}

@@ -188,7 +188,7 @@ func loadFlags() []Flag {
 			set: enable(func(p *parser) *bool { return &p.Options.Load.NoDataForFailedTables })},
 		{Name: "analyze", Help: "analyze each loaded table, unless the archive has statistics", Own: true, modes: loading,
 			set: enable(func(p *parser) *bool { return &p.Options.Load.Analyze })},
-		{Name: "resume", Help: "keep a ledger in the target, and continue from one", Own: true, modes: loading,
+		{Name: "resume", Help: "continue from the target's ledger, or keep one even in a database that is in use", Own: true, modes: loading,
 			set: enable(func(p *parser) *bool { return &p.Options.Load.Resume })},
 		{Name: "swap", Help: "restore into a new database, and on success put it in the target's place", Own: true, modes: loading,
 			set: enable(func(p *parser) *bool { return &p.Options.Load.Swap })},

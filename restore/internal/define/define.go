@@ -55,6 +55,7 @@ func (d *Definer) create(r *session.Runner, t *session.Task) error {
 	switch {
 	case d.AnyPartBuilt(t.Step):
 		d.finishExpansion(r, t)
+	case d.continueEarlier(t):
 	case d.wouldPublishLedger(it):
 		hideLedgerFirst(r, t)
 	case it.Kind == kind.Database && d.Journal.State() == journal.Adopting:

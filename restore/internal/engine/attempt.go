@@ -175,7 +175,7 @@ func (a *attempt) clean() error {
 }
 
 func (a *attempt) keepLedger(items []*selection.Item) error {
-	if err := a.run.recovery.Keep(a.leader.Session, items); err != nil {
+	if err := a.run.recovery.Keep(a.leader, items); err != nil {
 		return err
 	}
 	return a.followLedger()

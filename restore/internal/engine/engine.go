@@ -130,9 +130,8 @@ func New(cfg Config) *Engine {
 	e.journal = journal.New(journal.Config{Report: cfg.Fail, ExitOnError: e.exitsOnError()})
 	e.jobs.Store(int32(e.fitJobs(nil)))
 
-	if cfg.SingleTransaction || cfg.TransactionSize > 0 {
-		// These commit where pg_restore would, and a ledger needs commits of its own.
-		cfg.Ledgers.Forgo()
+	if cfg.SingleTransaction {
+		cfg.Ledgers.Forgo() // it leaves nothing to continue
 	}
 	sessions := session.Config{Dial: cfg.Dial, Generator: cfg.Generator, Notify: cfg.Notify}
 	if cfg.Resume || !cfg.Ledgers.Forgone() {
@@ -159,6 +158,7 @@ func (e *Engine) recoveryConfig() recovery.Config {
 		Archive: e.cfg.Archive, Selection: e.cfg.Selection, Items: e.items, Generator: e.cfg.Generator,
 		Opener: e.opener, Journal: e.journal, Notify: e.cfg.Notify, SkipFailedTables: e.cfg.NoDataForFailedTables, Hooks: e.hookPointsGiven(),
 		Amendment: e.amendment().Name(), Ledgers: e.cfg.Ledgers, Script: e.cfg.Script, FormerOptions: e.cfg.FormerOptions, FirstVerbatim: e.cfg.FirstVerbatim,
+		SizedTransactions: e.cfg.TransactionSize > 0,
 	}
 }
 

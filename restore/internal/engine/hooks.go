@@ -69,29 +69,27 @@ func (a *attempt) reach(point ledger.Kind) error {
 
 func (a *attempt) runHook(file *hook.File) error {
 	e, leader := a.run, a.leader.Session
-	if file.ReachesLedger() {
-		if err := e.recovery.MakeWay(a.ctx, leader); err != nil {
+	cfg := hook.Config{Role: e.cfg.Generator.Options().Role, InTransaction: e.cfg.SingleTransaction, Echo: e.cfg.Echo, Notify: e.cfg.Notify}
+	if !cfg.InTransaction {
+		if err := a.leaveOuter(); err != nil {
 			return err
 		}
 	}
-	cfg := hook.Config{Role: e.cfg.Generator.Options().Role, InTransaction: e.cfg.SingleTransaction, Recorded: e.journal.State().HasLedger(), Echo: e.cfg.Echo}
-	if cfg.Recorded {
+	if file.RulesOutLedger() {
+		if err := e.recovery.MakeWay(a.ctx, a.leader); err != nil {
+			return err
+		}
+	}
+	if cfg.Recorded = e.journal.State().HasLedger(); cfg.Recorded {
 		if done, err := file.IsRecorded(leader); done || err != nil {
 			return err
 		}
 	}
-	cfg.Notify = e.cfg.Notify
 	e.cfg.Notify.Info("running " + file.String())
-	if cfg.InTransaction {
-		return file.Run(leader, cfg)
-	}
-	if err := a.leaveOuter(); err != nil {
+	if err := file.Run(leader, cfg); err != nil || cfg.InTransaction || file.Point == ledger.HookAfter {
 		return err
 	}
-	if err := file.Run(leader, cfg); err != nil || file.Point == ledger.HookAfter {
-		return err
-	}
-	if !cfg.Recorded { // a ledger may yet be started
+	if !e.cfg.Resume { // a ledger may yet be started, and one that is there must stay
 		e.journal.Add(journal.Outcome{Key: ledger.Key{Kind: file.Point}, Complete: true})
 	}
 	return a.reconnect()

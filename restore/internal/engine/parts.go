@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/progress"
 	"github.com/pgrush/pgrush/restore/internal/selection"
@@ -64,9 +63,6 @@ func (a *attempt) restoreParts(ctx context.Context) error {
 		if errors.Is(err, io.EOF) {
 			return a.leaveScript()
 		} else if err != nil {
-			if !errors.Is(err, errkind.ErrRefused) {
-				e.cfg.Ledgers.NoteBrokenInput()
-			}
 			return err
 		}
 		a.number, a.items = number, part.Items
@@ -94,7 +90,7 @@ func (a *attempt) phases() []func() error {
 func (a *attempt) isVerbatim() bool { return len(a.items) > 0 && a.items[0].Text.Verbatim() }
 
 func (a *attempt) vet() error {
-	if err := a.run.recovery.Vet(a.ctx, a.leader.Session, a.items); err != nil {
+	if err := a.run.recovery.Vet(a.ctx, a.leader, a.items); err != nil {
 		return err
 	}
 	return a.followLedger()

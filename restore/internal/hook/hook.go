@@ -37,7 +37,9 @@ type File struct {
 type statement struct {
 	request wire.Request
 	line    int64
-	echo    string // in place of a request
+	// Either of these takes the place of a request.
+	echo string
+	do   func() error
 	// These say what it does to the transaction. One that ends in AND CHAIN both ends and begins.
 	begins, ends, commits bool
 	// standsAlone says that it gets no transaction of ours, and hidesCommits that it may change rows and commit them.

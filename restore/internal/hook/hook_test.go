@@ -30,7 +30,7 @@ func TestWhereAFilesRecordCommits(t *testing.T) {
 			t.Fatal(err)
 		}
 		var verbs []string
-		for _, st := range f.transactions(Config{Recorded: true}) {
+		for _, st := range f.transactions(nil, Config{Recorded: true}) {
 			verb := strings.TrimSuffix(strings.Fields(st.request.SQL)[0], ";")
 			if strings.Contains(st.request.SQL, string(ledger.HookAfter)) {
 				verb = "record"

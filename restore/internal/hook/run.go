@@ -53,16 +53,10 @@ func (f *File) RefusePooler(s *session.Session) error {
 	return errkind.Refusef("%s needs a session of its own, which a transaction pooler does not give: %s", f, psql.AvoidPooler)
 }
 
-// The last file has two more records. Between them, an earlier run may have made changes that this one has not seen.
-const (
-	lastFileBegun   ledger.Kind = "sql-after begun"
-	lastFileRenewed ledger.Kind = "sql-after renewed"
-)
-
 // IsRecorded reports whether the session's ledger says that the file has run, and all that belongs to it.
 func (f *File) IsRecorded(s *session.Session) (bool, error) {
 	if f.Point == ledger.HookAfter {
-		return hasRecord(s, lastFileRenewed)
+		return hasRecord(s, ledger.HookAfterRenewed)
 	}
 	return hasRecord(s, f.Point)
 }
@@ -90,7 +84,7 @@ func (f *File) Run(s *session.Session, cfg Config) error {
 	if f.Point == ledger.HookAfter {
 		err = f.runLast(s, cfg)
 	} else {
-		err = f.send(s, cfg, nil, append(cfg.freshSession(), f.transactions(cfg)...)...)
+		err = f.send(s, cfg, nil, append(cfg.freshSession(), f.transactions(s, cfg)...)...)
 	}
 	if err != nil {
 		return err
@@ -113,7 +107,7 @@ func (f *File) runLast(s *session.Session, cfg Config) (err error) {
 	var ran, begun bool
 	if cfg.Recorded {
 		if ran, err = hasRecord(s, f.Point); err == nil {
-			begun, err = hasRecord(s, lastFileBegun)
+			begun, err = hasRecord(s, ledger.HookAfterBegun)
 		}
 	}
 	changed := &changes{written: map[string]bool{}, unseen: ran || begun}
@@ -126,9 +120,9 @@ func (f *File) runLast(s *session.Session, cfg Config) (err error) {
 	var steps []statement
 	if !ran {
 		if cfg.Recorded && f.ownCommits > 0 {
-			steps = append(steps, cfg.record(lastFileBegun))
+			steps = append(steps, cfg.record(ledger.HookAfterBegun))
 		}
-		steps = slices.Concat(steps, cfg.freshSession(), changed.watch(f.transactions(cfg), cfg.InTransaction))
+		steps = slices.Concat(steps, cfg.freshSession(), changed.watch(f.transactions(s, cfg), cfg.InTransaction))
 	}
 	unhindered := own("SET default_transaction_read_only = off; SET statement_timeout = 0; SET lock_timeout = 0")
 	if err := f.send(s, cfg, changed.written, slices.Concat(steps, cfg.freshSession(), []statement{unhindered})...); err != nil {
@@ -137,12 +131,18 @@ func (f *File) runLast(s *session.Session, cfg Config) (err error) {
 	if err := (&renewal{f, s, cfg}).run(changed); err != nil || !cfg.Recorded {
 		return err
 	}
-	return f.send(s, cfg, nil, cfg.record(lastFileRenewed))
+	return f.send(s, cfg, nil, cfg.record(ledger.HookAfterRenewed))
 }
 
 // send adds to written the relations that a step returns.
 func (f *File) send(s *session.Session, cfg Config, written map[string]bool, steps ...statement) error {
 	for _, st := range steps {
+		if st.do != nil {
+			if err := st.do(); err != nil {
+				return fmt.Errorf("%s: %w", f, err)
+			}
+			continue
+		}
 		if st.request.SQL == "" {
 			cfg.Echo(st.echo)
 			continue
@@ -167,7 +167,7 @@ func (f *File) send(s *session.Session, cfg Config, written map[string]bool, ste
 func own(sql string) statement { return statement{request: wire.Request{SQL: sql}} }
 
 // transactions returns the statements with the ledger's record among them: ahead of the last COMMIT, if that ends the file.
-func (f *File) transactions(cfg Config) []statement {
+func (f *File) transactions(s *session.Session, cfg Config) []statement {
 	if cfg.InTransaction {
 		return f.statements
 	}
@@ -182,5 +182,5 @@ func (f *File) transactions(cfg Config) []statement {
 	if all[at-1].commits {
 		at--
 	}
-	return slices.Insert(all, at, cfg.record(f.Point))
+	return slices.Concat(f.hidingLedger(s, cfg, all[:at]), []statement{cfg.record(f.Point)}, all[at:])
 }

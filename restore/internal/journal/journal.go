@@ -56,6 +56,8 @@ type Outcome struct {
 	// Item is nil for an error of the session itself.
 	Item *selection.Item
 	Rows int64
+	// Ran counts the statements that have succeeded, but for settings.
+	Ran int64
 	// Unmatched and Conflicting count the rows that the item's RowFilter skipped.
 	Unmatched, Conflicting int64
 	// Undefined says that the entry's own SQL failed, so its object is not this run's.
@@ -259,6 +261,18 @@ func (j *Journal) Finished() int {
 	return j.entries
 }
 
+// HasWork reports whether any step is committed, wholly or in part.
+func (j *Journal) HasWork() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, o := range j.outcomes {
+		if o.Complete || o.Ran > 0 {
+			return true
+		}
+	}
+	return len(j.cutShort) > 0 || len(j.undo) > 0
+}
+
 // Created returns the relations that this run, or one that it continues, created.
 func (j *Journal) Created() map[sqltext.Name]bool {
 	j.mu.Lock()
@@ -289,7 +303,7 @@ func (j *Journal) RolledBack(keys []ledger.Key) {
 		o := j.outcomes[key]
 		j.remove(key)
 		if len(o.Failures) > 0 {
-			o.Complete, o.Rows = false, 0
+			o.Complete, o.Rows, o.Ran = false, 0, 0
 			j.put(o)
 		}
 	}

@@ -20,6 +20,9 @@ const (
 	InsertsStored Kind = "inserts stored"
 	InsertsDigest Kind = "inserts digest" // of those statements
 
+	// StatementsRun, without Defined, counts the statements of an entry that are committed. Settings do not count.
+	StatementsRun Kind = "statements run"
+
 	// These say what data an entry was loaded from.
 	Bytes     Kind = "bytes"     // Rows is its digest
 	Version   Kind = "version"   // Rows stands for the remote file that held it

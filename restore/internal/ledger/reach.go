@@ -27,19 +27,24 @@ const maxNesting = 4
 // Reaches reports whether SQL may see or change a ledger, by itself or through
 // an object with one of the given names. Quoted text counts, since it may be the body of a function.
 func Reaches(d sqltext.Dialect, sql string, through map[string]bool) bool {
-	return reaches(d, sql, through, maxNesting)
+	return reaches(d, sql, func(name string) bool { return through[name] || slices.Contains(listings, name) }, maxNesting)
 }
 
-func reaches(d sqltext.Dialect, sql string, through map[string]bool, nesting int) bool {
+// Sweeps reports whether SQL may reach a ledger in another way than by finding it among the tables.
+func Sweeps(d sqltext.Dialect, sql string) bool {
+	return reaches(d, sql, func(name string) bool { return name == schema }, maxNesting)
+}
+
+func reaches(d sqltext.Dialect, sql string, leadsThere func(name string) bool, nesting int) bool {
 	for s := d.Scan(sql); !s.Done(); {
 		if slices.ContainsFunc(sweeping, func(words []string) bool { return s.Accept(words...) }) {
 			return true
 		}
 		if name, isName := s.Identifier(); isName {
-			if through[name] || slices.Contains(listings, name) {
+			if leadsThere(name) {
 				return true
 			}
-		} else if body := consumeQuoted(s); body != "" && nesting > 0 && reaches(d, body, through, nesting-1) {
+		} else if body := consumeQuoted(s); body != "" && nesting > 0 && reaches(d, body, leadsThere, nesting-1) {
 			return true
 		}
 	}

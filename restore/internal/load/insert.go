@@ -42,7 +42,9 @@ type insertLoad struct {
 	unsentBytes int
 	// done counts the statements that have run, and toSkip those that an earlier attempt ran.
 	done, toSkip int64
-	digest       insertsDigest
+	// These are of the statements that are done. One that stops the run is not.
+	digest   insertsDigest
+	failures []ledger.Failure
 }
 
 func (l *Loader) openInserts(ctx context.Context, t *session.Task, around surroundings) (opened, error) {
@@ -55,6 +57,9 @@ func (l *Loader) openInserts(ctx context.Context, t *session.Task, around surrou
 	if il.writesObjects() && !l.runner.InOuter() {
 		il.objects = &objectWriter{load: il}
 		return opened{stream: il.objects.run}, nil
+	}
+	if !il.writesObjects() { // those may be written again
+		t.Progress = il.progress
 	}
 	return opened{stream: il.run}, nil
 }
@@ -158,8 +163,6 @@ func (il *insertLoad) exchange(statements []session.Statement, requests []wire.R
 func (il *insertLoad) settle(statements []session.Statement, results []wire.Result, stride int) error {
 	r := il.loader.runner
 	for i, st := range statements {
-		il.done++
-		il.digest.add(il, st.Request.SQL)
 		verdict := r.Judge(il.task, st, results[i*stride])
 		if il.writesObjects() {
 			verdict.Rows = 0 // those of a SELECT
@@ -167,8 +170,25 @@ func (il *insertLoad) settle(statements []session.Statement, results []wire.Resu
 		if err := r.Settle(il.task, st, verdict); err != nil {
 			return err
 		}
+		il.count(st)
 	}
 	return nil
+}
+
+// count notes a statement that no later run must repeat.
+func (il *insertLoad) count(st session.Statement) {
+	il.done++
+	il.digest.add(il, st.Request.SQL)
+	il.failures = il.task.Outcome.Failures
+}
+
+// progress returns the records from which a later run goes on.
+func (il *insertLoad) progress() []ledger.Record {
+	return []ledger.Record{
+		il.digestRecord(),
+		{Key: il.key(ledger.InsertsRun), Rows: il.done},
+		{Key: il.key(ledger.InsertsStored), Rows: il.task.Outcome.Rows, Failures: il.failures},
+	}
 }
 
 // mayDrawFromSequence reports whether a statement leaves a column to its default, or calls a function.
@@ -252,16 +272,14 @@ func (il *insertLoad) sendGuarded(statements []session.Statement) error {
 // makeRoom commits if the transaction has no savepoints left. Disabled
 // triggers are enabled for the commit, so that no other session sees them off.
 func (il *insertLoad) makeRoom() error {
-	r, outcome := il.loader.runner, &il.task.Outcome
+	r := il.loader.runner
 	if r.Session.SavepointRoom() > 0 {
 		return nil
 	}
 	if err := il.repeat(il.around.after); err != nil {
 		return err
 	}
-	err := r.CommitPart(il.task, il.digestRecord(),
-		ledger.Record{Key: il.key(ledger.InsertsRun), Rows: il.done},
-		ledger.Record{Key: il.key(ledger.InsertsStored), Rows: outcome.Rows, Failures: outcome.Failures})
+	err := r.CommitPart(il.task, il.progress()...)
 	if err != nil || len(il.around.after) == 0 {
 		return err
 	}

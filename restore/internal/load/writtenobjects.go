@@ -72,12 +72,11 @@ func (w *objectWriter) sendSome(statements []session.Statement) (sent int, err e
 		s.EndSavepoint(false)
 	}
 	for i := 0; err == nil && i < sent; i++ {
-		il.done++
-		il.digest.add(il, statements[i].Request.SQL)
 		if result := results[places[i]]; result.Err == nil || result.Err.Code != inFailedTransaction {
 			result.Count = 0 // the rows of a SELECT
 			err = r.Settle(il.task, statements[i], r.Judge(il.task, statements[i], result))
 		}
+		il.count(statements[i])
 	}
 	return sent, err
 }

@@ -30,6 +30,8 @@ func (x *exposure) add(ctx context.Context, cfg *Config, items []*selection.Item
 		switch {
 		case it.Kind == kind.View, it.Kind == kind.MaterializedView, it.Kind == kind.Function, it.Kind == kind.Rule:
 			x.unread = append(x.unread, it)
+		case it.Kind == kind.Publication && cfg.SizedTransactions: // to hide the ledger from it takes a commit
+			x.inLatest = x.inLatest || ledger.Reaches(d, it.Defn, nil)
 		case it.Kind == kind.MaterializedViewData, isScriptsOwn(it):
 			x.read(d)
 			x.inLatest = x.inLatest || ledger.Reaches(d, it.Defn+shortInserts(ctx, cfg.Archive, it), x.reaching)

@@ -150,7 +150,7 @@ func (r *Resuming) inspectLedger(ctx context.Context, leader *session.Session, k
 		return err
 	}
 	r.cfg.Journal.Forget(rp.forgotten)
-	return r.refuseOutdated(leader, cat)
+	return r.refuseOutdated(leader, cat, found)
 }
 
 // rehearseProofs cannot compare the data of a script that is read front to back, which has passed by now.

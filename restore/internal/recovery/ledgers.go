@@ -2,14 +2,11 @@ package recovery
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
-	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/session"
 )
@@ -24,8 +21,8 @@ type Ledgers struct {
 	kept []keptLedger
 	// givenUp says that Recording starts no more.
 	givenUp bool
-	// needed says that they stay if the run fails: its input broke off, or some work is not whole.
-	needed bool
+	// changed says that the run has committed some work.
+	changed bool
 	// continued says that Resuming has found one.
 	continued bool
 	// connections holds the latest Strategy's, and the earlier ones' if a checksum may yet fail.
@@ -45,9 +42,6 @@ func (l *Ledgers) Forgo() { l.givenUp = true }
 // Forgone reports whether a run without --resume starts no ledger.
 func (l *Ledgers) Forgone() bool { return l.givenUp }
 
-// NoteBrokenInput says that the script could not be read to its end.
-func (l *Ledgers) NoteBrokenInput() { l.needed = true }
-
 // Left reports, after Close, whether --resume can continue a run that was started without it.
 func (l *Ledgers) Left() bool { return len(l.kept) > 0 }
 
@@ -64,10 +58,13 @@ func (l *Ledgers) find(site string) int {
 	return slices.IndexFunc(l.kept, func(k keptLedger) bool { return k.site == site })
 }
 
+func (l *Ledgers) forget(site string) {
+	l.kept = slices.DeleteFunc(l.kept, func(k keptLedger) bool { return k.site == site })
+}
+
 func (l *Ledgers) holds(site ledger.Site) bool { return l.find(site.OID) >= 0 }
 
-// Close follows the run and its error. The ledgers stay only if the run was cut
-// short. One that stopped at an SQL error or a refusal leaves what pg_restore would.
+// Close follows the run and its error. The ledgers stay if it stopped early and may have changed the target.
 // It returns the dump ids of the entries whose rows it has removed, because their stream was damaged.
 func (l *Ledgers) Close(ctx context.Context, cause error) (discarded []int) {
 	for i := 0; cause != nil && ctx.Err() == nil && i < len(l.connections); i++ {
@@ -76,9 +73,9 @@ func (l *Ledgers) Close(ctx context.Context, cause error) (discarded []int) {
 		}
 	}
 	l.connections = nil
-	_, unreadable := errors.AsType[*input.DataError](cause)
-	cutShort := cause != nil && (ctx.Err() != nil || l.needed || unreadable || errors.Is(cause, errkind.ErrDamaged) || session.IsConnectionFault(cause))
-	if cutShort && !slices.ContainsFunc(l.kept, func(k keptLedger) bool { return k.cfg.Journal.HasUnrecorded() }) {
+	// A commit may have gone through without its answer.
+	partlyRestored := cause != nil && (l.changed || ctx.Err() != nil || session.IsConnectionFault(cause))
+	if partlyRestored && !slices.ContainsFunc(l.kept, func(k keptLedger) bool { return k.cfg.Journal.HasUnrecorded() }) {
 		return discarded
 	}
 	limit := undoAfterError
@@ -124,7 +121,7 @@ func (l *Ledgers) remove(s *session.Session, site string) (removed bool, err err
 	if err != nil && !session.IsServerError(err) {
 		return false, err
 	}
-	l.kept = slices.Delete(l.kept, i, i+1)
+	l.forget(site)
 	if err != nil {
 		k.warn(err)
 		return false, s.Rollback()

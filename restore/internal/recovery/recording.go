@@ -37,7 +37,9 @@ func NewRecording(cfg Config) *Recording {
 	return r
 }
 
-func prober(s *session.Session) *catalog.Prober { return catalog.NewProber(s, s.Server(), false) }
+func prober(s *session.Session) *catalog.Prober {
+	return catalog.NewProber(s, s.Server(), s.InTransaction())
+}
 
 func (r *Recording) Connect(ctx context.Context) (*session.Session, error) {
 	return r.EnterDatabase(ctx, "")
@@ -69,8 +71,8 @@ func (r *Recording) Rejoin(ctx context.Context) (*session.Session, error) {
 	return leader, err
 }
 
-func (r *Recording) Vet(ctx context.Context, leader *session.Session, items []*selection.Item) error {
-	if err := r.refuseUnfinished(ctx, leader, items); err != nil {
+func (r *Recording) Vet(ctx context.Context, leader *session.Runner, items []*selection.Item) error {
+	if err := r.refuseUnfinished(ctx, leader.Session, items); err != nil {
 		return err
 	}
 	if isVerbatim(items) {
@@ -99,11 +101,15 @@ func (r *Recording) Clear(leader *session.Runner) error {
 }
 
 // MakeWay gives up the run's ledgers for good, if it has any.
-func (r *Recording) MakeWay(ctx context.Context, leader *session.Session) error {
-	l := r.cfg.Ledgers
-	if len(l.kept) == 0 {
+func (r *Recording) MakeWay(ctx context.Context, leader *session.Runner) error {
+	if len(r.cfg.Ledgers.kept) == 0 {
 		return nil
 	}
+	return leader.Outside(func() error { return r.giveUp(ctx, leader.Session) })
+}
+
+func (r *Recording) giveUp(ctx context.Context, leader *session.Session) error {
+	l := r.cfg.Ledgers
 	l.givenUp = true
 	if r.cfg.Journal.State().HasLedger() {
 		if err := r.remove(leader); err != nil {
@@ -116,7 +122,7 @@ func (r *Recording) MakeWay(ctx context.Context, leader *session.Session) error 
 	return nil
 }
 
-func (r *Recording) Keep(leader *session.Session, items []*selection.Item) error {
+func (r *Recording) Keep(leader *session.Runner, items []*selection.Item) error {
 	if r.declined || r.cfg.Ledgers.givenUp {
 		return nil
 	}
@@ -126,12 +132,14 @@ func (r *Recording) Keep(leader *session.Session, items []*selection.Item) error
 		}
 	}
 	if r.cfg.Journal.State().HasLedger() {
-		return r.noteDigests(leader)
+		digests := r.digests
+		r.digests = nil
+		return leader.Note(digests)
 	}
 	if r.exposure.inLatest || onlyMakesRoom(items) {
 		return nil
 	}
-	wanted, err := r.wantsLedger(leader, items)
+	wanted, err := r.wantsLedger(leader.Session, items)
 	if wanted {
 		err = r.start(leader)
 	}
@@ -159,17 +167,17 @@ func (r *Recording) mayKeep(leader *session.Session) bool {
 }
 
 // start need not wait for the disk: no later commit can get there first.
-func (r *Recording) start(leader *session.Session) error {
-	owner, err := ledger.Lead(leader)
+func (r *Recording) start(leader *session.Runner) error {
+	var owner string
+	err := leader.Guarded(func() (err error) {
+		owner, err = r.create(leader.Session)
+		return err
+	}, func() {
+		r.cfg.Journal.SetState(journal.InMemory)
+		r.cfg.Ledgers.forget(r.site.OID)
+	})
 	if err != nil || owner == "" {
-		return ignoreRefusal(err)
-	}
-	decoded, err := ledger.IsDecoded(leader, leader.Server().Major())
-	if err == nil {
-		err = ledger.Create(leader, r.cfg.identity(), append(r.digests, r.cfg.Journal.Records()...), decoded)
-	}
-	if err != nil {
-		leader.SendWithNext(ledger.LeaveSQL)
+		leader.Session.SendWithNext(ledger.LeaveSQL)
 		return ignoreRefusal(err)
 	}
 	r.digests = nil
@@ -179,18 +187,23 @@ func (r *Recording) start(leader *session.Session) error {
 	return nil
 }
 
+// create returns the ledger's owner, or "" if a run with --resume has the database.
+func (r *Recording) create(leader *session.Session) (owner string, err error) {
+	if owner, err = ledger.Lead(leader); owner == "" {
+		return "", err
+	}
+	decoded, err := ledger.IsDecoded(leader, leader.Server().Major())
+	if err != nil {
+		return "", err
+	}
+	return owner, ledger.Create(leader, r.cfg.identity(), append(r.digests, r.cfg.Journal.Records()...), decoded)
+}
+
 func ignoreRefusal(err error) error {
 	if session.IsServerError(err) || errors.Is(err, errkind.ErrRefused) {
 		return nil
 	}
 	return err
-}
-
-func (r *Recording) noteDigests(leader *session.Session) error {
-	digests := r.digests
-	r.digests = nil
-	leader.Begin()
-	return leader.CommitWhetherRecorded(r.cfg.Journal, digests)
 }
 
 func (r *Recording) Join(ctx context.Context) (*session.Session, error) {
@@ -214,7 +227,7 @@ func (r *Recording) Finish(ctx context.Context, leader *session.Session) error {
 	case ignoreRefusal(err) != nil:
 		return err
 	case len(triggers) > 0:
-		return r.MakeWay(ctx, leader)
+		return r.giveUp(ctx, leader)
 	}
 	return leader.MakeDurable()
 }

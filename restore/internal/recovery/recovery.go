@@ -31,7 +31,7 @@ type Strategy interface {
 	// Connect opens the leader, and brings the journal up to date with the target.
 	Connect(ctx context.Context) (*session.Session, error)
 	// Vet is called for each part before anything else, and refuses one that must not run.
-	Vet(ctx context.Context, leader *session.Session, items []*selection.Item) error
+	Vet(ctx context.Context, leader *session.Runner, items []*selection.Item) error
 	// Admit is called for each part, after its checks.
 	Admit(ctx context.Context, leader *session.Session, items []*selection.Item) error
 	// Begin is called after the checks, and before the first change.
@@ -43,9 +43,9 @@ type Strategy interface {
 	// Rejoin opens a new leader where the last one was.
 	Rejoin(ctx context.Context) (*session.Session, error)
 	// MakeWay is called before the user's own SQL, if that may see or change a ledger.
-	MakeWay(ctx context.Context, leader *session.Session) error
+	MakeWay(ctx context.Context, leader *session.Runner) error
 	// Keep is called for each part, in the database that it fills. It may start a ledger.
-	Keep(leader *session.Session, items []*selection.Item) error
+	Keep(leader *session.Runner, items []*selection.Item) error
 	// Join opens a worker.
 	Join(ctx context.Context) (*session.Session, error)
 	// Finish makes the restore durable.
@@ -72,6 +72,8 @@ type Config struct {
 	FirstVerbatim int64
 
 	SkipFailedTables bool
+	// SizedTransactions says that --transaction-size decides where to commit.
+	SizedTransactions bool
 	// Hooks are the points at which the user's SQL runs.
 	Hooks []ledger.Kind
 	// Amendment names what changes the entries during the run, or is empty.

@@ -108,6 +108,9 @@ func (rp *repair) removeRows() error {
 
 func (rp *repair) forget(action graph.Action, it *selection.Item) {
 	rp.forgotten = append(rp.forgotten, journal.KeyOf(graph.IDOf(action, it)))
+	if action == graph.Define && has(rp.cfg.Journal, ledger.StatementsRun, it) {
+		rp.forgotten = append(rp.forgotten, ledger.Key{Kind: ledger.StatementsRun, DumpID: it.DumpID})
+	}
 }
 
 // reload forgets all of an entry's data. Its table may be nil.

@@ -214,7 +214,7 @@ func (r *Resuming) takeUpLedger(ctx context.Context, leader *session.Session) er
 	if err := r.repair(ctx, leader, cat, found.Crashed); err != nil {
 		return err
 	}
-	if err := r.refuseOutdated(leader, cat); err != nil {
+	if err := r.refuseOutdated(leader, cat, found); err != nil {
 		return err
 	}
 	j.ReportAgain(unseen)
@@ -230,11 +230,11 @@ func (r *Resuming) warnOfLateCrash(found *ledger.Ledger) {
 
 // An archive is known as a whole when the run connects, and the user has asked for the ledger.
 
-func (r *Resuming) Vet(context.Context, *session.Session, []*selection.Item) error   { return nil }
+func (r *Resuming) Vet(context.Context, *session.Runner, []*selection.Item) error    { return nil }
 func (r *Resuming) Admit(context.Context, *session.Session, []*selection.Item) error { return nil }
 func (r *Resuming) Clear(*session.Runner) error                                      { return nil }
-func (r *Resuming) MakeWay(context.Context, *session.Session) error                  { return nil }
-func (r *Resuming) Keep(*session.Session, []*selection.Item) error                   { return nil }
+func (r *Resuming) MakeWay(context.Context, *session.Runner) error                   { return nil }
+func (r *Resuming) Keep(*session.Runner, []*selection.Item) error                    { return nil }
 
 // Begin creates the ledger, unless there is one or its database is yet to be created.
 func (r *Resuming) Begin(leader *session.Session) error {

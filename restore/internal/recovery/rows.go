@@ -92,7 +92,10 @@ func (r *Resuming) peek(leader *session.Session, loads []tableData) ([]catalog.A
 }
 
 // refuseOutdated stops a run whose ledger has outlived the work that it records.
-func (r *Resuming) refuseOutdated(leader *session.Session, cat *catalog.Catalog) error {
+func (r *Resuming) refuseOutdated(leader *session.Session, cat *catalog.Catalog, found *ledger.Ledger) error {
+	if found.BeganLastHook() {
+		return nil
+	}
 	outdated := func(it *selection.Item, state string) error {
 		return errkind.Refusef("the ledger says that table %s was restored, but it is %s; to start over, %s", r.cfg.Generator.Describe(it), state, ledger.StartOver)
 	}

@@ -147,7 +147,7 @@ func (s *ResumingScript) repairPart(ctx context.Context, leader *session.Session
 	if err := s.repair(ctx, leader, cat, s.found.Crashed); err != nil {
 		return err
 	}
-	return s.refuseOutdated(leader, cat)
+	return s.refuseOutdated(leader, cat, s.found)
 }
 
 // note creates the ledger if there is none, and replaces some of its digests.

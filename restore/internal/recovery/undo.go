@@ -3,7 +3,6 @@ package recovery
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -25,6 +24,7 @@ const (
 // End takes back whatever is committed but not whole, for those who will not
 // resume. Each undo has a new connection, so that the server can finish it if our time runs out.
 func (r *Recording) End(ctx context.Context) {
+	r.cfg.Ledgers.changed = r.cfg.Ledgers.changed || r.cfg.Journal.HasWork()
 	limit := undoAfterError
 	if ctx.Err() != nil {
 		limit = undoAfterInterrupt
@@ -32,29 +32,23 @@ func (r *Recording) End(ctx context.Context) {
 	undoing, cancel := context.WithTimeoutCause(context.WithoutCancel(ctx), limit, wire.ErrLeaveRunning)
 	defer cancel()
 	var running errgroup.Group
-	var anyLeft atomic.Bool
 	running.SetLimit(maxUndoConnections)
 	for _, undos := range r.cfg.Journal.TakeUndo() {
 		running.Go(func() error {
-			if !r.undo(undoing, undos) {
-				anyLeft.Store(true)
-			}
+			r.undo(undoing, undos)
 			return nil
 		})
 	}
 	_ = running.Wait() // each has warned of its own failure
-	r.cfg.Ledgers.needed = r.cfg.Ledgers.needed || anyLeft.Load()
 }
 
-// undo reports whether nothing is left.
-func (r *Recording) undo(ctx context.Context, undos []journal.Undo) (whole bool) {
+func (r *Recording) undo(ctx context.Context, undos []journal.Undo) {
 	const repaired = "--resume puts that right"
 	s, err := r.cfg.reconnect(ctx)
 	if err == nil {
 		defer s.Close()
 		err = prepareUndo(s)
 	}
-	whole = true
 	for _, undo := range undos {
 		failure := err
 		if err == nil {
@@ -62,15 +56,12 @@ func (r *Recording) undo(ctx context.Context, undos []journal.Undo) (whole bool)
 		}
 		switch {
 		case failure == nil:
-			continue
 		case err == nil && ctx.Err() != nil:
 			r.cfg.Notify.Warn(undo.Leftover, "the server may still be taking it back by itself; if not, "+repaired)
 		default:
 			r.cfg.Notify.Warn(undo.Leftover, repaired)
 		}
-		whole = false
 	}
-	return whole
 }
 
 func prepareUndo(s *session.Session) error {

@@ -75,7 +75,7 @@ func (r *Recording) unfinished(where, clean string) error {
 		startOver = "or start over in a new database; --clean does that only for a dump that was made with it"
 	}
 	return errkind.Refusef("%s holds the ledger of an unfinished restore, so tables may lack rows, and foreign keys may be missing or NOT VALID; "+
-		"nothing was changed: repeat that restore's command with --resume to continue it, %s", where, startOver)
+		"nothing was changed: repeat that restore's command with --resume to continue it, %s; if you have put the database right by hand, %s", where, startOver, ledger.ByHand)
 }
 
 // refuseHalfDoneElsewhere keeps the only sign of a half-loaded table or a half-made key that this run would leave as it is.

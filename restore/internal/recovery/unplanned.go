@@ -16,7 +16,8 @@ import (
 // created another. And it was not refused for relying on its session.
 
 // Vet makes up for both.
-func (s *ResumingScript) Vet(ctx context.Context, leader *session.Session, items []*selection.Item) error {
+func (s *ResumingScript) Vet(ctx context.Context, runner *session.Runner, items []*selection.Item) error {
+	leader := runner.Session
 	if err := s.inferLobby(ctx, leader, items); err != nil {
 		return err
 	}

@@ -1,36 +1,99 @@
 package session
 
-import "github.com/pgrush/pgrush/restore/internal/ledger"
+import (
+	"errors"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/pgrush/pgrush/restore/internal/journal"
+	"github.com/pgrush/pgrush/restore/internal/ledger"
+)
 
 // Outer is the transaction that -1 or --transaction-size keeps open across
 // tasks. Any failure in it ends the run, so statements are pipelined and never
 // replayed. It commits where pg_restore's would, so that the same work survives.
+// If there is a ledger, each commit holds the records of its steps.
 type Outer struct {
 	// Size is the actions after which it commits and begins anew; 0 is no limit.
 	Size int
 	// Actions counts as pg_restore does: see sqlgen.Statement.
 	Actions int
 
-	steps []ledger.Key // since the last commit
+	// These are of the open transaction.
+	steps      []ledger.Key
+	records    []ledger.Record
+	onRollback []func()
 }
 
 func (o *Outer) enter(s *Session)            { s.begin("BEGIN") }
 func (o *Outer) stopAt(ledger.Failure) error { return nil }
-func (o *Outer) uncommitted() []ledger.Key   { return o.steps }
 
 func (o *Outer) commit(r *Runner, _ []ledger.Record) error { return r.Session.Commit() }
 
 func (o *Outer) leave(r *Runner) error {
+	err := o.commitSteps(r)
 	// Deferred constraints make this commit one that can fail.
-	refusal, err := r.Session.tryCommit()
-	if err != nil {
-		return err
-	}
-	if refusal != nil {
+	if refusal, _ := errors.AsType[*pgconn.PgError](err); IsServerError(err) {
 		return r.journal.FailSession(*r.Session.Failure(refusal, "COMMIT"))
 	}
-	o.Actions, o.steps = 0, nil
-	return nil
+	if err == nil {
+		*o = Outer{Size: o.Size}
+	}
+	return err
+}
+
+func (o *Outer) commitSteps(r *Runner) error {
+	s := r.Session
+	if len(o.records) == 0 || !r.journal.State().HasLedger() {
+		return s.Commit()
+	}
+	if s.switched { // deferred triggers must not run as the ledger's user
+		if err := s.Exec("SET CONSTRAINTS ALL IMMEDIATE"); err != nil {
+			return err
+		}
+	}
+	return s.CommitWhetherRecorded(r.journal, o.records)
+}
+
+// complete ends a task. Its work stands or falls with the transaction.
+func (o *Outer) complete(r *Runner, t *Task) {
+	t.Outcome.Complete = true
+	if r.journal.State().HasLedger() {
+		o.records = append(o.records, r.withEvidence(t, t.Outcome.Record())...)
+	}
+}
+
+// rollBack follows a session that has closed with the transaction open.
+func (o *Outer) rollBack(j *journal.Journal) {
+	j.RolledBack(o.steps)
+	for _, forget := range o.onRollback {
+		forget()
+	}
+}
+
+// Guarded runs SQL of our own whose failure must not spoil an outer transaction.
+// If the SQL succeeds and that transaction is never committed, Close calls rolledBack.
+func (r *Runner) Guarded(work func() error, rolledBack func()) error {
+	outer, ok := r.regime.(*Outer)
+	if !ok {
+		return work()
+	}
+	r.Session.Savepoint()
+	err := work()
+	r.Session.EndSavepoint(err == nil)
+	if err == nil {
+		outer.onRollback = append(outer.onRollback, rolledBack)
+	}
+	return err
+}
+
+// Outside runs work that commits by itself. An outer transaction is committed first, and another follows.
+func (r *Runner) Outside(work func() error) error {
+	if err := r.regime.leave(r); err != nil {
+		return err
+	}
+	defer r.regime.enter(r.Session)
+	return work()
 }
 
 func (o *Outer) full() bool { return o.Size > 0 && o.Actions >= o.Size }
@@ -47,7 +110,7 @@ func (o *Outer) runAlone(r *Runner, t *Task) error {
 	if err := r.perform(t); err != nil {
 		return err
 	}
-	t.Outcome.Complete = true
+	o.complete(r, t)
 	o.Actions++
 	for _, st := range t.Statements {
 		o.Actions += st.actions
@@ -58,7 +121,8 @@ func (o *Outer) runAlone(r *Runner, t *Task) error {
 func (o *Outer) runBatch(r *Runner, batch []*Task) error {
 	var unsent []ownedStatement
 	var ending []*Task // whose last statement is among the unsent
-	send := func() error {
+	// begun is a task that is to be committed half done, or nil.
+	send := func(begun *Task) error {
 		for _, t := range ending {
 			o.steps = append(o.steps, t.Outcome.Key)
 		}
@@ -72,7 +136,10 @@ func (o *Outer) runBatch(r *Runner, batch []*Task) error {
 			}
 		}
 		for _, t := range ending {
-			t.Outcome.Complete = true
+			o.complete(r, t)
+		}
+		if begun != nil {
+			o.records = append(o.records, r.progressOf(begun)...)
 		}
 		unsent, ending = nil, nil
 		return o.commitIfFull(r)
@@ -82,7 +149,7 @@ func (o *Outer) runBatch(r *Runner, batch []*Task) error {
 			unsent = append(unsent, ownedStatement{t, st})
 			o.Actions += st.actions
 			if st.perObject && o.full() {
-				if err := send(); err != nil {
+				if err := send(t); err != nil {
 					return err
 				}
 			}
@@ -90,10 +157,10 @@ func (o *Outer) runBatch(r *Runner, batch []*Task) error {
 		ending = append(ending, t)
 		o.Actions++
 		if o.full() {
-			if err := send(); err != nil {
+			if err := send(nil); err != nil {
 				return err
 			}
 		}
 	}
-	return send()
+	return send(nil)
 }

@@ -15,10 +15,28 @@ func keyed(records []ledger.Record) []ledger.Record {
 
 // withEvidence adds to some records of a task those of its data.
 func (r *Runner) withEvidence(t *Task, records ...ledger.Record) []ledger.Record {
-	if t.Evidence == nil || !r.Records() || t.Outcome.Key == (ledger.Key{}) {
+	if t.Evidence == nil || !r.journal.State().HasLedger() || t.Outcome.Key == (ledger.Key{}) {
 		return records
 	}
 	return append(records, t.Evidence()...)
+}
+
+// progressOf returns the records of a task that is committed half done.
+func (r *Runner) progressOf(t *Task) []ledger.Record {
+	if t.Progress == nil || t.Outcome.Ran == 0 {
+		return nil
+	}
+	return r.withEvidence(t, t.Progress()...)
+}
+
+// Note commits records that belong to no task, if the server takes them. In an outer transaction they wait for its end.
+func (r *Runner) Note(records []ledger.Record) error {
+	if outer, ok := r.regime.(*Outer); ok {
+		outer.records = append(outer.records, records...)
+		return nil
+	}
+	r.Session.Begin()
+	return r.Session.CommitWhetherRecorded(r.journal, records)
 }
 
 // commitRecorded commits the open transaction only together with the records.

@@ -19,8 +19,6 @@ type Regime interface {
 	commit(*Runner, []ledger.Record) error
 	// stopAt returns an error if the regime cannot go on after a failure.
 	stopAt(ledger.Failure) error
-	// uncommitted returns the complete steps that closing the session would roll back.
-	uncommitted() []ledger.Key
 }
 
 // Autocommit is pg_restore's default: each statement commits by itself. Only a
@@ -30,7 +28,6 @@ type Autocommit struct{}
 func (Autocommit) enter(*Session)              {}
 func (Autocommit) leave(*Runner) error         { return nil }
 func (Autocommit) stopAt(ledger.Failure) error { return nil }
-func (Autocommit) uncommitted() []ledger.Key   { return nil }
 
 func (Autocommit) commit(r *Runner, _ []ledger.Record) error { return r.Session.Commit() }
 
@@ -56,9 +53,8 @@ func (Autocommit) runAlone(r *Runner, t *Task) error {
 // ledger. A task that stops the run leaves nothing, since it will be tried again.
 type Recorded struct{}
 
-func (Recorded) enter(*Session)            {}
-func (Recorded) leave(*Runner) error       { return nil }
-func (Recorded) uncommitted() []ledger.Key { return nil }
+func (Recorded) enter(*Session)      {}
+func (Recorded) leave(*Runner) error { return nil }
 
 // stopAt leaves a step for the next run if the server lacked a resource. Going
 // on would put triggers and keys in the way of a load that is yet to be repeated.
@@ -100,14 +96,15 @@ func (Noted) commit(r *Runner, records []ledger.Record) error {
 
 func (Noted) runAlone(r *Runner, t *Task) error { return r.runKeepingWork(t) }
 
-// runKeepingWork gives a task a transaction. Like pg_restore, it keeps what came before an error that stops the run.
+// runKeepingWork gives a task a transaction. Like pg_restore, it keeps what came
+// before an error that stops the run. A later run goes on at the statement that failed.
 func (r *Runner) runKeepingWork(t *Task) error {
 	r.beginTask(t)
 	err := r.perform(t)
 	if _, stopped := errors.AsType[*journal.StopError](err); !stopped {
 		return r.endTask(t, err)
 	}
-	if commitErr := r.Commit(r.withEvidence(t, t.Outcome.Record())...); commitErr != nil {
+	if commitErr := r.Commit(r.progressOf(t)...); commitErr != nil {
 		return r.endTask(t, commitErr)
 	}
 	return err

@@ -50,7 +50,9 @@ func (r *Runner) SetRegime(next Regime) error {
 
 // Close ends the session. What the regime still held open is rolled back.
 func (r *Runner) Close() {
-	r.journal.RolledBack(r.regime.uncommitted())
+	if outer, ok := r.regime.(*Outer); ok {
+		outer.rollBack(r.journal)
+	}
 	r.Session.Close()
 }
 
@@ -237,6 +239,9 @@ func (r *Runner) Settle(t *Task, st Statement, verdict Verdict) error {
 	r.Warn(t, st.Line, verdict.warnings)
 	writesObjects := st.Request.Params != nil
 	if verdict.Failure == nil {
+		if !st.IsSetting() {
+			t.Outcome.Ran++
+		}
 		if st.Data && !writesObjects {
 			t.Outcome.Rows += verdict.Rows
 			r.addRows(verdict.Rows)

@@ -34,6 +34,11 @@ func SQL(sql string, kind sqlgen.Kind) Statement {
 	return Statement{Request: wire.Request{SQL: sql}, Kind: kind}
 }
 
+// IsSetting reports whether the statement only prepares the session for those that follow.
+func (st Statement) IsSetting() bool {
+	return !st.Data && (st.Kind == sqlgen.SetState || st.Kind == sqlgen.Authorization)
+}
+
 // Task is a step made ready for one session. Tasks must run in the order in
 // which they were made, since each assumes the settings of those before it.
 type Task struct {
@@ -53,6 +58,8 @@ type Task struct {
 	// CommittedRows is the part of Outcome.Rows that stays if the task is cut short.
 	CommittedRows int64
 
+	// Progress, if set, returns the records from which a later run can go on, if the task is committed half done.
+	Progress func() []ledger.Record
 	// Evidence, if set, returns the records that say which data the task has read.
 	Evidence func() []ledger.Record
 

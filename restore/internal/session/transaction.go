@@ -20,6 +20,9 @@ func (s *Session) begin(sql string) {
 	s.inTransaction, s.subtransactions = true, 0
 }
 
+// InTransaction reports whether a transaction of ours is open.
+func (s *Session) InTransaction() bool { return s.inTransaction }
+
 // Commit ends the transaction. A refusal is an error, so deferred constraints must have been checked.
 func (s *Session) Commit() error {
 	refusal, err := s.tryCommit()
