@@ -134,12 +134,12 @@ func TestSwapSaysUpFrontWhatStopsIt(t *testing.T) {
 	t.Parallel()
 	archive := sourceOf(t, "CREATE TABLE fresh ()").dump(t)
 	for words, c := range map[string]struct{ setUp, beside, session string }{
-		"CREATEDB":                {setUp: "ALTER ROLE @ NOCREATEDB"},
-		"who owns database":       {setUp: "ALTER DATABASE @db OWNER TO postgres"},
-		"pgrush did not leave it": {setUp: "CREATE DATABASE @db_previous OWNER @", beside: "_previous"},
-		"have that role drop it":  {setUp: "CREATE DATABASE @db_pgrush_new", beside: "_pgrush_new"},
-		"SET log_statement":       {setUp: "ALTER DATABASE @db SET log_statement = 'ddl'"},
-		"pg_signal_backend":       {setUp: "CREATE ROLE @other LOGIN", session: "other"},
+		"CREATEDB":               {setUp: "ALTER ROLE @ NOCREATEDB"},
+		"who owns database":      {setUp: "ALTER DATABASE @db OWNER TO postgres"},
+		"that pgrush left it":    {setUp: "CREATE DATABASE @db_previous OWNER @", beside: "_previous"},
+		"have that role drop it": {setUp: "CREATE DATABASE @db_pgrush_new", beside: "_pgrush_new"},
+		"SET log_statement":      {setUp: "ALTER DATABASE @db SET log_statement = 'ddl'"},
+		"pg_signal_backend":      {setUp: "CREATE ROLE @other LOGIN", session: "other"},
 	} {
 		parallel(t, words, func(t *testing.T) {
 			st := newStaging(t, "staging", "")

@@ -27,12 +27,20 @@ var keptKinds = []struct {
 	sql    string // for the schema, the name and the grants
 }{
 	{kind.Schema, "schemas", 0, `SELECT '', nspname, '' FROM pg_namespace n WHERE nspname <> 'public' AND ` + ownSchemaSQL + outsideExtensions("pg_namespace", "n")},
+	{kind.Table, "tables", 0, relationsSQL("'r', 'p'")},
+	{kind.ForeignTable, "foreign tables", 0, relationsSQL("'f'")},
+	{kind.MaterializedView, "materialized views", 0, relationsSQL("'m'")},
 	{kind.Extension, "extensions", 0, `SELECT '', extname, '' FROM pg_extension WHERE extname <> 'plpgsql'`},
 	{kind.Publication, "publications", 10, `SELECT '', pubname, '' FROM pg_publication`},
 	{kind.DefaultACL, "default privileges", 0, `SELECT nspname, pg_get_userbyid(defaclrole), concat(defaclobjtype, item)
 FROM pg_default_acl LEFT JOIN pg_namespace n ON n.oid = defaclnamespace LEFT JOIN unnest(defaclacl) item ON true`},
 	{kind.EventTrigger, "event triggers", 0, `SELECT '', evtname, '' FROM pg_event_trigger t WHERE true` + outsideExtensions("pg_event_trigger", "t")},
 	{kind.Server, "foreign servers", 0, `SELECT '', srvname, '' FROM pg_foreign_server s WHERE true` + outsideExtensions("pg_foreign_server", "s")},
+}
+
+func relationsSQL(relkinds string) string {
+	return `SELECT nspname, relname, '' FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+WHERE relkind IN (` + relkinds + `) AND ` + ownSchemaSQL + outsideExtensions("pg_class", "c")
 }
 
 func outsideExtensions(catalog, alias string) string {
@@ -60,8 +68,10 @@ func readObjects(s *session.Session) ([]object, error) {
 
 func (o object) String() string {
 	switch {
-	case o.kind != kind.DefaultACL:
+	case o.kind != kind.DefaultACL && o.schema == "":
 		return `"` + o.name + `"`
+	case o.kind != kind.DefaultACL:
+		return `"` + o.schema + "." + o.name + `"`
 	case o.schema == "":
 		return `those of role "` + o.name + `"`
 	}
@@ -100,9 +110,9 @@ func (sw *Swap) nameWhatStays(ctx context.Context) error {
 func (sw *Swap) NameWhatWouldStay(dump Dump) error {
 	wanted := map[object]bool{}
 	for _, it := range dump.Items {
-		o := object{kind: it.Kind, name: dump.ToUTF8(it.Tag)}
+		o := object{kind: it.Kind, schema: dump.ToUTF8(it.Namespace.String), name: dump.ToUTF8(it.Tag)}
 		if it.Kind == kind.DefaultACL {
-			o.schema, o.name = dump.ToUTF8(it.Namespace.String), dump.ToUTF8(it.Owner.String)
+			o.name = dump.ToUTF8(it.Owner.String)
 		}
 		wanted[o] = wanted[o] || it.Wanted()
 	}

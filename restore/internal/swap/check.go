@@ -144,8 +144,8 @@ func (sw *Swap) checkObstacles(ctx context.Context, s *session.Session) error {
 		case err != nil:
 			return err
 		case db == nil:
-		case name == sw.Names.Previous && !db.isPrevious():
-			return errkind.Refusef(`database "%s" exists, and pgrush did not leave it: rename or drop it, since --swap needs that name`, name)
+		case name != sw.Names.New && !db.isPrevious():
+			return refuseStranger(db)
 		case name == sw.Names.Previous && !sw.cfg.DropPrevious:
 			return sw.refusePrevious()
 		case !db.owned:
@@ -170,6 +170,10 @@ func (sw *Swap) checkObstacles(ctx context.Context, s *session.Session) error {
 			"close it, or grant the restoring role pg_signal_backend; only a superuser can end a superuser's", staying[0][1], staying[0][0], staying[0][2])
 	}
 	return err
+}
+
+func refuseStranger(db *database) error {
+	return errkind.Refusef(`database "%s" exists, and nothing shows that pgrush left it: rename or drop it, since --swap needs that name`, db.name)
 }
 
 func (sw *Swap) refusePrevious() error {

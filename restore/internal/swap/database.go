@@ -12,6 +12,10 @@ import (
 // previousMark starts the comment of a database that a swap has replaced. Later releases must know it.
 const previousMark = "Replaced by pgrush --swap, which drops it after the next swap. "
 
+// unfinishedMark is the connection limit of a new database until it is swapped in. Unlike
+// a comment, that can be part of CREATE DATABASE. It spells "pgru". Later releases must know it.
+const unfinishedMark = "1885827701"
+
 // halfDropped is the connection limit of a database whose DROP was interrupted.
 const halfDropped = "-2"
 
@@ -100,6 +104,11 @@ func mustDescribe(s *session.Session, name string) (*database, error) {
 		err = fmt.Errorf(`database "%s" has been dropped or renamed meanwhile`, name)
 	}
 	return db, err
+}
+
+// isUnfinished holds too for a database that can only be dropped.
+func (db *database) isUnfinished() bool {
+	return db.connectionLimit == unfinishedMark || db.connectionLimit == halfDropped
 }
 
 func (db *database) isPrevious() bool { return strings.HasPrefix(db.comment, previousMark) }

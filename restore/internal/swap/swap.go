@@ -11,8 +11,8 @@
 // Nothing else is ever done to the target, so no failure needs undoing. New
 // connections are kept out only by the lock that the rename takes.
 //
-// A database with "pgrush" in its name is ours by that name, which it has from
-// the moment that it exists. NAME_previous is ours if its comment says so.
+// No database is taken for ours by its name alone. The new one has a mark from
+// the moment that it exists, and a replaced one says so in its comment.
 package swap
 
 import (
@@ -119,24 +119,22 @@ func (sw *Swap) Dial(ctx context.Context, database string) (session.Conn, error)
 
 // Prepare creates the new database, or keeps one that holds a restore to resume.
 func (sw *Swap) Prepare(ctx context.Context) error {
-	if err := sw.dropExpired(sw.guard); err != nil {
-		return err
-	}
 	target, err := mustDescribe(sw.guard, sw.Names.Target)
 	if err != nil {
 		return err
 	}
-	left, err := describe(sw.guard, sw.Names.New)
-	if err != nil {
-		return err
+	left, resumable, err := sw.findLeft(ctx, target)
+	if err == nil {
+		err = sw.dropExpired(sw.guard)
 	}
-	if left == nil {
+	switch {
+	case err != nil:
+		return err
+	case left == nil:
 		return sw.create(ctx, target)
-	}
-	resumable, err := sw.isResumable(ctx, left, target)
-	if resumable || err != nil {
+	case resumable:
 		sw.newOID = left.oid
-		return err
+		return nil
 	}
 	sw.cfg.Notify.Info(fmt.Sprintf(`dropping database "%s", which an earlier --swap left`, left.name))
 	if err := sw.dropNew(ctx, sw.guard, left); err != nil {
@@ -151,11 +149,20 @@ func (sw *Swap) WouldContinue(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	left, err := describe(sw.guard, sw.Names.New)
-	if left == nil {
-		return false, err
+	_, resumable, err := sw.findLeft(ctx, target)
+	return resumable, err
+}
+
+// findLeft returns the new database of an earlier swap, or nil. It refuses one that can be neither continued nor dropped.
+func (sw *Swap) findLeft(ctx context.Context, target *database) (left *database, resumable bool, err error) {
+	if left, err = describe(sw.guard, sw.Names.New); left == nil {
+		return nil, false, err
 	}
-	return sw.isResumable(ctx, left, target)
+	resumable, err = sw.isResumable(ctx, left, target)
+	if err == nil && !resumable && !left.isUnfinished() {
+		err = refuseStranger(left)
+	}
+	return left, resumable, err
 }
 
 func (sw *Swap) isResumable(ctx context.Context, left, target *database) (bool, error) {
@@ -189,7 +196,7 @@ func (sw *Swap) enterNew(ctx context.Context, oid string) (*session.Session, err
 
 func (sw *Swap) create(ctx context.Context, target *database) error {
 	sw.cfg.Notify.Info(fmt.Sprintf(`creating database "%s"`, sw.Names.New))
-	if err := sw.guard.Exec("CREATE DATABASE " + ident(sw.Names.New) + " TEMPLATE template0" + target.creation); err != nil {
+	if err := sw.guard.Exec("CREATE DATABASE " + ident(sw.Names.New) + " TEMPLATE template0 CONNECTION LIMIT " + unfinishedMark + target.creation); err != nil {
 		return refusal(err, `--swap could not create database "%s": %w`, sw.Names.New, err)
 	}
 	created, err := mustDescribe(sw.guard, sw.Names.New)
@@ -271,7 +278,7 @@ func (sw *Swap) removeLedger(ctx context.Context) error {
 
 func (sw *Swap) dropExpired(s *session.Session) error {
 	expired, err := describe(s, sw.Names.Expired)
-	if expired == nil {
+	if expired == nil || !expired.isPrevious() {
 		return err
 	}
 	return drop(s, expired)
