@@ -96,20 +96,23 @@ func TestLedgerFormat2OpensAlthoughItsOptionsPickOtherEntries(t *testing.T) {
 	db.want(t, stateOfKept+", (SELECT count(*) FROM ONLY log)", "3|3|1|t|0")
 }
 
-func TestRepairTellsTheRowsOfOthersInHashPartitions(t *testing.T) {
+func TestRepairCountsTheRowsOfHashPartitionsOnlyIfTheirKeyHashesAlike(t *testing.T) {
 	t.Parallel()
-	source := sourceOf(t, `CREATE TYPE colour AS ENUM ('a', 'b', 'c', 'd', 'e', 'f', 'g', 'h'); CREATE TABLE p (id int, c colour) PARTITION BY HASH (c);
-		CREATE TABLE p0 PARTITION OF p FOR VALUES WITH (MODULUS 2, REMAINDER 0); CREATE UNLOGGED TABLE p1 PARTITION OF p FOR VALUES WITH (MODULUS 2, REMAINDER 1);
-		INSERT INTO p SELECT 1, unnest(enum_range(NULL::colour));`+afterAllRows)
-	db := newDatabase(t, source.server)
-	o := resumed(optionsInto(db, source.dump(t), oneJob))
-	stopAt(t, o, lastRefresh)
-	db.exec(t, "INSERT INTO p SELECT 99, unnest(enum_range(NULL::colour))")
-	db.pretendCrash(t, "p1")
-	if db.exec(t, "SELECT count(*) FROM p WHERE id = 99") != "0" { // all eight may hash alike
-		wantRefusal(t, o, "rows that may not be the archive's")
+	const partitions = `CREATE TABLE p0 PARTITION OF p FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+		CREATE UNLOGGED TABLE p1 PARTITION OF p FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+		INSERT INTO p SELECT id, ('c' || id)::colour FROM generate_series(1, 40) id;`
+	for _, key := range []string{"id", "c"} {
+		source := sourceOf(t, `DO $$BEGIN EXECUTE (SELECT 'CREATE TYPE colour AS ENUM (' || string_agg(quote_literal('c' || g), ',') || ')' FROM generate_series(1, 40) g); END$$;
+			CREATE TABLE p (id int, c colour) PARTITION BY HASH (`+key+`);`+partitions+afterAllRows)
+		db := newDatabase(t, source.server)
+		o := resumed(optionsInto(db, source.dump(t, "--load-via-partition-root"), oneJob))
+		stopAt(t, o, lastRefresh)
+		db.pretendCrash(t, "p1")
+		if key == "c" {
+			refusedByBoth(t, o, "rows that may not be the archive's")
+			db.exec(t, "TRUNCATE p")
+		}
+		mustSucceed(t, o)
+		db.want(t, "SELECT count(*) FROM p", "40")
 	}
-	db.exec(t, "DELETE FROM p WHERE id = 99")
-	mustSucceed(t, o)
-	db.want(t, "SELECT count(*) FROM p", "8")
 }

@@ -229,18 +229,9 @@ func DeleteSQL(key Key) string {
 
 // AgeSQL returns the query for how many transactions ago the latest of some steps was recorded.
 func AgeSQL(keys ...Key) string {
-	return `SELECT pg_catalog.min(pg_catalog.age(xmin))` + fromSteps(keys)
-}
-
-// TransactionsSQL returns the query for how many transactions have recorded some steps.
-func TransactionsSQL(keys ...Key) string {
-	return `SELECT pg_catalog.count(DISTINCT xmin::pg_catalog.text)` + fromSteps(keys)
-}
-
-func fromSteps(keys []Key) string {
 	rows := make([]string, len(keys))
 	for i, key := range keys {
 		rows[i] = fmt.Sprintf("('%s', %d)", key.Kind, key.DumpID)
 	}
-	return ` FROM ` + schema + `.step WHERE (kind, dump_id) IN (VALUES ` + strings.Join(rows, ", ") + `)`
+	return `SELECT pg_catalog.min(pg_catalog.age(xmin)) FROM ` + schema + `.step WHERE (kind, dump_id) IN (VALUES ` + strings.Join(rows, ", ") + `)`
 }

@@ -63,13 +63,12 @@ func (rp *repair) forgetInFamily(family *catalog.Family, loads []tableData) erro
 	if len(logged.tables) == 0 {
 		return nil
 	}
-	hashed, err := rp.isHashed(family)
+	scattered, err := rp.hashesOtherwise(family)
 	if err != nil {
 		return err
 	}
-	if hashed { // a key may hash otherwise than where it was dumped, as an enum does
+	if scattered { // nothing says how many rows went where, so only all or none are known to be ours
 		logged.loads = slices.DeleteFunc(slices.Clone(loads), func(load tableData) bool { return rp.cfg.Journal.CommittedRows(load.item) == 0 })
-		logged.scattered = true
 	}
 	if ours, err := rp.cfg.isOurs(rp.session, logged); !ours {
 		return cmp.Or(err, rp.holdsOtherRows(logged.tables[0]))
@@ -78,12 +77,15 @@ func (rp *repair) forgetInFamily(family *catalog.Family, loads []tableData) erro
 	return nil
 }
 
-func (rp *repair) isHashed(family *catalog.Family) (bool, error) {
+// hashesOtherwise reports whether a row may have gone to another partition than the one that it was
+// dumped from. An enum hashes by its OID, and a type that is made of others may hold one.
+func (rp *repair) hashesOtherwise(family *catalog.Family) (bool, error) {
 	oids := make([]string, len(family.Members))
 	for i, t := range family.Members {
 		oids[i] = t.OID
 	}
-	rows, err := rp.session.Query("SELECT FROM pg_catalog.pg_partitioned_table WHERE partstrat = 'h' AND partrelid = ANY ('{" + strings.Join(oids, ",") + "}')")
+	rows, err := rp.session.Query(`SELECT FROM pg_catalog.pg_partitioned_table JOIN pg_catalog.pg_opclass c ON c.oid = ANY (partclass)
+JOIN pg_catalog.pg_type t ON t.oid = opcintype WHERE partstrat = 'h' AND typtype = 'p' AND partrelid = ANY ('{` + strings.Join(oids, ",") + "}')")
 	return len(rows) > 0, err
 }
 

@@ -18,8 +18,6 @@ import (
 type holding struct {
 	tables []*catalog.Table
 	loads  []tableData
-	// scattered says that the loads have also put rows elsewhere, in unknown numbers.
-	scattered bool
 }
 
 // lockIfOurs is isOurs, and keeps it so until the open transaction ends.
@@ -66,23 +64,7 @@ func (cfg *Config) isOurs(s *session.Session, h holding) (bool, error) {
 			return false, nil
 		}
 	}
-	if h.scattered && held > 0 && held <= loaded {
-		return cfg.hasNoOtherWriter(s, h)
-	}
 	return held == 0 || held == loaded, nil
-}
-
-// hasNoOtherWriter counts transactions in place of rows. A COPY writes all of its rows in one.
-func (cfg *Config) hasNoOtherWriter(s *session.Session, h holding) (bool, error) {
-	writers, loads := make([]string, len(h.tables)), make([]ledger.Key, len(h.loads))
-	for i, t := range h.tables {
-		writers[i] = "SELECT xmin::pg_catalog.text FROM ONLY " + cfg.Generator.Relation(t.Name)
-	}
-	for i, load := range h.loads {
-		loads[i] = ledger.Key{Kind: ledger.Loaded, DumpID: load.item.DumpID}
-	}
-	rows, err := s.Query("SELECT pg_catalog.count(DISTINCT xmin) <= (" + ledger.TransactionsSQL(loads...) + ") FROM (" + strings.Join(writers, " UNION ALL ") + ") writers")
-	return err == nil && rows[0][0] == "t", err
 }
 
 func (cfg *Config) onlyTables(tables []*catalog.Table) string {
