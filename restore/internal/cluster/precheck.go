@@ -135,7 +135,7 @@ func (r *Restore) checkStatements(ctx context.Context, outlook stages.Outlook) e
 // earlierStatements returns those of --sql-before, which may provide what the script needs.
 func (r *Restore) earlierStatements() (statements []depend.Statement) {
 	for _, file := range r.cfg.Engine.Hooks {
-		for _, sql := range file.SQL() {
+		for _, sql := range file.Statements() {
 			if file.Point == ledger.HookBefore {
 				statements = append(statements, depend.Statement{SQL: sql, Dialect: psql.DefaultDialect()})
 			}

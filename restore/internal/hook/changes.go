@@ -11,7 +11,7 @@ import (
 // changes is what the last file may have changed. The locks that it holds before
 // each commit tell, on any server and whatever functions and triggers it sets off.
 type changes struct {
-	// written holds the OIDs of the relations that it has locked for writing.
+	// written holds the OIDs of the relations that it has locked for writing. False stands for one that has only gained rows.
 	written map[string]bool
 	// unseen says that some of its commits went unobserved, so anything may have changed.
 	unseen bool
@@ -26,7 +26,8 @@ type outline struct {
 
 const (
 	// locksSQL first runs the deferred triggers, as the commit that follows would.
-	locksSQL = `SET CONSTRAINTS ALL IMMEDIATE; SELECT relation FROM pg_catalog.pg_locks
+	locksSQL = `SET CONSTRAINTS ALL IMMEDIATE; SELECT relation, mode <> 'RowExclusiveLock' OR pg_catalog.current_setting('track_counts') = 'off'
+	OR pg_catalog.pg_stat_get_xact_tuples_updated(relation) + pg_catalog.pg_stat_get_xact_tuples_deleted(relation) > 0 FROM pg_catalog.pg_locks
 WHERE locktype = 'relation' AND pid = pg_catalog.pg_backend_pid() AND mode IN ('RowExclusiveLock', 'ExclusiveLock', 'AccessExclusiveLock')`
 
 	functionsSQL = `SELECT p.oid, md5(concat(prosrc, to_jsonb(p) ->> 'prosqlbody')) FROM pg_proc p

@@ -3,6 +3,7 @@ package hook
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -21,19 +22,23 @@ type relation struct {
 	// owned says that we have its owner's rights, or get them by becoming role.
 	owned bool
 	role  string
+	// These are rights that need no ownership.
+	mayWrite, mayAnalyze, mayRefresh bool
 
 	// dependents are its parents, and the views that read it.
 	dependents []*relation
 	// callsFunctions says that its query runs SQL of which the catalog records no dependencies.
 	callsFunctions bool
 	hasChildren    bool
-	// stale says that its rows may have changed.
-	stale bool
+	// stale says that its rows may have changed, and onlyGrew that none of the old ones has.
+	stale, onlyGrew bool
 }
 
 const (
 	relationsSQL = `SELECT c.oid, format('%%I.%%I', nspname, relname), relkind, relispopulated, pg_has_role(relowner, 'USAGE'),
-	CASE WHEN NOT pg_has_role(relowner, 'USAGE') AND pg_has_role(relowner, '%s') THEN quote_ident(pg_get_userbyid(relowner)) END
+	CASE WHEN NOT pg_has_role(relowner, 'USAGE') AND pg_has_role(relowner, '%s') THEN quote_ident(pg_get_userbyid(relowner)) END,
+	has_table_privilege(c.oid, 'DELETE, TRUNCATE') OR has_any_column_privilege(c.oid, 'UPDATE'),
+	(SELECT pg_has_role(datdba, 'USAGE') FROM pg_database WHERE datname = current_database()), %s
 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 WHERE c.oid >= 16384 AND relkind IN ('r', 'p', 'f', 'm', 'v') AND relpersistence <> 't' AND nspname <> '` + selection.LedgerSchema + `' ORDER BY c.oid`
 
@@ -51,6 +56,9 @@ type renewal struct {
 	file    *File
 	session *session.Session
 	cfg     Config
+
+	// outOfReach names the copies that belong to other roles, and could not be made anew.
+	outOfReach []string
 }
 
 func (r *renewal) run(changed *changes) error {
@@ -62,22 +70,26 @@ func (r *renewal) run(changed *changes) error {
 	for _, rel := range stale {
 		switch {
 		case rel.kind != "m" || !rel.populated:
-		case rel.owned:
+		case rel.owned || rel.mayRefresh:
 			views = append(views, rel)
 		default:
-			r.cfg.Notify.Warn(fmt.Sprintf("materialized view %s belongs to another role, and does not show what %s changed", rel.name, r.file), "have its owner refresh it")
+			r.outOfReach = append(r.outOfReach, "materialized view "+rel.name)
 		}
 	}
 	if err := r.atomically(func() error { return r.refresh(views) }); err != nil {
 		return err
 	}
 	for _, rel := range stale {
-		if rel.kind == "v" {
+		if rel.kind == "v" || rel.onlyGrew && !rel.owned {
 			continue
 		}
 		if err := r.atomically(func() error { return r.asOwner(rel, func() error { return r.renewStatistics(rel) }) }); err != nil {
 			return r.file.failure("renewing the statistics of "+rel.name, err)
 		}
+	}
+	if len(r.outOfReach) > 0 {
+		return fmt.Errorf("%s has run, but values from before it may remain in %s, which only the owner can renew; "+
+			"restore as a role that can act as that one", r.file, strings.Join(r.outOfReach, ", "))
 	}
 	return nil
 }
@@ -94,8 +106,14 @@ func (r *renewal) findStale(changed *changes) ([]*relation, error) {
 	}
 	bereft, anyChange := changed.bereftParents(after), changed.redefinesFunctions(after)
 	for _, rel := range relations {
-		if changed.written[rel.oid] || bereft[rel.oid] || changed.unseen && rel.owned {
+		if changed.written[rel.oid] || bereft[rel.oid] || changed.unseen && (rel.owned || rel.mayWrite) {
 			anyChange = true
+			rel.markStale()
+		}
+	}
+	for _, rel := range relations {
+		if _, locked := changed.written[rel.oid]; locked && !rel.stale {
+			anyChange, rel.onlyGrew = true, true
 			rel.markStale()
 		}
 	}
@@ -118,7 +136,11 @@ func (r *renewal) readRelations(now outline) ([]*relation, error) {
 	if r.session.Server().Major() >= 16 {
 		mayBecome = "SET"
 	}
-	answers, err := r.session.Inspect(fmt.Sprintf(relationsSQL, mayBecome), readsSQL, callersSQL)
+	mayMaintain := "false"
+	if r.session.Server().Major() >= 17 {
+		mayMaintain = "has_table_privilege(c.oid, 'MAINTAIN')"
+	}
+	answers, err := r.session.Inspect(fmt.Sprintf(relationsSQL, mayBecome, mayMaintain), readsSQL, callersSQL)
 	if err != nil {
 		return nil, err
 	}
@@ -126,6 +148,7 @@ func (r *renewal) readRelations(now outline) ([]*relation, error) {
 	byOID := map[string]*relation{}
 	for _, row := range answers[0] {
 		rel := &relation{oid: row[0], name: row[1], kind: row[2], populated: row[3] == "t", owned: row[4] == "t" || row[5] != "", role: row[5]}
+		rel.mayWrite, rel.mayAnalyze, rel.mayRefresh = row[6] == "t", row[7] == "t" || row[8] == "t", row[8] == "t"
 		relations, byOID[rel.oid] = append(relations, rel), rel
 	}
 	for _, row := range append(answers[1], now.inheritance...) {

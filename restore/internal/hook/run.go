@@ -128,7 +128,7 @@ func (f *File) runLast(s *session.Session, cfg Config) (err error) {
 	if err := f.send(s, cfg, changed.written, slices.Concat(steps, cfg.freshSession(), []statement{unhindered})...); err != nil {
 		return err
 	}
-	if err := (&renewal{f, s, cfg}).run(changed); err != nil || !cfg.Recorded {
+	if err := (&renewal{file: f, session: s, cfg: cfg}).run(changed); err != nil || !cfg.Recorded {
 		return err
 	}
 	return f.send(s, cfg, nil, cfg.record(ledger.HookAfterRenewed))
@@ -158,7 +158,7 @@ func (f *File) send(s *session.Session, cfg Config, written map[string]bool, ste
 			return f.refused(st, refusal)
 		}
 		for _, row := range results[0].Rows {
-			written[row[0]] = true
+			written[row[0]] = written[row[0]] || row[1] == "t"
 		}
 	}
 	return nil

@@ -38,8 +38,13 @@ WHERE c.oid = ANY (@oid || ARRAY(SELECT indexrelid FROM pg_index WHERE indrelid 
 	statisticsOfC = `(SELECT * FROM pg_stats WHERE schemaname = n.nspname AND tablename = c.relname OFFSET 0)`
 
 	// anySQL returns a row if there may be statistics.
-	anySQL         = `SELECT` + withIndexes + ` AND (EXISTS ` + statisticsOfC + ` OR NOT has_table_privilege(@oid, 'SELECT'))`
+	anySQL         = `SELECT` + withIndexes + ` AND (EXISTS ` + statisticsOfC + ` OR NOT has_table_privilege(@oid, 'SELECT') OR row_security_active(@oid))`
 	anyExtendedSQL = ` UNION ALL SELECT FROM pg_statistic_ext WHERE stxrelid = @oid`
+
+	// passedOverSQL returns a row if ANALYZE has left out a column or an index. It needs no right to see statistics.
+	passedOverSQL = `SELECT` + withIndexes + ` AND (relkind = 'i' AND reltuples <= 0
+	OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND attstattarget = 0))`
+	passedOverExtendedSQL = anyExtendedSQL + ` AND to_jsonb(pg_statistic_ext) ->> 'stxstattarget' = '0'`
 
 	clearSQL = `SELECT format('SELECT pg_catalog.pg_clear_attribute_stats(%L, %L, %L, %L)', nspname, relname, attname, inherited)
 FROM (SELECT nspname, relname, c.oid` + withIndexes + `) r JOIN pg_attribute ON attrelid = r.oid AND attnum > 0 AND NOT attisdropped, unnest('{f,t}'::bool[]) inherited`
@@ -113,8 +118,10 @@ func (r *renewal) renewStatistics(rel *relation) error {
 	switch {
 	case err != nil || len(old) == 0:
 	case !rel.owned:
-		r.cfg.Notify.Warn(fmt.Sprintf("%s belongs to another role, so its statistics may keep values from before %s", rel.name, r.file), "have its owner run ANALYZE")
-		err = st.analyze() // the database's owner may, and for others it does nothing
+		var renewed bool
+		if renewed, err = st.renewAsStranger(); !renewed {
+			r.outOfReach = append(r.outOfReach, "the statistics of "+rel.name)
+		}
 	case isSuperuser:
 		err = st.renewAsSuperuser()
 	default:
@@ -164,6 +171,26 @@ func (st *statistics) renewAsOwner() error {
 		return err
 	}
 	return st.analyze()
+}
+
+// renewAsStranger reports whether ANALYZE was allowed, and has left none of the old ones.
+func (st *statistics) renewAsStranger() (bool, error) {
+	if !st.rel.mayAnalyze {
+		return false, nil
+	}
+	err := st.analyze()
+	if err == nil {
+		err = st.countRows()
+	}
+	if err != nil || st.noOwnRows && st.rel.kind != "p" || st.noFamilyRows && (st.rel.hasChildren || st.rel.kind == "p") {
+		return false, err
+	}
+	sql := passedOverSQL
+	if st.session.Server().Major() >= firstWithExtendedValues {
+		sql += passedOverExtendedSQL
+	}
+	passedOver, err := st.query(sql)
+	return len(passedOver) == 0, err
 }
 
 // analyze passes over a foreign table, whose server the restore has no business with.
