@@ -13,18 +13,38 @@ import (
 // refusePooler stops a script before its first statement, if a transaction pooler would break a later one.
 func (p *plainWork) refusePooler(ctx context.Context, target *cluster.Target) error {
 	o, swept := p.options, p.archive.Script().Swept()
+	anyName := func(string, bool) bool { return true }
 	// A swap refuses every such pooler. Without the precheck, a pipe is refused where it comes to that statement.
-	if o.Load.Swap || swept && p.needOfSession() == nil || !p.archive.Rereadable() && o.Load.NoPrecheck {
+	if o.Load.Swap || swept && p.needOfSession(anyName) == nil || !p.archive.Rereadable() && o.Load.NoPrecheck {
 		return nil
 	}
-	if pooled, err := target.IsPooled(ctx); !pooled {
+	pooling, err := target.Pooling(ctx)
+	if pooling == nil {
 		return err
 	}
 	whole, err := p.readWhole(ctx)
 	if whole == nil {
 		return err
 	}
-	return whole.needOfSession()
+	return whole.needOfSession(whole.partitioned(pooling))
+}
+
+// partitioned goes by the target and by the script. A partitioned table of the script's may have an index of any name.
+func (p *plainWork) partitioned(target *cluster.Pooling) psql.Partitioned {
+	d, created := psql.DefaultDialect(), map[string]bool{}
+	for _, it := range p.script.Selection().Ordered() {
+		for _, st := range it.Text.Statements {
+			if s := d.Scan(st.SQL); s.At("CREATE") && s.Seek("TABLE") {
+				s.Accept("IF", "NOT", "EXISTS")
+				if table, _ := s.Name(""); s.Seek("PARTITION", "BY") {
+					created[table.Name] = true
+				}
+			}
+		}
+	}
+	return func(name string, isIndex bool) bool {
+		return target.Partitioned[p.toUTF8(name)] || created[name] || isIndex && len(created) > 0
+	}
 }
 
 // readWhole returns the work with all entries known: a second reading of a file, or
@@ -45,7 +65,7 @@ func (p *plainWork) readWhole(ctx context.Context) (whole *plainWork, err error)
 }
 
 // needOfSession returns the refusal for the first known entry that needs a server process to itself, or nil.
-func (p *plainWork) needOfSession() error {
+func (p *plainWork) needOfSession(partitioned psql.Partitioned) error {
 	for _, it := range p.script.Selection().Items {
 		if !it.Wanted() {
 			continue
@@ -54,7 +74,7 @@ func (p *plainWork) needOfSession() error {
 			return verbatim.PoolerRefusal(it.Text.Line)
 		}
 		for _, st := range it.Text.Statements {
-			if err := p.options.checkPooledStatement(it, st); err != nil {
+			if err := p.options.checkPooledStatement(it, st, partitioned); err != nil {
 				return err
 			}
 		}
@@ -62,7 +82,7 @@ func (p *plainWork) needOfSession() error {
 	return nil
 }
 
-func (o *Options) checkPooledStatement(it *selection.Item, st psql.Statement) error {
+func (o *Options) checkPooledStatement(it *selection.Item, st psql.Statement, partitioned psql.Partitioned) error {
 	d := psql.DefaultDialect()
 	// What pg_dump defines is not run by the dump.
 	if it.Text.Class == psql.Solitary || it.Desc == "SQL" {
@@ -70,7 +90,7 @@ func (o *Options) checkPooledStatement(it *selection.Item, st psql.Statement) er
 			return psql.Refusef(st.Line, "%s() relies on the session, which a transaction pooler shares with other clients; %s", name, psql.AvoidPooler)
 		}
 	}
-	if it.Text.Class != psql.Bare || !psql.RefusesTransaction(d, st.SQL) {
+	if it.Text.Class != psql.Bare || !psql.RefusesTransaction(d, st.SQL, partitioned) {
 		return nil
 	}
 	if o.Statements.Role != "" {

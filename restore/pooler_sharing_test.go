@@ -80,17 +80,22 @@ func TestAPoolerRunsEachStatementWithItsSessionOrNone(t *testing.T) {
 	t.Parallel()
 	db := newDatabase(t, sharedServer(t, installed))
 	db.exec(t, "CREATE SCHEMA app; CREATE TABLE app.t (a int); CREATE INDEX old ON app.t (a); CREATE TABLE t (a serial); CREATE INDEX old ON t (a)")
+	db.exec(t, "CREATE TABLE app.parted (a int) PARTITION BY LIST (a)")
 	pooler := poolerFor(t, db, pgbouncertest.Transaction, 2)
 	const first = "CREATE TABLE public.first ();\n"
 	for sql, words := range map[string]string{
-		"SET search_path = app; DROP INDEX CONCURRENTLY old;":                           "search_path",
-		"SELECT set_config('search_path', '', false); DROP INDEX CONCURRENTLY old;":     "search_path",
-		"SET search_path = app; VACUUM (ANALYZE) app.t, t;":                             "search_path",
-		"SET lock_timeout = '1s'; CREATE INDEX CONCURRENTLY ON app.t (a);":              "lock_timeout",
-		"SET ROLE pg_monitor; VACUUM;":                                                  "role",
-		"INSERT INTO t DEFAULT VALUES; INSERT INTO app.t VALUES (CURRVAL ('t_a_seq'));": "currval()",
-		"UPDATE t SET a = set_config('work_mem', '100', false)::int;":                   "set_config()",
-		"CREATE TEMP TABLE scratch ();":                                                 "rely on its session",
+		"SET search_path = app; DROP INDEX CONCURRENTLY old;":                                                          "search_path",
+		"SELECT set_config('search_path', '', false); DROP INDEX CONCURRENTLY old;":                                    "search_path",
+		"SET search_path = app; VACUUM (ANALYZE) app.t, t;":                                                            "search_path",
+		"SET lock_timeout = '1s'; CREATE INDEX CONCURRENTLY ON app.t (a);":                                             "lock_timeout",
+		"SET ROLE pg_monitor; VACUUM;":                                                                                 "role",
+		"INSERT INTO t DEFAULT VALUES; INSERT INTO app.t VALUES (CURRVAL ('t_a_seq'));":                                "currval()",
+		"UPDATE t SET a = set_config('work_mem', '100', false)::int;":                                                  "set_config()",
+		"SET search_path = app; REINDEX TABLE parted;":                                                                 "search_path",
+		"CREATE TABLE app.p (a int PRIMARY KEY) PARTITION BY LIST (a); SET search_path = app; CLUSTER p USING p_pkey;": "search_path",
+		"CREATE TABLE app.p (a int PRIMARY KEY) PARTITION BY LIST (a); SET search_path = app; REINDEX INDEX p_pkey;":   "search_path",
+		"SET ROLE pg_monitor; DROP SUBSCRIPTION s;":                                                                    "role",
+		"CREATE TEMP TABLE scratch ();":                                                                                "rely on its session",
 	} {
 		script := saveScript(t, first+sql+"\n")
 		o := optionsThrough(pooler, db, script, oneJob)
@@ -120,4 +125,13 @@ func TestCreateUnderARoleIsRefusedThroughAPooler(t *testing.T) {
 	o := optionsThrough(poolerFor(t, lobby, pgbouncertest.Transaction, 2), lobby, db.dump(t), oneJob)
 	o.Statements.Create, o.Statements.Clean, o.Statements.Role = true, true, "postgres"
 	wantRefusedByBoth(t, o, "keeps the setting role")
+}
+
+func TestDroppingASubscriptionUnderARoleIsRefusedThroughAPooler(t *testing.T) {
+	t.Parallel()
+	db := sourceOf(t, "CREATE TABLE t (); CREATE SUBSCRIPTION s CONNECTION '' PUBLICATION p WITH (connect = false)")
+	t.Cleanup(func() { db.exec(t, "ALTER SUBSCRIPTION s SET (slot_name = NONE); DROP SUBSCRIPTION s") })
+	o := optionsThrough(poolerFor(t, db, pgbouncertest.Transaction, 2), db, db.dump(t), oneJob)
+	o.Statements.Clean, o.Statements.Role = true, "postgres"
+	wantRefusedByBoth(t, o, "DROP SUBSCRIPTION")
 }

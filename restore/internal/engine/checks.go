@@ -143,5 +143,5 @@ func (e *Engine) refusePooler(leader *session.Session) error {
 	case e.cfg.FirstVerbatim > 0:
 		return verbatim.RefusePooler(leader, e.cfg.FirstVerbatim)
 	}
-	return e.refusePooledCreate(leader)
+	return e.refusePooledEntries(leader)
 }

@@ -45,8 +45,11 @@ func (e *Element) MayCallSessionFunction() bool {
 	return false
 }
 
-// RefusesTransaction reports whether a statement is known to run only outside a transaction.
-func RefusesTransaction(d sqltext.Dialect, sql string) bool {
+// Partitioned reports whether a table, or else an index, of some name may be partitioned.
+type Partitioned func(name string, isIndex bool) bool
+
+// RefusesTransaction reports whether a statement may run only outside a transaction.
+func RefusesTransaction(d sqltext.Dialect, sql string, partitioned Partitioned) bool {
 	s := d.Scan(sql)
 	switch {
 	case s.Accept("ALTER", "DATABASE"):
@@ -56,10 +59,27 @@ func RefusesTransaction(d sqltext.Dialect, sql string) bool {
 	case s.Accept("CLUSTER"):
 		s.Group()
 		s.Accept("VERBOSE")
-		return s.Done() || s.At(";")
+		table, named := s.Name("")
+		if s.Accept("ON") { // the old form names the index first
+			table, named = s.Name("")
+		}
+		return !named || partitioned(table.Name, false)
 	case s.Accept("REINDEX"):
 		s.Group()
-		return s.At("SCHEMA") || s.At("DATABASE") || s.At("SYSTEM") || isConcurrent(d, sql)
+		isIndex := s.Accept("INDEX")
+		if !isIndex && !s.Accept("TABLE") || isConcurrent(d, sql) {
+			return true
+		}
+		relation, _ := s.Name("")
+		return partitioned(relation.Name, isIndex)
+	case s.Accept("CREATE", "SUBSCRIPTION"):
+		return !turnsOff(s, "connect", "create_slot")
+	case s.Accept("ALTER", "SUBSCRIPTION"):
+		s.Identifier()
+		changesPublications := s.At("REFRESH") || s.Accept("SET", "PUBLICATION") || s.At("ADD") || s.At("DROP")
+		return changesPublications && !turnsOff(s, "refresh") || s.Accept("SET", "(") && (names(*s, "failover") || names(*s, "two_phase"))
+	case s.Accept("DROP", "SUBSCRIPTION"):
+		return true
 	case s.Accept("CREATE"), s.Accept("DROP"):
 		return s.At("DATABASE") || s.At("TABLESPACE") || (s.At("INDEX") || s.At("UNIQUE")) && isConcurrent(d, sql)
 	case s.Accept("ALTER", "TABLE"):
@@ -67,6 +87,24 @@ func RefusesTransaction(d sqltext.Dialect, sql string) bool {
 	}
 	return false
 }
+
+// turnsOff reports whether the WITH clause that follows sets one of some options to false.
+func turnsOff(s *sqltext.Scanner, options ...string) bool {
+	for more := s.Seek("WITH", "("); more; more = s.Seek(",") {
+		if name, _ := s.Identifier(); slices.Contains(options, name) && s.Accept("=") {
+			value, quoted := s.Literal()
+			if !quoted {
+				value = s.Text()
+			}
+			if slices.Contains([]string{"false", "off", "0"}, strings.ToLower(value)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func names(s sqltext.Scanner, option string) bool { return s.Seek(option) }
 
 func isConcurrent(d sqltext.Dialect, sql string) bool {
 	s := d.Scan(sql)
