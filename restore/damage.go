@@ -1,11 +1,13 @@
 package restore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"time"
 
+	"github.com/pgrush/pgrush/restore/internal/errkind"
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/journal"
@@ -21,7 +23,7 @@ func (o *Options) restoreSoundly(ctx context.Context, a *input.Archive, report *
 		return err
 	}
 	o.warn(recovery.ErrLoadedDamage.Error()+", so all that came from there is loaded again", "")
-	again, err := o.open(ctx)
+	again, err := a.Reopen(ctx)
 	if err != nil {
 		return err
 	}
@@ -30,11 +32,20 @@ func (o *Options) restoreSoundly(ctx context.Context, a *input.Archive, report *
 	return o.restore(ctx, again, report, start)
 }
 
-func (o *Options) checkWrapper(ctx context.Context) error {
+// checkWrapper reads a file a second time. The rest of a pipe goes to a temporary file, by way of spool.
+func (o *Options) checkWrapper(ctx context.Context, a *input.Archive, spool func(context.Context) error) error {
+	if !a.Rereadable() && o.Load.NoPrecheck {
+		return nil
+	}
 	o.info("checking the compressed input, because its rows could not be taken back")
-	quiet := *o
-	quiet.OnEvent = nil
-	again, err := quiet.open(ctx)
+	if !a.Rereadable() {
+		err := spool(ctx)
+		if errors.Is(err, input.ErrNoRoom) {
+			return errkind.Refusef("the compressed input must be checked first, because its rows could not be taken back: %w, or pass --no-precheck", err)
+		}
+		return cmp.Or(a.WrapperDamage(), err)
+	}
+	again, err := a.Reopen(ctx)
 	if err != nil {
 		return err
 	}

@@ -211,14 +211,12 @@ func (p *plainWork) needsRereading() bool {
 
 // reread opens the script a second time, and keeps quiet about what has been said of it.
 func (p *plainWork) reread(ctx context.Context, use func(*plainWork) error) error {
-	quiet := *p.options
-	quiet.OnEvent = nil
-	a, err := quiet.open(ctx)
+	a, err := p.archive.Reopen(ctx)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = a.Close() }()
-	again, err := quiet.openPlain(ctx, a, stages.Restoring)
+	again, err := p.options.quiet().openPlain(ctx, a, stages.Restoring)
 	if err != nil {
 		return err
 	}

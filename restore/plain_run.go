@@ -64,6 +64,7 @@ func (o *Options) preparePlain(ctx context.Context, a *input.Archive, keepsLedge
 		return nil, cluster.Config{}, err
 	}
 	shared.Notify.Warn = warnOnce(o.warn)
+	shared.CheckWrapper = func(ctx context.Context) error { return o.checkWrapper(ctx, a, p.script.ReadRest) }
 	target := &cluster.Target{Dial: shared.Dial, Notify: shared.Notify}
 	if keepsLedger && !o.Load.Swap {
 		facts, err := target.Facts(ctx)

@@ -41,7 +41,7 @@ func (o *Options) precheck(ctx context.Context, a *input.Archive, items []*selec
 			return explainSpool(err)
 		}
 	default:
-		again, err := o.open(ctx)
+		again, err := a.Reopen(ctx)
 		if err != nil {
 			return err
 		}
@@ -70,9 +70,9 @@ func explainSpool(err error) error {
 	return err
 }
 
-// refuseIdleNoPrecheck is for archives, which drop nothing without --clean.
-func (o *Options) refuseIdleNoPrecheck() error {
-	if o.Load.NoPrecheck && !o.Statements.Clean {
+// refuseIdleNoPrecheck is for archives, which drop nothing without --clean. A compressed pipe may be checked all the same.
+func (o *Options) refuseIdleNoPrecheck(a *input.Archive) error {
+	if o.Load.NoPrecheck && !o.Statements.Clean && (a.Rereadable() || !a.ChecksLate()) {
 		return errkind.Refusef("option --no-precheck requires option -c/--clean, unless the input is plain SQL")
 	}
 	return nil

@@ -153,12 +153,12 @@ func (o *Options) refinePlain(ctx context.Context, a *input.Archive, opts *stage
 		}
 	case needsWhole:
 		o.info("reading the script through, to learn what belongs to each table")
-		opts.Refined, err = o.readThrough(ctx, *opts)
+		opts.Refined, err = readThrough(ctx, a, *opts)
 	case checksEdits && opts.MayRefuseEdits() && !o.editsChecked:
 		o.info("reading the script through, to check that the options hold for all of it")
 		trial := *opts
 		trial.Refiner, o.editsChecked = o.quiet().newRefiner(opts.Select), true
-		if _, err = o.readThrough(ctx, trial); errors.Is(err, errkind.ErrDamaged) {
+		if _, err = readThrough(ctx, a, trial); errors.Is(err, errkind.ErrDamaged) {
 			return nil // it is met in its turn
 		}
 	}
@@ -190,8 +190,8 @@ func (o *Options) quiet() *Options {
 	return &quiet
 }
 
-func (o *Options) readThrough(ctx context.Context, opts stages.Options) (*selection.Selection, error) {
-	again, err := o.quiet().open(ctx)
+func readThrough(ctx context.Context, a *input.Archive, opts stages.Options) (*selection.Selection, error) {
+	again, err := a.Reopen(ctx)
 	if err != nil {
 		return nil, err
 	}

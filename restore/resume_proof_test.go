@@ -228,7 +228,7 @@ func TestResumeReloadsWhatCameFromAStreamWhoseChecksumWasNeverReached(t *testing
 func TestNoDatabaseOfAScriptKeepsRowsFromAStreamWhoseChecksumFails(t *testing.T) {
 	t.Parallel()
 	first, second := sourceOf(t, accounts), sourceOf(t, padding)
-	sound := storedInGzip(t, saveScript(t, readFile(t, first.dump(t, "-Fp", "-C"))+readFile(t, second.dump(t, "-Fp", "-C"))))
+	sound := storedInGzip(t, saveScript(t, readFile(t, first.dump(t, "-Fp", "-C", "-B"))+readFile(t, second.dump(t, "-Fp", "-C"))))
 	first.drop(t)
 	second.drop(t)
 	o := optionsInto(newDatabase(t, first.server), saved(t, withWrongBalance(sound)), oneJob)

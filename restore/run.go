@@ -127,7 +127,7 @@ func locked[T Event | Progress](mu *sync.Mutex, callback func(T)) func(T) {
 }
 
 func (o *Options) newEngine(a *input.Archive) (e *engine.Engine, toUTF8 func(string) string, err error) {
-	if err := o.refuseIdleNoPrecheck(); err != nil {
+	if err := o.refuseIdleNoPrecheck(a); err != nil {
 		return nil, nil, err
 	}
 	sel, gen, err := o.selectEntries(a)
@@ -175,13 +175,14 @@ func (o *Options) engineConfig(a *input.Archive, toUTF8 func(string) string) (en
 		Jobs: o.Load.Jobs, Split: o.Load.Split, Analyze: o.Load.Analyze, Resume: o.Load.Resume,
 		ExitOnError: o.Load.ExitOnError, NoPrecheck: o.Load.NoPrecheck, NoDataForFailedTables: o.Load.NoDataForFailedTables,
 		SingleTransaction: o.Statements.SingleTransaction, TransactionSize: o.Statements.TransactionSize,
-		NewDatabase: o.Load.Swap, KeepLedger: o.Load.Swap, Ledgers: o.ledgers, FormerOptions: o.formerDigest(), CheckWrapper: o.checkWrapper, Amendment: o.amendment,
+		NewDatabase: o.Load.Swap, KeepLedger: o.Load.Swap, Ledgers: o.ledgers, FormerOptions: o.formerDigest(), Amendment: o.amendment,
 		Hooks: hooks, Echo: o.echo,
 		Shuffle: o.shuffle, WatchBuilds: o.OnProgress != nil, WatchLocks: o.OnProgress != nil || o.Statements.Verbose,
 		Precheck: func(ctx context.Context, items []*selection.Item, conversion sqltext.Conversion) error {
 			return o.precheck(ctx, a, items, conversion, toUTF8)
 		},
-		Notify: notify.Sink{Info: o.info, Warn: o.warn},
+		CheckWrapper: func(ctx context.Context) error { return o.checkWrapper(ctx, a, a.Spool) },
+		Notify:       notify.Sink{Info: o.info, Warn: o.warn},
 		Fail: func(entry *archive.Entry, f ledger.Failure) {
 			failure := failureOf(entryRef(entry, toUTF8), f)
 			o.emit(Event{Level: LevelError, Message: failure.Message, Failure: &failure})

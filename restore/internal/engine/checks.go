@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/catalog"
@@ -56,23 +55,6 @@ func (e *Engine) precheck(ctx context.Context, server *catalog.Server) error {
 	err := e.cfg.Precheck(ctx, e.items, conversion)
 	e.prechecked = err == nil
 	return err
-}
-
-// checkWrapper comes before a load whose rows could not be found again, or told from others, if the checksum failed after it.
-func (a *attempt) checkWrapper() error {
-	e := a.run
-	if e.checkedWrapper || e.cfg.SingleTransaction || !e.cfg.Archive.ChecksLate() || !e.cfg.Archive.Rereadable() {
-		return nil
-	}
-	untraceable := slices.ContainsFunc(a.items, func(it *selection.Item) bool {
-		scriptsOwn := it.Kind == kind.Unknown && it.CopyStmt == ""
-		return it.HasStream() && (scriptsOwn || it.Text.Verbatim() || it.Rows != selection.RowFilter{})
-	})
-	if !untraceable && (e.findings == nil || len(e.findings.Occupied) == 0) {
-		return nil
-	}
-	e.checkedWrapper = true
-	return e.cfg.CheckWrapper(a.ctx)
 }
 
 // continued reports whether an earlier run got past its checks. For --sql-before, the ledger starts ahead of them.

@@ -60,7 +60,7 @@ type Config struct {
 	Analyze, Resume                    bool
 	SingleTransaction                  bool
 	TransactionSize                    int
-	// NewDatabase tells a dry run that the run would not go into the database that Dial leads to, but into an empty one.
+	// NewDatabase says that the run goes into an empty database, which is used only if it succeeds. In a dry run, Dial leads to another.
 	NewDatabase bool
 	// KeepLedger leaves the ledger of a finished run with Resume for the caller to remove.
 	KeepLedger bool
@@ -80,7 +80,7 @@ type Config struct {
 	NoPrecheck bool
 	// Precheck runs before the first drop, and stops the run if it fails.
 	Precheck func(context.Context, []*selection.Item, sqltext.Conversion) error
-	// CheckWrapper reads a compressed file through for the sake of its checksum.
+	// CheckWrapper reads the rest of a compressed input ahead, for the sake of its checksum.
 	CheckWrapper func(context.Context) error
 	Notify       notify.Sink
 	Fail         func(*archive.Entry, ledger.Failure)
@@ -108,7 +108,9 @@ type Engine struct {
 	findings                *finding.Set
 	checked                 int
 	prechecked, reachedData bool
-	checkedWrapper          bool
+	// wrapperParts counts the parts that checkWrapper has judged.
+	wrapperParts   int
+	checkedWrapper bool
 	// everyFinding holds those of all parts, for the account.
 	everyFinding []*finding.Set
 	// jobs is the connections that the latest attempt could use.
@@ -159,6 +161,9 @@ func (e *Engine) recoveryConfig() recovery.Config {
 		Opener: e.opener, Journal: e.journal, Notify: e.cfg.Notify, SkipFailedTables: e.cfg.NoDataForFailedTables, Hooks: e.hookPointsGiven(),
 		Amendment: e.amendment().Name(), Ledgers: e.cfg.Ledgers, Script: e.cfg.Script, FormerOptions: e.cfg.FormerOptions, FirstVerbatim: e.cfg.FirstVerbatim,
 		SizedTransactions: e.cfg.TransactionSize > 0,
+		BeforeProofs: func(ctx context.Context, leader *session.Session) error {
+			return e.checkWrapper(ctx, leader, 0, e.items)
+		},
 	}
 }
 

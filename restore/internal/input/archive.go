@@ -83,7 +83,8 @@ type Archive struct {
 	*archive.TOC
 
 	// These do not change once Open has returned.
-	cfg        Config
+	cfg, given Config // the second is as the caller had it
+	stamp      string // see store.Content
 	options    container.Options
 	endLife    context.CancelFunc
 	memory     int64
@@ -97,6 +98,8 @@ type Archive struct {
 	objectCounts func() map[*archive.Entry]int
 
 	wrappers []*forward.Pipe // outermost first
+	// damageAhead is the WrapperDamage that another reading has met.
+	damageAhead atomic.Pointer[error]
 
 	digests digests
 
@@ -120,6 +123,7 @@ func Open(ctx context.Context, cfg Config) (*Archive, error) {
 	if err := cfg.IO.Validate(); err != nil {
 		return nil, err
 	}
+	given := cfg
 	if cfg.Info == nil {
 		cfg.Info = func(string) {}
 	}
@@ -151,7 +155,7 @@ func Open(ctx context.Context, cfg Config) (*Archive, error) {
 	}
 	life, endLife := context.WithCancel(ctx)
 	a := &Archive{
-		cfg: cfg, scheme: scheme, endLife: endLife, memory: memory, buffers: buffers, readers: map[*Data]struct{}{},
+		cfg: cfg, given: given, scheme: scheme, endLife: endLife, memory: memory, buffers: buffers, readers: map[*Data]struct{}{},
 		options: container.Options{
 			Life: life, Pool: pool, Decoders: decoders, Origin: sniff.Origin{Path: cfg.Path},
 			ExactLocate: cfg.ExactLocate, Info: cfg.Info, Warn: cfg.Warn,

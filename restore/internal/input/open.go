@@ -39,6 +39,7 @@ func (a *Archive) openInput(ctx context.Context) error {
 		return a.openReader(ctx, a.cfg.Reader)
 	}
 	content, err := a.cfg.Location.Open(ctx, a.options.Pool)
+	a.stamp = content.Stamp
 	switch {
 	case err != nil:
 		return err

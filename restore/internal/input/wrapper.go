@@ -13,6 +13,9 @@ func (a *Archive) ChecksLate() bool { return a.Wrapped() && a.Compression != arc
 
 // WrapperDamage returns the fault, if one has shown, for which any byte that came out of a wrapper may be wrong.
 func (a *Archive) WrapperDamage() error {
+	if damage := a.damageAhead.Load(); damage != nil {
+		return *damage
+	}
 	for _, p := range a.wrappers {
 		if err := p.Damage(); err != nil {
 			return err

@@ -74,6 +74,8 @@ type Config struct {
 	SkipFailedTables bool
 	// SizedTransactions says that --transaction-size decides where to commit.
 	SizedTransactions bool
+	// BeforeProofs, if set, is called before a resumed archive's finished data is read. A pipe can be copied only until then.
+	BeforeProofs func(context.Context, *session.Session) error
 	// Hooks are the points at which the user's SQL runs.
 	Hooks []ledger.Kind
 	// Amendment names what changes the entries during the run, or is empty.

@@ -207,6 +207,11 @@ func (r *Resuming) takeUpLedger(ctx context.Context, leader *session.Session) er
 		j.ReportAgain(unseen)
 		return nil
 	}
+	if r.cfg.BeforeProofs != nil {
+		if err := r.cfg.BeforeProofs(ctx, leader); err != nil {
+			return err
+		}
+	}
 	cat, err := catalog.Read(leader, leader.Server())
 	if err != nil {
 		return err

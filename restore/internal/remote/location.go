@@ -102,7 +102,7 @@ func (l *Location) openFile(ctx context.Context, pool *readahead.Pool) (store.Co
 	}
 	stop()
 	file, err := pool.OpenSource(l.address.String(), o)
-	return store.Content{File: file}, err
+	return store.Content{File: file, Stamp: o.stamp()}, err
 }
 
 // contact learns a file's version and its first headSize bytes. If the file can

@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,6 +62,11 @@ type object struct {
 
 func (o *object) Size() int64     { return o.version.Size }
 func (o *object) ReadCost() int64 { return o.client.link.readCost() }
+
+// stamp goes by what matches does, and by the header, which tells two dumps apart where the server names no version.
+func (o *object) stamp() string {
+	return fmt.Sprintf("%d %q %q", o.version.Size, cmp.Or(o.version.ETag, o.version.Modified), o.head[:min(len(o.head), sniffSize)])
+}
 
 // fetch asks for a range, or for all if that is empty, and fails unless the answer is of the object's version.
 func (o *object) fetch(ctx context.Context, byteRange string) (answer, error) {

@@ -33,7 +33,7 @@ func (p Path) Open(ctx context.Context, pool *readahead.Pool) (Content, error) {
 	case info.IsDir():
 		content.Folder = newDirectory(pool, string(p))
 	case info.Mode().IsRegular():
-		content.File, err = pool.Open(string(p))
+		content, err = p.openFile(pool)
 	default:
 		content.Stream, err = openPipe(ctx, string(p))
 	}
@@ -41,6 +41,27 @@ func (p Path) Open(ctx context.Context, pool *readahead.Pool) (Content, error) {
 		return Content{}, OpenError(string(p), err)
 	}
 	return content, nil
+}
+
+// openFile looks at the name before and after, so that the stamp is that of the file which was opened.
+func (p Path) openFile(pool *readahead.Pool) (Content, error) {
+	before := p.stamp()
+	file, err := pool.Open(string(p))
+	if err == nil && p.stamp() != before {
+		_ = file.Close()
+		return Content{}, errors.New("it changed as it was being opened; run again once it is complete")
+	}
+	return Content{File: file, Stamp: before}, err
+}
+
+// stamp is empty for a file that cannot be examined.
+func (p Path) stamp() string {
+	info, err := os.Stat(string(p))
+	if err != nil {
+		return ""
+	}
+	resolved, _ := filepath.EvalSymlinks(string(p)) // the links in /dev/fd may lead to no name
+	return fmt.Sprintln(resolved, info.Size(), info.ModTime().UnixNano())
 }
 
 // otherURL returns the scheme if path is the URL of a file in some other kind of store.

@@ -26,11 +26,14 @@ type Location interface {
 	Parent(pool *readahead.Pool) Folder
 }
 
-// Content is what a location holds. Exactly one field is set, and the caller closes it.
+// Content is what a location holds. Exactly one of the first three fields is set, and the caller closes it.
 type Content struct {
 	File   *readahead.File
 	Folder Folder
 	Stream io.ReadCloser // can only be read front to back
+
+	// Stamp tells a File from one that takes its place.
+	Stamp string
 }
 
 // A Folder holds files under names. It is safe for concurrent use.
