@@ -60,7 +60,7 @@ func TestAScriptsOwnStatementsInAPipeWaitForTheChecksum(t *testing.T) {
 func TestACheckHalfwayRemovesTheRowsBeforeIt(t *testing.T) {
 	t.Parallel()
 	rows := "COPY public.b FROM stdin;\n" + strings.Repeat(strings.Repeat("x", 10_000)+"\n", 200) + "\\.\n"
-	script := "COPY public.a FROM stdin;\nbalance 100\n\\.\n" + rows + "\\echo next\nUPDATE public.b SET v = NULL;\n" + rows
+	script := "COPY public.a FROM stdin;\nbalance 100\n\\.\n" + rows + "\\echo next\nINSERT INTO public.b VALUES (NULL);\n" + rows
 	damaged := saved(t, withWrongBalance(storedInGzip(t, saveScript(t, script))))
 	for _, piped := range []bool{false, true} {
 		db := sourceOf(t, "CREATE TABLE a (v text); CREATE TABLE b (v text)")
