@@ -73,6 +73,9 @@ func (p *plainWork) needOfSession(partitioned psql.Partitioned) error {
 		if it.Text.Verbatim() {
 			return verbatim.PoolerRefusal(it.Text.Line)
 		}
+		if call := it.Text.SessionCall; call != nil {
+			return p.options.checkPooledStatement(it, *call)
+		}
 		for _, st := range it.Text.Statements {
 			if err := p.options.checkPooledStatement(it, st, partitioned); err != nil {
 				return err

@@ -54,7 +54,7 @@ func TestAnUnfitScriptOverwritesNothing(t *testing.T) {
 	rows := "CREATE TABLE item2 (v text);\nCOPY item2 FROM stdin;\n" + strings.Repeat(strings.Repeat("x", 999)+"\n", 2000)
 	for _, start := range []string{
 		"UPDATE item SET v = NULL;", "SELECT 1; UPDATE item SET v = NULL;", "ALTER TABLE item RENAME TO old;", "ALTER TABLE item ALTER v TYPE int USING 0;",
-		"INSERT INTO item VALUES (2, ''); INSERT INTO item VALUES (1, '') ON CONFLICT (id) DO UPDATE SET v = '';",
+		"INSERT INTO item VALUES (1, '') ON CONFLICT (id) DO UPDATE SET v = '';",
 		"DO $$ BEGIN UPDATE item SET v = NULL; END $$;",
 	} {
 		for _, way := range []string{"gzip file", "pipe"} {

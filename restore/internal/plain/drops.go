@@ -15,7 +15,8 @@ const (
 	maxLoadBytes = 4096
 )
 
-// Drops reports whether the entry removes an object or rows, or overwrites any. That is known before its data is read.
+// Drops reports whether the entry removes an object or rows, or overwrites any. That is known
+// before its data is read, except for an upsert behind other INSERTs.
 func (e *Entry) Drops() bool { return e.drops }
 
 // noteDrops judges an entry by its statements.
@@ -34,13 +35,24 @@ func (r *Reader) overwrites(e *psql.Element) bool {
 	return r.session.dialect.Overwrites(string(e.Text))
 }
 
-// startInserts makes an entry of a run of INSERTs that no header accounts for. The first that overwrites rows starts another.
+// startInserts makes one entry of a run of INSERTs that no header accounts for, and notes what
+// they do as they pass. Stored ledgers hold the numbers of entries, so nothing else may end the run.
 func (r *Reader) startInserts(text *psql.Text, first *psql.Element) {
 	entry := r.emitUnheaded(text)
-	entry.drops = r.overwrites(first)
-	r.startData(entry, first, psql.Statements, func(e *psql.Element) bool {
-		return isSessionlessInsert(e) && (entry.drops || !r.overwrites(e))
-	})
+	note := func(e *psql.Element) bool {
+		if !isSimpleInsert(e) {
+			return false
+		}
+		if !entry.drops && r.overwrites(e) {
+			entry.drops = true
+		}
+		if text.SessionCall == nil && e.MayCallSessionFunction() && psql.SessionFunction(r.session.dialect, string(e.Text)) != "" {
+			text.SessionCall = &psql.Statement{SQL: string(e.Text), Line: e.Line}
+		}
+		return true
+	}
+	note(first)
+	r.startData(entry, first, psql.Statements, note)
 }
 
 // startVerbatim makes an entry of SQL that is sent as it is written, from a statement on.

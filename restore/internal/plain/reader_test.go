@@ -197,6 +197,7 @@ func TestWhatAHeaderAccountsFor(t *testing.T) {
 		{header("TABLE DATA", "t") + "INSERT INTO s.t VALUES (1); INSERT INTO s.t VALUES (f()); INSERT INTO s.u VALUES (1);", "TABLE DATA s.t, SQL, TABLE DATA s.u"},
 		{header("TABLE DATA", "t") + "INSERT INTO s.t VALUES (1); SET a = 1; INSERT INTO s.t VALUES (2);", "TABLE DATA s.t, TABLE DATA s.t"},
 		{header("TABLE DATA", "t") + "TRUNCATE s.t;" + copyData, "SQL, TABLE DATA s.t"},
+		{"INSERT INTO a VALUES (1); INSERT INTO a VALUES (lastval()); INSERT INTO a VALUES (1) ON CONFLICT (k) DO UPDATE SET k = 2;", "SQL"},
 		{header("TABLE DATA", "t") + "ALTER TABLE s.t DISABLE TRIGGER ALL;" + copyData + "ALTER TABLE s.t ENABLE TRIGGER ALL;", "TABLE DATA s.t"},
 		{header("TABLE DATA", "t") + "ALTER TABLE s.t DISABLE TRIGGER ALL;" + copyData, "TABLE DATA s.t, SQL"},
 		{header("BLOBS", "7") + "BEGIN; SELECT lo_open('7', 131072); SELECT lo_close(0); COMMIT;", "BLOBS s.7"},

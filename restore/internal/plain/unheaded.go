@@ -33,7 +33,7 @@ func (r *Reader) unheadedStatement(e *psql.Element) {
 		r.startVerbatim(text, e, sql)
 	case e.HasRows:
 		r.startData(r.emitUnheaded(text), e, psql.CopyRows, nil)
-	case isSessionlessInsert(e) && session.usualDialect():
+	case isSimpleInsert(e) && session.usualDialect():
 		r.startInserts(text, e)
 	default:
 		r.add(&Entry{Text: text}, e, sql, psql.Defines)
@@ -42,11 +42,6 @@ func (r *Reader) unheadedStatement(e *psql.Element) {
 }
 
 func isSimpleInsert(e *psql.Element) bool { return e.Is("INSERT") && !e.Compound && !e.Unterminated }
-
-// isSessionlessInsert keeps an INSERT that a pooler could break out of the data, where no check would see it.
-func isSessionlessInsert(e *psql.Element) bool {
-	return isSimpleInsert(e) && !e.MayCallSessionFunction()
-}
 
 func (r *Reader) emitUnheaded(text *psql.Text) *Entry {
 	entry := &Entry{Origin: Unheaded, Text: text, TOC: &archive.Entry{Desc: "SQL", Tag: tagOfLine(text.Line), Section: archive.PreData}}

@@ -69,6 +69,8 @@ type Text struct {
 	Statements []Statement
 	Data       Data
 	After      []Statement // what follows the data
+	// SessionCall is the first INSERT of the data that calls a SessionFunction, once the data has been read.
+	SessionCall *Statement
 }
 
 // Verbatim reports whether the entry must be sent just as psql sends it, with no transaction around it.
