@@ -1,6 +1,7 @@
 package restore_test
 
 import (
+	"slices"
 	"strconv"
 	"testing"
 
@@ -54,6 +55,28 @@ func TestAConditionThatCannotRunIsRefusedFirst(t *testing.T) {
 			o.Load.Where = "extra = 0"
 			return o
 		}, `table "public.zoo"`)
+	}
+}
+
+func TestAConditionThatFailsOnSomeRowCostsNoTable(t *testing.T) {
+	t.Parallel()
+	source := sourceOf(t, `CREATE TYPE mood AS ENUM ('ok'); CREATE TABLE a (id int, v text, m mood, b bool); CREATE TABLE z (LIKE a);
+		INSERT INTO a VALUES (1, '1', 'ok', true), (2, '2', 'ok', NULL); INSERT INTO z VALUES (1, '1', 'ok', true), (0, 'x', 'ok', false)`)
+	pipedArchive, gzippedArchive := dumpKind{name: "piped archive", pipe: true}, dumpKind{name: "gzipped archive", gzip: true}
+	for _, k := range append(slices.Clone(allDumps), pipedArchive, gzippedArchive) {
+		sampled(t, 2, k.name, func(t *testing.T) {
+			live := changed(t, source, "")
+			options := func(condition string) restore.Options {
+				o := k.options(t, source, live, "--clean")
+				o.Statements.Clean, o.Load.Where = true, condition
+				if o.Statements.SingleTransaction = k.name == insertDump.name; o.Statements.SingleTransaction {
+					o.Load.Jobs = 1
+				}
+				return o
+			}
+			wantRefusedUnchanged(t, live, func() restore.Options { return options("m = 'ok' AND 2 / id = v::int") }, `fails on the dump's rows of table "public.z"`)
+			wantRows(t, mustSucceed(t, options("2 / (id + 1) = 1 AND b")), 2, restore.SkippedRows{Unmatched: 2})
+		})
 	}
 }
 

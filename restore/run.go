@@ -176,7 +176,7 @@ func (o *Options) engineConfig(a *input.Archive, toUTF8 func(string) string) (en
 		ExitOnError: o.Load.ExitOnError, NoPrecheck: o.Load.NoPrecheck, NoDataForFailedTables: o.Load.NoDataForFailedTables,
 		SingleTransaction: o.Statements.SingleTransaction, TransactionSize: o.Statements.TransactionSize,
 		NewDatabase: o.Load.Swap, KeepLedger: o.Load.Swap, Ledgers: o.ledgers, FormerOptions: o.formerDigest(), Amendment: o.amendment,
-		Hooks: hooks, Echo: o.echo,
+		Hooks: hooks, Echo: o.echo, ReadAhead: o.readAhead,
 		Shuffle: o.shuffle, WatchBuilds: o.OnProgress != nil, WatchLocks: o.OnProgress != nil || o.Statements.Verbose,
 		Precheck: func(ctx context.Context, items []*selection.Item, conversion sqltext.Conversion) error {
 			return o.precheck(ctx, a, items, conversion, toUTF8)

@@ -31,7 +31,7 @@ func (a *attempt) check() error {
 	a.items = e.fit(leader.Server(), a.items)
 	in := e.preflightInput(leader.Server(), a.items)
 	in.InTransaction = a.leader.InOuter()
-	findings, err := preflight.Check(leader, e.forLoadChecks(a.ctx, in, a.hooks))
+	findings, err := preflight.Check(leader, e.forLoadChecks(a.ctx, leader, in, a.hooks))
 	if findings != nil {
 		e.findings, e.everyFinding = findings, append(e.everyFinding, findings)
 	}

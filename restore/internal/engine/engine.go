@@ -80,6 +80,8 @@ type Config struct {
 	NoPrecheck bool
 	// Precheck runs before the first drop, and stops the run if it fails.
 	Precheck func(context.Context, []*selection.Item, sqltext.Conversion) error
+	// ReadAhead, if set, lends the data of some entries to a check.
+	ReadAhead func(context.Context, *input.Archive, []*archive.Entry, func(dumpID int, data *input.Data) error) error
 	// CheckWrapper reads the rest of a compressed input ahead, for the sake of its checksum.
 	CheckWrapper func(context.Context) error
 	Notify       notify.Sink

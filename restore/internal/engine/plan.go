@@ -162,7 +162,7 @@ func (e *Engine) inspectTarget(ctx context.Context) (graph.Input, error) {
 	in := e.graphInput(e.fit(leader.Server(), e.items), e.settlePolicy(leader), leader.Server())
 	in.Catalog, in.Policy.NoLedger = catalog.New(), !recorded
 	e.warnOfNoSplit(leader, in.Policy)
-	findings, err := preflight.Check(leader, e.forLoadChecks(ctx, e.preflightInput(leader.Server(), in.Items), e.cfg.Hooks))
+	findings, err := preflight.Check(leader, e.forLoadChecks(ctx, leader, e.preflightInput(leader.Server(), in.Items), e.cfg.Hooks))
 	if err != nil {
 		return in, err
 	}

@@ -63,6 +63,8 @@ func (c *checker) checkCondition() {
 	}
 	if refusal != nil {
 		c.judgeCondition(r, failed, refusal)
+	} else {
+		r.tryValues()
 	}
 }
 
@@ -96,7 +98,16 @@ func (c *checker) judgeCondition(r *rehearsal, failed trial, refusal *pgconn.PgE
 
 // dropsTables reports whether a condition that failed would cost the target rows.
 func (c *checker) dropsTables(r *rehearsal) bool {
-	return len(r.replaced) > 0 || c.database != nil && c.drops[c.database.DumpID] || c.replacesDatabase
+	if len(r.replaced) > 0 || c.database != nil && c.drops[c.database.DumpID] || c.replacesDatabase {
+		return true
+	}
+	cleared := c.readClearing()
+	for place, it := range c.in.Items {
+		if l, isLoad := c.loadOf(it); isLoad && c.target.relations[l.table].isTable() && cleared.names(l.table, place) {
+			return true
+		}
+	}
+	return false
 }
 
 // ownSQLMentions reports whether the name that a refusal points at may be supplied by SQL whose effect is unknown.

@@ -60,7 +60,7 @@ func (c *checker) checkLoadsIn(database string) {
 	}
 	_ = c.in.Visit(database, func(q catalog.Querier) error {
 		in := c.in
-		in.InTransaction, in.NewDatabase = false, false
+		in.InTransaction, in.NewDatabase, in.TryRows = false, false, nil // the trial is tied to the first session
 		inside := newChecker(q, in, c.found)
 		inside.database = nil
 		inside.target = inside.readTarget()

@@ -60,6 +60,8 @@ type Input struct {
 	Earlier []*finding.Set
 	// Before and BeforeData hold the statements of --sql-before and --sql-before-data that are yet to run.
 	Before, BeforeData []string
+	// TryRows is nil if the data cannot be read ahead.
+	TryRows RowTrial
 	// Visit, if set, lends a connection to another database.
 	Visit func(database string, use func(catalog.Querier) error) error
 }

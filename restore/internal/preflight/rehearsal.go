@@ -240,17 +240,22 @@ func (r *rehearsal) searchPath() string {
 	return sql + "; SELECT pg_catalog.set_config('search_path', pg_catalog.ltrim(pg_catalog.current_setting('search_path') || " + c.in.Generator.Dialect().Literal(more) + ", ','), true)"
 }
 
+// statements returns all that precedes the condition.
+func (r *rehearsal) statements(changes []change) (all []string) {
+	for _, ch := range changes {
+		all = append(all, ch.sql)
+	}
+	return append(all, r.searchPath())
+}
+
 // run returns the first trial that the server refuses.
 func (r *rehearsal) run(trials []trial) (trial, *pgconn.PgError) {
 	changes := r.changes()
-	var statements, queries []string
-	for _, ch := range changes {
-		statements = append(statements, ch.sql)
-	}
+	var queries []string
 	for _, t := range trials {
 		queries = append(queries, t.head+r.condition+trialTail)
 	}
-	changed, answers := r.checker.prober.Rehearse(append(statements, r.searchPath()), queries)
+	changed, answers := r.checker.prober.Rehearse(r.statements(changes), queries)
 	for i, ch := range changes {
 		if refusal := refusalIn(changed[i].Err); refusal != nil && !ch.optional && r.fault == "" && !slices.Contains(duplicateName, refusal.Code) {
 			r.fault = refusal.Message

@@ -21,6 +21,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/objects"
+	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
 	"github.com/pgrush/pgrush/restore/internal/wire"
@@ -55,6 +56,20 @@ type Load struct {
 	// Buffer holds one piece.
 	Buffer []byte
 
+	stager
+}
+
+// stager puts one item's rows into a staging, and applies the condition.
+type stager struct {
+	session *session.Session
+	dialect sqltext.Dialect
+	item    *selection.Item
+	data    copytext.Source
+	buffer  []byte
+	// standIn, if set, takes the place of the table that the rows are for.
+	standIn sqltext.Name
+	filled  func(bytes int64)
+
 	staging *staging
 }
 
@@ -66,6 +81,7 @@ func (f failed) Error() string { return f.Message }
 // Run works inside the task's transaction. If the server refuses a row, it stores none.
 func (l *Load) Run() error {
 	s, outcome := l.Runner.Session, &l.Task.Outcome
+	l.stager = stager{session: s, dialect: l.Dialect, item: l.Task.Step.Item, data: l.Data, buffer: l.Buffer, filled: l.Task.Step.Filled}
 	s.Savepoint()
 	result, err := l.load()
 	if l.staging != nil {
@@ -88,12 +104,7 @@ func (l *Load) Run() error {
 }
 
 func (l *Load) load() (result tally, err error) {
-	if l.Task.Step.Load.Format == graph.Inserts {
-		err = l.stageInserts()
-	} else {
-		err = l.stageCopy()
-	}
-	if err != nil || l.staging == nil {
+	if err = l.stage(); err != nil || l.staging == nil {
 		return result, err
 	}
 	l.Task.Release()
@@ -117,25 +128,35 @@ func (l *Load) store() (result tally, err error) {
 	return result, err
 }
 
-func (l *Load) begin(table sqltext.Name, layout objects.Layout) error {
-	it := l.Task.Step.Item
-	l.staging = &staging{session: l.Runner.Session, dialect: l.Dialect, table: table, filter: it.Rows, skipConflicts: layout.SkipConflicts}
+func (l *stager) stage() error {
+	if l.item.CopyStmt == "" {
+		return l.stageInserts()
+	}
+	return l.stageCopy()
+}
+
+func (l *stager) begin(table sqltext.Name, layout objects.Layout) error {
+	it := l.item
+	l.staging = &staging{session: l.session, dialect: l.dialect, table: table, filter: it.Rows, skipConflicts: layout.SkipConflicts}
 	if it.Rows.Moved {
 		l.staging.table.Schema = it.Namespace.String
+	}
+	if l.standIn != (sqltext.Name{}) {
+		l.staging.table, l.staging.filter.Alias = l.standIn, cmp.Or(it.Rows.Alias, table.Name)
 	}
 	return l.staging.create(layout)
 }
 
-func (l *Load) stageCopy() error {
-	it := l.Task.Step.Item
-	statement, ok := l.Dialect.ParseCopy(it.CopyStmt, it.Namespace.String)
+func (l *stager) stageCopy() error {
+	it := l.item
+	statement, ok := l.dialect.ParseCopy(it.CopyStmt, it.Namespace.String)
 	if !ok || statement.Options || statement.WithOIDs {
 		return failed{&ledger.Failure{Message: "rows cannot be picked from a COPY that has options", Command: it.CopyStmt}}
 	}
 	if err := l.begin(statement.Table, objects.Layout{Columns: statement.Columns, Values: everyColumn}); err != nil {
 		return err
 	}
-	cutter := copytext.NewCutter(l.Data)
+	cutter := copytext.NewCutter(l.data)
 	for last := false; !last; {
 		var err error
 		if last, err = l.copyRound(cutter); err != nil {
@@ -149,8 +170,8 @@ func (l *Load) stageCopy() error {
 }
 
 // copyRound stages some whole rows, and reports whether they were the last.
-func (l *Load) copyRound(cutter *copytext.Cutter) (last bool, err error) {
-	s := l.Runner.Session
+func (l *stager) copyRound(cutter *copytext.Cutter) (last bool, err error) {
+	s := l.session
 	stream, refusal, err := s.StartCopy("COPY pg_temp." + stagedTable + " FROM stdin")
 	if err != nil {
 		return false, err
@@ -161,11 +182,11 @@ func (l *Load) copyRound(cutter *copytext.Cutter) (last bool, err error) {
 	var piece copytext.Piece
 	var readErr error
 	for n := 0; !piece.Last && (n < piecesPerRound || piece.MidRow); n++ {
-		if piece, readErr = cutter.Fill(l.Buffer); readErr != nil {
+		if piece, readErr = cutter.Fill(l.buffer); readErr != nil {
 			break
 		}
 		lines.Add(piece)
-		l.Task.Step.Filled(int64(len(piece.Data)))
+		l.filled(int64(len(piece.Data)))
 		if !stream.Send(piece.Data) {
 			break
 		}
@@ -189,16 +210,16 @@ func (l *Load) copyRound(cutter *copytext.Cutter) (last bool, err error) {
 
 // insertBatch gathers INSERT statements, which it points at the staging table.
 type insertBatch struct {
-	load     *Load
+	load     *stager
 	table    sqltext.Name
 	requests []wire.Request
 	bytes    int
 }
 
-func (l *Load) stageInserts() error {
-	splitter, batch := l.Dialect.NewSplitter(), &insertBatch{load: l}
+func (l *stager) stageInserts() error {
+	splitter, batch := l.dialect.NewSplitter(), &insertBatch{load: l}
 	for {
-		piece, err := l.Data.Next()
+		piece, err := l.data.Next()
 		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
@@ -208,18 +229,18 @@ func (l *Load) stageInserts() error {
 			return err
 		}
 	}
-	if !l.Dialect.Scan(string(splitter.Rest())).Done() {
-		return errkind.Damagef("the data of table %q ends inside a statement", l.Task.Step.Item.Tag)
+	if !l.dialect.Scan(string(splitter.Rest())).Done() {
+		return errkind.Damagef("the data of table %q ends inside a statement", l.item.Tag)
 	}
 	return batch.send()
 }
 
 func (b *insertBatch) add(statement []byte) error {
 	l, sql := b.load, string(statement)
-	insert, ok := objects.ParseInsert(l.Dialect, sql, l.Task.Step.Item.Namespace.String)
+	insert, ok := objects.ParseInsert(l.dialect, sql, l.item.Namespace.String)
 	if ok && l.staging == nil {
 		b.table = insert.Table
-		if err := l.begin(insert.Table, insert.Layout(l.Dialect)); err != nil {
+		if err := l.begin(insert.Table, insert.Layout(l.dialect)); err != nil {
 			return err
 		}
 	}
@@ -228,7 +249,7 @@ func (b *insertBatch) add(statement []byte) error {
 	}
 	b.requests = append(b.requests, wire.Request{SQL: "INSERT INTO pg_temp." + stagedTable + sql[insert.Span.End:]})
 	b.bytes += len(sql)
-	if b.bytes < len(l.Buffer) {
+	if b.bytes < len(l.buffer) {
 		return nil
 	}
 	return b.send()
@@ -246,7 +267,7 @@ func (b *insertBatch) send() error {
 	for _, result := range results {
 		st.staged += result.Count
 	}
-	b.load.Task.Step.Filled(int64(b.bytes))
+	b.load.filled(int64(b.bytes))
 	b.requests, b.bytes = b.requests[:0], 0
 	return st.sift()
 }

@@ -68,7 +68,7 @@ func isStatistics(k kind.Kind) bool {
 
 // isOfUnknownOrigin is for a dump without the schema, which does not say what an index is on or what a view reads.
 func (s *Statistics) isOfUnknownOrigin(o *objects.Object) bool {
-	return s.wary && s.ix.Subject(o) == nil && !(o.ID.Kind == kind.Table && s.filled[o.ID.Name])
+	return s.wary && s.ix.Subject(o) == nil && (o.ID.Kind != kind.Table || !s.filled[o.ID.Name])
 }
 
 func (s *Statistics) read(o *objects.Object) {
