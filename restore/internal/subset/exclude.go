@@ -26,6 +26,9 @@ type Exclusion struct {
 	// reached holds both sets, and the partitioned tables whose rows may end up in them. So does byBareName.
 	reached    objects.Set
 	byBareName map[string][]sqltext.Name
+	// fates holds for as long as the count of ties and excluded relations is learnt.
+	fates  map[sqltext.Name]fate
+	learnt int
 }
 
 // NewExclusion returns an Exclusion that has seen no entry.
@@ -188,8 +191,26 @@ func (x *Exclusion) readsExcludedUnqualified(view *objects.Object) bool {
 // dangles reports whether a foreign key would refer to rows that are left out.
 // A key covers a table's partitions, and not the tables that inherit from it.
 func (x *Exclusion) dangles(key *objects.Object) bool {
-	keepsRows := func(name sqltext.Name) bool { return !x.LosesRows(name) }
-	return x.Tables[key.Other] || slices.ContainsFunc(x.ix.Leaves(key.Other), x.LosesRows) && slices.ContainsFunc(x.ix.Leaves(key.Table), keepsRows)
+	return x.Tables[key.Other] || x.fateOf(key.Other).loses && x.fateOf(key.Table).keeps
+}
+
+// fate says whether any of a table's last partitions loses its rows, and whether any keeps them.
+type fate struct{ loses, keeps bool }
+
+// fateOf remembers its answers while nothing new is learnt, since thousands of keys may refer to thousands of partitions.
+func (x *Exclusion) fateOf(table sqltext.Name) fate {
+	if learnt := len(x.ix.Ties()) + len(x.Tables) + len(x.emptied); x.fates == nil || learnt != x.learnt {
+		x.fates, x.learnt = map[sqltext.Name]fate{}, learnt
+	}
+	f, known := x.fates[table]
+	if known {
+		return f
+	}
+	for _, leaf := range x.ix.Leaves(table) {
+		f = fate{f.loses || x.LosesRows(leaf), f.keeps || !x.LosesRows(leaf)}
+	}
+	x.fates[table] = f
+	return f
 }
 
 // isEmptied reports whether a rider holds data that is left out.

@@ -228,7 +228,7 @@ func (p *Promises) reachOfTable(name sqltext.Name) (r reach) {
 	case x == nil:
 	case x.Tables[name] || x.matches(x.patterns.Tables, name):
 		r.broken = "names the excluded " + x.ix.Quote(name)
-	case x.emptied[name] || x.matches(x.patterns.Data, name) || slices.ContainsFunc(x.ix.Leaves(name), x.LosesRows):
+	case x.emptied[name] || x.matches(x.patterns.Data, name) || x.fateOf(name).loses:
 		r.emptied = "may add excluded rows to " + x.ix.Quote(name)
 	}
 	return r
