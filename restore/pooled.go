@@ -74,7 +74,7 @@ func (p *plainWork) needOfSession(partitioned psql.Partitioned) error {
 			return verbatim.PoolerRefusal(it.Text.Line)
 		}
 		if call := it.Text.SessionCall; call != nil {
-			return p.options.checkPooledStatement(it, *call)
+			return p.options.checkPooledStatement(it, *call, partitioned)
 		}
 		for _, st := range it.Text.Statements {
 			if err := p.options.checkPooledStatement(it, st, partitioned); err != nil {
