@@ -72,6 +72,19 @@ func TestCleanStartsOverAfterARunThatWasCutShort(t *testing.T) {
 	}
 }
 
+func TestCleanSaysThatItRemovesTheLedgerOfAnotherDump(t *testing.T) {
+	t.Parallel()
+	source := sourceOf(t, twoSmallAndKey)
+	db := newDatabase(t, source.server)
+	stopAt(t, optionsInto(db, source.dump(t), oneJob), "creating CONSTRAINT")
+	o := optionsInto(db, source.dump(t, "-Fp", "--clean", "--if-exists"), splitUp)
+	warnings := warningsOf(&o)
+	mustSucceed(t, o)
+	if len(*warnings) != 1 || !strings.Contains((*warnings)[0], "of another dump") {
+		t.Errorf("got %q", *warnings)
+	}
+}
+
 func TestCleanOfAnotherTableKeepsTheSignOfAHalfLoadedOne(t *testing.T) {
 	t.Parallel()
 	source := sourceOf(t, bigTable+"CREATE TABLE other ()")

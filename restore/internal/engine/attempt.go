@@ -78,9 +78,9 @@ func (e *Engine) settlePolicy(leader *session.Session) graph.Policy {
 }
 
 // warnOfNoSplit says why a split that the user has asked for does not happen.
-func (e *Engine) warnOfNoSplit(leader *session.Session, policy graph.Policy) {
+func (e *Engine) warnOfNoSplit(leader *session.Session, in graph.Input) {
 	switch {
-	case !policy.NoLedger || e.cfg.Split <= 0 || policy.Jobs == 1:
+	case !in.Policy.NoLedger || e.cfg.Split <= 0 || in.Policy.Jobs == 1 || len(selection.Streams(in.Items)) == 0:
 	case leader.Pooled():
 		e.cfg.Notify.Warn("--split is switched off: through a transaction pooler, one stream could wait for a server process that another holds",
 			"connect to the server directly, or through a pool in session mode")

@@ -48,7 +48,7 @@ func (a *attempt) runGraph(items []*selection.Item) error {
 	in := e.graphInput(items, a.policy, leader.Server())
 	in.Created, in.Policy.Jobs = e.journal.Created(), e.Jobs()
 	in.LaterPart = a.number > 0
-	e.warnOfNoSplit(leader, in.Policy)
+	e.warnOfNoSplit(leader, in)
 	if e.journal.State() == journal.Continued {
 		in.Done = e.journal.Done
 	}
@@ -161,7 +161,7 @@ func (e *Engine) inspectTarget(ctx context.Context) (graph.Input, error) {
 	}
 	in := e.graphInput(e.fit(leader.Server(), e.items), e.settlePolicy(leader), leader.Server())
 	in.Catalog, in.Policy.NoLedger = catalog.New(), !recorded
-	e.warnOfNoSplit(leader, in.Policy)
+	e.warnOfNoSplit(leader, in)
 	findings, err := preflight.Check(leader, e.forLoadChecks(ctx, leader, e.preflightInput(leader.Server(), in.Items), e.cfg.Hooks))
 	if err != nil {
 		return in, err

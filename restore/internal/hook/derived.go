@@ -113,7 +113,7 @@ func (r *renewal) findStale(changed *changes) ([]*relation, error) {
 	}
 	for _, rel := range relations {
 		if _, locked := changed.written[rel.oid]; locked && !rel.stale {
-			anyChange, rel.onlyGrew = true, true
+			anyChange, rel.onlyGrew = true, rel.kind != "f" // the server counts no rows of a foreign table
 			rel.markStale()
 		}
 	}

@@ -81,8 +81,13 @@ func (r *Recording) unfinished(where, clean string) error {
 // refuseHalfDoneElsewhere keeps the only sign of a half-loaded table or a half-made key that this run would leave as it is.
 func (r *Recording) refuseHalfDoneElsewhere(leader *session.Session) error {
 	found, err := ledger.Read(leader)
-	if found == nil || found.Identity.Archive != r.cfg.identity().Archive {
+	if found == nil {
 		return ignoreRefusal(err)
+	}
+	if found.Identity.Archive != r.cfg.identity().Archive {
+		r.cfg.Notify.Warn("the target holds the ledger of an unfinished restore of another dump, which this run removes",
+			"any table of that dump which this run does not replace may lack rows or keys")
+		return nil
 	}
 	for _, id := range found.HalfDone() {
 		if it := r.cfg.Selection.ByID(id); it != nil && !it.Wanted() {

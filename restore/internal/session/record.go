@@ -35,6 +35,9 @@ func (r *Runner) Note(records []ledger.Record) error {
 		outer.records = append(outer.records, records...)
 		return nil
 	}
+	if len(records) == 0 {
+		return nil
+	}
 	r.Session.Begin()
 	return r.Session.CommitWhetherRecorded(r.journal, records)
 }
