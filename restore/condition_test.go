@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/pgrush/pgrush/restore"
+	"github.com/pgrush/pgrush/restore/internal/pgbouncertest"
 	"github.com/pgrush/pgrush/restore/restoretest"
 )
 
@@ -78,6 +79,18 @@ func TestAConditionThatFailsOnSomeRowCostsNoTable(t *testing.T) {
 			wantRows(t, mustSucceed(t, options("2 / (id + 1) = 1 AND b")), 2, restore.SkippedRows{Unmatched: 2})
 		})
 	}
+}
+
+func TestAConditionIsTriedThroughAPooler(t *testing.T) {
+	t.Parallel()
+	source := sourceOf(t, "CREATE TABLE t AS SELECT generate_series(0, 1) id")
+	live := changed(t, source, "")
+	o := optionsThrough(poolerFor(t, live, pgbouncertest.Transaction, 2), live, source.dump(t), oneJob)
+	o.Statements.Clean, o.Load.Where = true, "1 / id = 1"
+	wantRefusal(t, o, "division by zero")
+	o.Load.Where = "id = 1"
+	mustSucceed(t, o)
+	live.want(t, "TABLE t", "1")
 }
 
 func TestAConditionMayUseWhatTheDumpCreates(t *testing.T) {

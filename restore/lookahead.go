@@ -15,7 +15,7 @@ import (
 func (o *Options) readAhead(ctx context.Context, a *input.Archive, entries []*archive.Entry, use func(dumpID int, data *input.Data) error) (err error) {
 	switch {
 	case isPlain(a) && !a.Script().Swept() && a.Rereadable():
-		err = o.readScriptAgain(ctx, entries, use)
+		err = (&plainWork{options: o, archive: a}).readAgain(ctx, entries, use)
 	case isPlain(a) || !a.Sequential(): // a script's pipe has been spooled
 		err = readEach(ctx, a, entries, use)
 	case !a.Rereadable():
@@ -25,7 +25,7 @@ func (o *Options) readAhead(ctx context.Context, a *input.Archive, entries []*ar
 		}
 	default:
 		var again *input.Archive
-		if again, err = o.quiet().open(ctx); err == nil {
+		if again, err = a.Reopen(ctx); err == nil {
 			defer func() { _ = again.Close() }()
 			err = readEach(ctx, again, sameEntries(again, entries), use)
 		}
@@ -36,12 +36,12 @@ func (o *Options) readAhead(ctx context.Context, a *input.Archive, entries []*ar
 	return err
 }
 
-func (o *Options) readScriptAgain(ctx context.Context, entries []*archive.Entry, use func(int, *input.Data) error) error {
+func (p *plainWork) readAgain(ctx context.Context, entries []*archive.Entry, use func(int, *input.Data) error) error {
 	wanted := map[int]bool{}
 	for _, e := range entries {
 		wanted[e.DumpID] = true
 	}
-	return (&plainWork{options: o}).reread(ctx, func(again *plainWork) error {
+	return p.reread(ctx, func(again *plainWork) error {
 		return again.eachPart(ctx, func(part *stages.Part) error {
 			var entries []*archive.Entry
 			for _, it := range part.Items {
