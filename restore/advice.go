@@ -50,7 +50,7 @@ func (o *Options) given() advice.Given {
 // adviseNext says how to go on after a restore whose report is finished.
 func (o *Options) adviseNext(r *Report, err error) string {
 	if o.ledgers.Left() && !o.Load.Swap {
-		return adviseResuming(r.Status)
+		return adviseResuming(r.Status, err)
 	}
 	return advice.Next(o.given(), advice.Ending{
 		Stopped: r.Status == StatusFailed, Interrupted: r.Status == StatusInterrupted,
@@ -63,9 +63,12 @@ func (o *Options) adviseNext(r *Report, err error) string {
 }
 
 // adviseResuming is for a run that has left a ledger without being asked to.
-func adviseResuming(status Status) string {
+func adviseResuming(status Status, err error) string {
 	if status == StatusInterrupted {
 		return "The target is partly restored. Run the same command with --resume to continue."
+	}
+	if hook.FailedAt(err, ledger.HookAfter) {
+		return "The archive's rows are in the target, and only that file is unfinished. Mend it, then run the same command with --resume to continue."
 	}
 	return "The target is partly restored. Remove the cause, then run the same command with --resume to continue."
 }

@@ -184,9 +184,15 @@ func TestAFailedLastHookIsAllThatIsLeftToDo(t *testing.T) {
 	source := sourceOf(t, "CREATE TABLE t ()")
 	eachFormat(t, func(t *testing.T, format string) {
 		broken := sqlFile(t, "SELECT misspelt")
-		for hooks, want := range map[restore.Hooks]string{{After: broken}: "run it with psql", {BeforeData: broken}: "Start over"} {
+		for want, c := range map[string]struct {
+			hooks    restore.Hooks
+			noLedger bool
+		}{
+			"run it with psql": {restore.Hooks{After: broken}, true}, "Start over": {restore.Hooks{BeforeData: broken}, true},
+			"Mend it, then run the same command with --resume": {restore.Hooks{After: broken}, false},
+		} {
 			o := optionsInto(newDatabase(t, source.server), source.dump(t, format), oneJob)
-			o.Hooks = hooks
+			o.Hooks, o.Load.NoLedger = c.hooks, c.noLedger
 			if report, err := restore.Run(t.Context(), o); err == nil || !strings.Contains(report.Advice, want) {
 				t.Errorf("got %v and %q, want %q", err, report.Advice, want)
 			}

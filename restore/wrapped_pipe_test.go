@@ -49,11 +49,11 @@ func TestACompressedPipeIsCheckedFirstIfItsRowsCouldNotBeRemoved(t *testing.T) {
 func TestAScriptsOwnStatementsInAPipeWaitForTheChecksum(t *testing.T) {
 	t.Parallel()
 	rest := "\\echo next\nCOPY public.b FROM stdin;\n" + strings.Repeat(strings.Repeat("x", 10_000)+"\n", 200) + "\\.\n"
-	for _, start := range []string{"INSERT INTO a VALUES ('balance 100');\n", "UPDATE a SET v = 'balance 100';\n"} {
+	for _, start := range []string{"INSERT INTO a VALUES ('balance 100');\n", "CREATE TABLE c AS SELECT 'balance 100';\n"} {
 		db := sourceOf(t, "CREATE TABLE a AS SELECT 'theirs' AS v; CREATE TABLE b (v text)")
 		damaged := saved(t, withWrongBalance(storedInGzip(t, saveScript(t, start+rest))))
 		wantRefusal(t, withLittleMemory(throughPipe(t, optionsInto(db, "", oneJob), damaged)), "checksum")
-		db.want(t, "TABLE a", "theirs")
+		db.want(t, "SELECT v, to_regclass('c') FROM a", "theirs|")
 	}
 }
 
