@@ -96,7 +96,7 @@ func TestLedgerFormat2OpensAlthoughItsOptionsPickOtherEntries(t *testing.T) {
 	db.want(t, stateOfKept+", (SELECT count(*) FROM ONLY log)", "3|3|1|t|0")
 }
 
-func TestRepairCountsTheRowsOfHashPartitionsOnlyIfTheirKeyHashesAlike(t *testing.T) {
+func TestRepairTellsTheRowsOfOthersInHashPartitions(t *testing.T) {
 	t.Parallel()
 	const partitions = `CREATE TABLE p0 PARTITION OF p FOR VALUES WITH (MODULUS 2, REMAINDER 0);
 		CREATE UNLOGGED TABLE p1 PARTITION OF p FOR VALUES WITH (MODULUS 2, REMAINDER 1);
@@ -108,10 +108,10 @@ func TestRepairCountsTheRowsOfHashPartitionsOnlyIfTheirKeyHashesAlike(t *testing
 		o := resumed(optionsInto(db, source.dump(t, "--load-via-partition-root"), oneJob))
 		stopAt(t, o, lastRefresh)
 		db.pretendCrash(t, "p1")
-		if key == "c" {
-			refusedByBoth(t, o, "rows that may not be the archive's")
-			db.exec(t, "TRUNCATE p")
-		}
+		// Their row is older than the last record, as if it had come during the load.
+		db.exec(t, `INSERT INTO p SELECT id, c FROM p0 LIMIT 1; UPDATE pgrush_ledger.step SET row_count = row_count`)
+		refusedByBoth(t, o, "rows that may not be the archive's")
+		db.exec(t, "DELETE FROM p0 WHERE age(xmin) = (SELECT min(age(xmin)) FROM p0)")
 		mustSucceed(t, o)
 		db.want(t, "SELECT count(*) FROM p", "40")
 	}

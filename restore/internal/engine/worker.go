@@ -150,7 +150,9 @@ func (w *worker) task(step *graph.Step) *session.Task {
 	if step.LoadsData() {
 		a := w.stage.attempt
 		t := w.loader.Task(a.ctx, step)
-		t.Evidence = func() []ledger.Record { return recovery.Evidence(a.ctx, a.run.cfg.Archive, step.Item.Entry) }
+		t.Evidence = func() []ledger.Record {
+			return append(recovery.Evidence(a.ctx, a.run.cfg.Archive, step.Item.Entry), recovery.ScatteredWriters(w.runner.Session, a.run.cfg.Generator, step)...)
+		}
 		return t
 	}
 	return w.stage.attempt.definer.Task(w.runner, step)

@@ -3,7 +3,6 @@ package recovery
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/catalog"
 	"github.com/pgrush/pgrush/restore/internal/errkind"
@@ -57,36 +56,27 @@ func (rp *repair) forgetInFamily(family *catalog.Family, loads []tableData) erro
 		return nil
 	}
 	logged := holding{
-		tables: slices.DeleteFunc(slices.Clone(family.Members), func(t *catalog.Table) bool { return t.Kind == catalog.Partitioned || t.Unlogged }),
+		tables: loggedLeaves(family),
 		loads:  slices.DeleteFunc(slices.Clone(loads), func(load tableData) bool { return load.table.Unlogged }),
 	}
 	if len(logged.tables) == 0 {
 		return nil
 	}
-	scattered, err := rp.hashesOtherwise(family)
+	scatters, err := rp.session.Query(scattersSQL(family))
 	if err != nil {
 		return err
 	}
-	if scattered { // nothing says how many rows went where, so only all or none are known to be ours
+	if len(scatters) > 0 {
 		logged.loads = slices.DeleteFunc(slices.Clone(loads), func(load tableData) bool { return rp.cfg.Journal.CommittedRows(load.item) == 0 })
+		for _, load := range loads {
+			logged.writers = append(logged.writers, rp.recordedTransactions(load.item)...)
+		}
 	}
 	if ours, err := rp.cfg.isOurs(rp.session, logged); !ours {
 		return cmp.Or(err, rp.holdsOtherRows(logged.tables[0]))
 	}
 	rp.truncated = append(rp.truncated, logged)
 	return nil
-}
-
-// hashesOtherwise reports whether a row may have gone to another partition than the one that it was
-// dumped from. An enum hashes by its OID, and a type that is made of others may hold one.
-func (rp *repair) hashesOtherwise(family *catalog.Family) (bool, error) {
-	oids := make([]string, len(family.Members))
-	for i, t := range family.Members {
-		oids[i] = t.OID
-	}
-	rows, err := rp.session.Query(`SELECT FROM pg_catalog.pg_partitioned_table JOIN pg_catalog.pg_opclass c ON c.oid = ANY (partclass)
-JOIN pg_catalog.pg_type t ON t.oid = opcintype WHERE partstrat = 'h' AND typtype = 'p' AND partrelid = ANY ('{` + strings.Join(oids, ",") + "}')")
-	return len(rows) > 0, err
 }
 
 func (rp *repair) holdsOtherRows(t *catalog.Table) error {

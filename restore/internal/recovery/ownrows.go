@@ -18,6 +18,8 @@ import (
 type holding struct {
 	tables []*catalog.Table
 	loads  []tableData
+	// writers, if known, are the transactions of those loads. They take the place of the count.
+	writers []string
 }
 
 // lockIfOurs is isOurs, and keeps it so until the open transaction ends.
@@ -44,7 +46,9 @@ func (cfg *Config) isOurs(s *session.Session, h holding) (bool, error) {
 	}
 	// From format 3, a record is written by a subtransaction that is younger than all of its load.
 	written := "false"
-	if len(records) > 0 && len(records) == len(h.loads) {
+	if h.writers != nil {
+		written = "NOT xmin = ANY ('{" + strings.Join(h.writers, ",") + "}')"
+	} else if len(records) > 0 && len(records) == len(h.loads) {
 		written = "pg_catalog.age(xmin) < (" + ledger.AgeSQL(records...) + ")"
 	}
 	var requests []wire.Request
@@ -64,7 +68,7 @@ func (cfg *Config) isOurs(s *session.Session, h holding) (bool, error) {
 			return false, nil
 		}
 	}
-	return held == 0 || held == loaded, nil
+	return h.writers != nil || held == 0 || held == loaded, nil
 }
 
 func (cfg *Config) onlyTables(tables []*catalog.Table) string {

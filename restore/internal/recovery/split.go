@@ -72,16 +72,21 @@ func (rp *repair) forgetUnfinishedSplits() error {
 	return nil
 }
 
-// idReuse is a safe part of the distance at which a row's short transaction id comes round again.
-const idReuse = 1 << 31
-
-// transactionsOf returns the ids that a split's rows carry, and no other rows. first is the whole id of its first, or 0.
-func (rp *repair) transactionsOf(it *selection.Item, first int64) (ids []string, err error) {
+func (rp *repair) recordedTransactions(it *selection.Item) (ids []string) {
 	for _, key := range rp.partial[it.DumpID] {
 		if id, ok := key.Transaction(); ok {
 			ids = append(ids, id)
 		}
 	}
+	return ids
+}
+
+// idReuse is a safe part of the distance at which a row's short transaction id comes round again.
+const idReuse = 1 << 31
+
+// transactionsOf returns the ids that a split's rows carry, and no other rows. first is the whole id of its first, or 0.
+func (rp *repair) transactionsOf(it *selection.Item, first int64) (ids []string, err error) {
+	ids = rp.recordedTransactions(it)
 	if ids != nil && first == 0 {
 		return ids, nil
 	}
