@@ -49,6 +49,18 @@ func TestARunThatStopsAtAnErrorGoesOnAtThatStatement(t *testing.T) {
 	}
 }
 
+func TestSizedTransactionsKeepTheirLedgerFromAPublication(t *testing.T) {
+	t.Parallel()
+	source := sourceOf(t, twoSmallAndKey+"CREATE PUBLICATION p FOR ALL TABLES; CREATE MATERIALIZED VIEW m AS TABLE a")
+	db := newDatabase(t, source.server)
+	o := optionsInto(db, source.dump(t), oneJob)
+	o.Statements.TransactionSize = 1
+	stopAt(t, o, "creating MATERIALIZED VIEW DATA")
+	db.want(t, hasLedger+", string_agg(tablename, ',' ORDER BY tablename) FROM pg_publication_tables", "t|a,b")
+	mustSucceed(t, resumed(o))
+	db.mustEqualSource(t, source)
+}
+
 func TestALoadThatStopsAtAnErrorGoesOnThere(t *testing.T) {
 	t.Parallel()
 	source := sourceOf(t, "CREATE TABLE a AS SELECT 1 AS n; CREATE TABLE t AS SELECT generate_series(1, 9) AS n")

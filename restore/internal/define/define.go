@@ -56,7 +56,7 @@ func (d *Definer) create(r *session.Runner, t *session.Task) error {
 	case d.AnyPartBuilt(t.Step):
 		d.finishExpansion(r, t)
 	case d.continueEarlier(t):
-	case d.wouldPublishLedger(it):
+	case d.wouldPublishLedger(it) && !r.InOuter(): // there it is unlogged already
 		hideLedgerFirst(r, t)
 	case it.Kind == kind.Database && d.Journal.State() == journal.Adopting:
 		t.Statements = slices.DeleteFunc(t.Statements, isDefinition)

@@ -20,6 +20,8 @@ type exposure struct {
 	reaching map[string]bool
 	// inLatest is what add returned last.
 	inLatest bool
+	// published says that a ledger must be unlogged from its start. To make it so later takes a commit, which --transaction-size rules out.
+	published bool
 }
 
 // add takes the entries of the next part, and reports whether any is exposed.
@@ -30,8 +32,9 @@ func (x *exposure) add(ctx context.Context, cfg *Config, items []*selection.Item
 		switch {
 		case it.Kind == kind.View, it.Kind == kind.MaterializedView, it.Kind == kind.Function, it.Kind == kind.Rule:
 			x.unread = append(x.unread, it)
-		case it.Kind == kind.Publication && cfg.SizedTransactions: // to hide the ledger from it takes a commit
-			x.inLatest = x.inLatest || ledger.Reaches(d, it.Defn, nil)
+		case it.Kind == kind.Publication && cfg.SizedTransactions && ledger.Reaches(d, it.Defn, nil):
+			x.published = true
+			x.inLatest = x.inLatest || cfg.Journal.State().HasLedger()
 		case it.Kind == kind.MaterializedViewData, isScriptsOwn(it):
 			x.read(d)
 			x.inLatest = x.inLatest || ledger.Reaches(d, it.Defn+shortInserts(ctx, cfg.Archive, it), x.reaching)

@@ -196,7 +196,7 @@ func (r *Recording) create(leader *session.Session) (owner string, err error) {
 	if err != nil {
 		return "", err
 	}
-	return owner, ledger.Create(leader, r.cfg.identity(), append(r.digests, r.cfg.Journal.Records()...), decoded)
+	return owner, ledger.Create(leader, r.cfg.identity(), append(r.digests, r.cfg.Journal.Records()...), decoded || r.exposure.published)
 }
 
 func ignoreRefusal(err error) error {
