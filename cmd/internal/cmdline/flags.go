@@ -196,7 +196,7 @@ func loadFlags() []Flag {
 			set: enable(func(p *parser) *bool { return &p.Options.Load.DropPrevious })},
 		{Name: "validate-later", Arg: "FILE", Help: "leave foreign keys NOT VALID, and write the SQL that validates them to FILE", Own: true, modes: loading,
 			set: filled(store(func(p *parser) *string { return &p.Options.Load.ValidateLater }))},
-		{Name: "no-precheck", Help: "drop even if the dump or the target is unfit", Own: true, modes: loading,
+		{Name: "no-precheck", Help: "do not check the dump first, and drop even if the target is unfit", Own: true, modes: loading,
 			set: enable(func(p *parser) *bool { return &p.Options.Load.NoPrecheck })},
 	}
 }
