@@ -27,7 +27,7 @@ build_flags = $(if $(call has_ring,$(1)),-tags giouring) \
 # The command's tests under giouring are left to a full run.
 RING_TESTS ?= $(if $(call has_ring,$(PLATFORM)),$(if $(PGRUSH_FULL),$(RING_PACKAGES),./uring/... ./readahead/...))
 RUNTESTS := .cache/runtests$(shell $(GO) env GOEXE)
-test_flags = -timeout 60m $(TESTFLAGS)
+test_flags = $(if $(PGRUSH_FULL),,-short) -timeout 60m $(TESTFLAGS)
 
 # Finds PostgreSQL 18 or fetches it. PGRUSH_PG_VERSIONS asks for others, so then it fetches nothing.
 find_postgres = $(if $(PGRUSH_PG_VERSIONS),false,$(RUNTESTS) postgres 18 || { sh .ci/install-postgres 18 && $(RUNTESTS) postgres 18; })
@@ -53,7 +53,7 @@ build:
 	CGO_ENABLED=0 $(GO) build $(call build_flags,$(PLATFORM)) -o $(PGRUSH) ./cmd/pgrush
 
 # Tests that need a PostgreSQL which could not be had are skipped, and counted.
-# Unless PGRUSH_FULL is set, so are those of older versions.
+# Unless PGRUSH_FULL is set, so are the slow ones, and those of older versions.
 test: $(RUNTESTS)
 	@$(find_postgres) || $(RUNTESTS) postgres || echo "Going on without PostgreSQL."
 	@$(if $(PGRUSH_FULL)$(PGRUSH_PG_VERSIONS),,if $(RUNTESTS) postgres 18 >/dev/null 2>&1; then export PGRUSH_PG_VERSIONS=18; fi;) \

@@ -196,6 +196,7 @@ func TestDatabaseCorpus(t *testing.T) {
 
 // TestDatabaseRepeatedly looks for outcomes that depend on timing.
 func TestDatabaseRepeatedly(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	var ways []way
 	for i := range uint64(repeats(t, "PGRUSH_REPEAT", 2, 2)) {

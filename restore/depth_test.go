@@ -10,6 +10,14 @@ import (
 // fullRun reports whether this is .ci/full. Every other run tries a sample of each matrix.
 func fullRun() bool { return os.Getenv("PGRUSH_FULL") != "" }
 
+// slow leaves a test out of "make test", which passes -short.
+func slow(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("too slow for a quick run")
+	}
+}
+
 // choice is a number below n that a name always gives, so that a sample is the same in every run.
 func choice(name string, n int) int { return int(crc32.ChecksumIEEE([]byte(name)) % uint32(n)) }
 
@@ -22,7 +30,7 @@ func sampled(t *testing.T, n int, name string, test func(*testing.T)) {
 }
 
 // oneOrAll returns all variants of a test in a full run, and otherwise one.
-func oneOrAll[T way | archiveForm | dumpKind](t *testing.T, variants []T) []T {
+func oneOrAll[T way | archiveForm | dumpKind | string](t *testing.T, variants []T) []T {
 	if fullRun() {
 		return variants
 	}

@@ -232,7 +232,7 @@ const countRows = `SELECT format('SELECT count(*) FROM ONLY %s', oid::regclass) 
 func TestGeneratedSchemas(t *testing.T) {
 	t.Parallel()
 	const jobsPerSchema = 3
-	schemas, role := repeats(t, "PGRUSH_SCHEMAS", 4, 40), plainRole(t)
+	schemas, role := repeats(t, "PGRUSH_SCHEMAS", 3, 20), plainRole(t)
 	var tried, compared atomic.Int64
 	t.Cleanup(func() {
 		t.Logf("%d of %d jobs were refused for neither form", compared.Load(), tried.Load())

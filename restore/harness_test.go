@@ -1,6 +1,8 @@
 package restore_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,6 +14,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/pgrush/pgrush/restore/restoretest"
 )
@@ -100,7 +104,10 @@ func uniqueName(prefix string) string { return fmt.Sprintf("%s%d", prefix, seria
 func newDatabase(t testing.TB, s *restoretest.Server, clauses ...string) database {
 	t.Helper()
 	db := database{s, uniqueName("db")}
-	database{s, "postgres"}.exec(t, "CREATE DATABASE "+db.name+" "+strings.Join(clauses, " "))
+	if majorVersion(t, s) >= 15 {
+		clauses = append(clauses, "STRATEGY file_copy") // half the work of the default
+	}
+	administer(t, s, "CREATE DATABASE "+db.name+" "+strings.Join(clauses, " "))
 	t.Cleanup(func() { db.drop(t) })
 	return db
 }
@@ -109,7 +116,16 @@ func (db database) url() string { return db.server.URL(db.name) }
 
 func (db database) drop(t testing.TB) {
 	t.Helper()
-	database{db.server, "postgres"}.exec(t, "DROP DATABASE IF EXISTS "+db.name)
+	administer(t, db.server, "DROP DATABASE IF EXISTS "+db.name)
+}
+
+// administer runs one statement without starting psql, which would cost as much as the statement.
+func administer(t testing.TB, s *restoretest.Server, sql string) {
+	t.Helper()
+	ctx := context.Background() // the test's own has ended when its cleanup runs
+	conn, err := pgconn.Connect(ctx, s.URL("postgres"))
+	restoretest.Require(t, err)
+	restoretest.Require(t, errors.Join(conn.Exec(ctx, sql).Close(), conn.Close(ctx)))
 }
 
 // exec runs a psql script and returns its rows.

@@ -36,7 +36,7 @@ const (
 // eachFormat runs a test with a custom archive and with plain SQL.
 func eachFormat(t *testing.T, test func(t *testing.T, format string)) {
 	t.Helper()
-	for _, format := range []string{"-Fc", "-Fp"} {
+	for _, format := range oneOrAll(t, []string{"-Fc", "-Fp"}) {
 		parallel(t, format, func(t *testing.T) { test(t, format) })
 	}
 }

@@ -40,6 +40,7 @@ func wantLeft(t *testing.T, report *restore.Report, o restore.Options, want int)
 }
 
 func TestValidatingLaterGivesTheSameDatabase(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	forEachKeyCase(t, func(t *testing.T, c keyCase, tr trial) {
 		want, db := tr.judge(t), newDatabase(t, tr.server)

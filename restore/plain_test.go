@@ -170,6 +170,7 @@ func TestPlainCases(t *testing.T) {
 }
 
 func TestPlainDumpOptions(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	s := sharedServer(t, installed)
 	source := sourceDatabase(t, s, storeScript)
@@ -219,7 +220,7 @@ func TestPlainSelection(t *testing.T) {
 		"-s;-a --disable-triggers", "--section=pre-data;--section=data;--section=post-data", "-O -x --no-comments -1",
 		"--exclude-schema=public", "--section=pre-data;--schema=public -a", "--schema=public",
 	} {
-		parallel(t, flags, func(t *testing.T) {
+		sampled(t, 3, flags, func(t *testing.T) {
 			want := trial{server: s, archive: source.dump(t), flags: flags}.judge(t)
 			restored, scripted := newDatabase(t, s), newDatabase(t, s)
 			for run := range strings.SplitSeq(flags, ";") {
@@ -291,7 +292,7 @@ func TestEditedDumps(t *testing.T) {
 		"a concurrent index":   {"CREATE INDEX", "CREATE INDEX CONCURRENTLY"},
 		"a table that is lost": {"CREATE TABLE public.small (", "CREATE TABLE public.small (bad bad,", "COPY public.small (id, big) FROM stdin;\n1\t1\n2\t2\n3\t3\n\\.", ""},
 	} {
-		parallel(t, name, func(t *testing.T) {
+		sampled(t, 3, name, func(t *testing.T) {
 			text := readFile(t, path)
 			for i := 0; i < len(edits); i += 2 {
 				if !strings.Contains(text, edits[i]) {

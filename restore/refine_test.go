@@ -52,7 +52,7 @@ func (k dumpKind) options(t *testing.T, source, target database, flags ...string
 func forEachDump(t *testing.T, kinds []dumpKind, test func(*testing.T, dumpKind)) {
 	t.Helper()
 	t.Parallel()
-	for _, k := range kinds {
+	for _, k := range oneOrAll(t, kinds) {
 		parallel(t, k.name, func(t *testing.T) { test(t, k) })
 	}
 }

@@ -82,6 +82,7 @@ func TestTheConnectionsOwnCommitSettingWins(t *testing.T) {
 const lockTableOverflowed = "SELECT pg_read_file(current_setting('data_directory') || '/../server.log') LIKE '%out of shared memory%'"
 
 func TestBatchesFitASmallLockTableAndFewConnections(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	// An index waits while a file exists, so that the run cannot end before a connection has been refused.
 	gate := filepath.Join(os.TempDir(), fmt.Sprint("pgrush-gate-", os.Getpid()))
@@ -116,6 +117,7 @@ func TestBatchesFitASmallLockTableAndFewConnections(t *testing.T) {
 }
 
 func TestLargeObjectsAreDroppedWithinTheLockTable(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	source := sourceOf(t, "SELECT count(lo_create(0)) FROM generate_series(1, 20000)")
 	db := database{ownServer(t, nil), "postgres"}

@@ -217,6 +217,7 @@ func TestSwapContinuesUnderResume(t *testing.T) {
 }
 
 func TestOneSwapAtATime(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	st := newStaging(t, "staging", "")
 	o := st.options(t, sourceOf(t, "CREATE TABLE fresh AS SELECT 1").dump(t))
@@ -261,6 +262,7 @@ func swapUntil(t *testing.T, o restore.Options, events int, pause time.Duration)
 }
 
 func TestKilledSwaps(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	count := repeats(t, "PGRUSH_SWAP_KILLS", 4, 4)
 	archive := sourceOf(t, keyedTable).dump(t)

@@ -45,6 +45,9 @@ func invoke(t *testing.T, arguments ...string) (string, error) {
 }
 
 func TestDemoFailsUnlessTheDatabasesAreEqual(t *testing.T) {
+	if testing.Short() {
+		t.Skip("too slow for a quick run")
+	}
 	if out, err := invoke(t, "demo", "--scale=0.01", "--pgrush", standIn(t, "")); err != nil || !strings.Contains(out, "are equal") {
 		t.Errorf("a faithful restore gave error %v and\n%s", err, out)
 	}
@@ -78,6 +81,9 @@ func TestRunSavesRowsAndRejectsWrongOutput(t *testing.T) {
 }
 
 func TestRunAgainstAnotherPgrush(t *testing.T) {
+	if testing.Short() {
+		t.Skip("too slow for a quick run")
+	}
 	needsPeer(t)
 	where := []string{"--scale=0.001", "--dir", t.TempDir(), "--only=restore/shop:1"}
 	race := func(other string) (string, error) {

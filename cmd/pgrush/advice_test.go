@@ -96,6 +96,9 @@ func TestFullSharedMemoryIsNoFullDisk(t *testing.T) {
 
 // It is not parallel, since it fills the lock table that all sessions share.
 func TestAFullLockTableNamesTransactionSize(t *testing.T) {
+	if testing.Short() {
+		t.Skip("too slow for a quick run")
+	}
 	s := newScene(t, "SELECT format('SELECT count(lo_create(0)) FROM generate_series(1, %s)', 5000) FROM generate_series(1, 4) \\gexec")
 	s.restore("--single-transaction").exits(1).says("lock table is full", "--transaction-size=1000").omits("fewer jobs")
 	s.restore("--transaction-size=1000").exits(0)

@@ -73,7 +73,7 @@ func (o oracle) cases(t *testing.T) {
 	source := startDumpSource(t, "18")
 	codecs := []string{"gzip", "lz4", "zstd", "none"}
 	for i, file := range files {
-		if os.Getenv("PGRUSH_FULL") == "" && i%4 != 3 {
+		if testing.Short() && i%4 != 3 {
 			continue // a quick run takes a sample
 		}
 		db := strings.TrimSuffix(filepath.Base(file), ".sql")

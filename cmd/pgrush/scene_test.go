@@ -195,6 +195,10 @@ func (e ending) notLoaded(want string) ending {
 func inBothFormats(t *testing.T, test func(t *testing.T, format string)) {
 	t.Parallel()
 	for name, format := range map[string]string{"archive": "-Fc", "plain": "-Fp"} {
+		// A quick run gives each test one format.
+		if testing.Short() && (name == "plain") == (len(t.Name())%2 == 0) {
+			continue
+		}
 		t.Run(name, func(t *testing.T) { test(t, format) })
 	}
 }

@@ -31,6 +31,9 @@ func snapshot(t *testing.T, s *restoretest.Server, db string) string {
 }
 
 func TestSnapshot(t *testing.T) {
+	if testing.Short() {
+		t.Skip("too slow for a quick run")
+	}
 	s := start(t, restoretest.Config{})
 	query(t, s, "postgres", "CREATE DATABASE base; CREATE ROLE other")
 	query(t, s, "base", sample+`

@@ -68,6 +68,9 @@ func theirLongNames(t *testing.T, theirs func(...string) (string, string)) []str
 // An option's error for a missing or a surplus value gives its full name,
 // which shows what a prefix was taken for.
 func TestEveryPrefixMeansWhatItDoesToPgRestore(t *testing.T) {
+	if testing.Short() {
+		t.Skip("too slow for a quick run")
+	}
 	theirs := pgRestore(t)
 	seen := map[string]bool{}
 	for _, name := range theirLongNames(t, theirs) {

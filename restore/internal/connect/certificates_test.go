@@ -31,6 +31,9 @@ func (s server) serveCertificate(t *testing.T, opensslFlags string) {
 }
 
 func TestPlainTextIsNeverASilentFallback(t *testing.T) {
+	if testing.Short() {
+		t.Skip("too slow for a quick run")
+	}
 	version, err := exec.Command("openssl", "version").Output()
 	if !testhost.UnderCI() && (err != nil || !strings.HasPrefix(string(version), "OpenSSL")) {
 		t.Skip("OpenSSL is not installed")

@@ -135,6 +135,9 @@ func newForge(seed uint64) *forge {
 }
 
 func TestLookalikesAtEveryBoundary(t *testing.T) {
+	if testing.Short() {
+		t.Skip("too slow for a quick run")
+	}
 	for seed := range uint64(60) {
 		f := newForge(seed)
 		for boundary := range len(f.script) {

@@ -17,6 +17,9 @@ import (
 )
 
 func TestStoreBuildsEachOutputOnce(t *testing.T) {
+	if testing.Short() {
+		t.Skip("too slow for a quick run")
+	}
 	bin, err := restoretest.BinDir("18")
 	restoretest.Require(t, err)
 	var log strings.Builder

@@ -159,6 +159,9 @@ func locatingWhere(keep func(i int, tag string) bool) func([]*archive.Entry) []*
 }
 
 func TestLocatingInRealDumps(t *testing.T) {
+	if testing.Short() {
+		t.Skip("too slow for a quick run")
+	}
 	server, err := restoretest.Start(restoretest.Config{})
 	restoretest.Require(t, err)
 	t.Cleanup(func() { _ = server.Close() })
