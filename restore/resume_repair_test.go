@@ -116,3 +116,25 @@ func TestRepairTellsTheRowsOfOthersInHashPartitions(t *testing.T) {
 		db.want(t, "SELECT count(*) FROM p", "40")
 	}
 }
+
+// pg_dump loads only the partitions under the hash through the root. Their sibling is large, so that it commits by itself.
+func TestRepairKnowsAPartitionThatWasLoadedBesideHashedOnes(t *testing.T) {
+	t.Parallel()
+	source := sourceOf(t, `CREATE TYPE colour AS ENUM ('a', 'b', 'c', 'd', 'e', 'f', 'g', 'h', 'i', 'j', 'k', 'l');
+		CREATE TABLE p (k int, c colour, v text) PARTITION BY LIST (k);
+		CREATE TABLE direct PARTITION OF p FOR VALUES IN (0);
+		CREATE TABLE hashed PARTITION OF p FOR VALUES IN (1) PARTITION BY HASH (c);
+		CREATE TABLE p0 PARTITION OF hashed FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+		CREATE UNLOGGED TABLE p1 PARTITION OF hashed FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+		INSERT INTO p SELECT 1, unnest(enum_range(NULL::colour));
+		INSERT INTO p SELECT 0, 'a', repeat('x', 1000) FROM generate_series(1, 2000);`+afterAllRows)
+	db := newDatabase(t, source.server)
+	o := resumed(optionsInto(db, source.dump(t), oneJob))
+	stopAt(t, o, lastRefresh)
+	db.pretendCrash(t, "p1")
+	db.exec(t, "INSERT INTO p VALUES (0, 'a', 'theirs')")
+	refusedByBoth(t, o, "rows that may not be the archive's")
+	db.exec(t, "DELETE FROM p WHERE v = 'theirs'")
+	mustSucceed(t, o)
+	db.want(t, "SELECT count(*) FROM p", "2012")
+}

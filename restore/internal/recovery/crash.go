@@ -55,28 +55,46 @@ func (rp *repair) forgetInFamily(family *catalog.Family, loads []tableData) erro
 	if !startsOver || gen.IsScript() {
 		return nil
 	}
-	logged := holding{
-		tables: loggedLeaves(family),
-		loads:  slices.DeleteFunc(slices.Clone(loads), func(load tableData) bool { return load.table.Unlogged }),
-	}
-	if len(logged.tables) == 0 {
-		return nil
-	}
-	scatters, err := rp.session.Query(scattersSQL(family))
+	holdings, err := rp.loggedHoldings(family, loads)
 	if err != nil {
 		return err
 	}
-	if len(scatters) > 0 {
-		logged.loads = slices.DeleteFunc(slices.Clone(loads), func(load tableData) bool { return rp.cfg.Journal.CommittedRows(load.item) == 0 })
-		for _, load := range loads {
-			logged.writers = append(logged.writers, rp.recordedTransactions(load.item)...)
+	for _, h := range holdings {
+		if len(h.tables) == 0 {
+			continue
+		}
+		if ours, err := rp.cfg.isOurs(rp.session, h); !ours {
+			return cmp.Or(err, rp.holdsOtherRows(h.tables[0]))
+		}
+		rp.truncated = append(rp.truncated, h)
+	}
+	return nil
+}
+
+// loggedHoldings groups a family's logged partitions by how our rows in them are known.
+// Where rows scatter, only the loads through the root have recorded their writers.
+func (rp *repair) loggedHoldings(family *catalog.Family, loads []tableData) (all []holding, err error) {
+	scatters, err := rp.session.Query(scattersSQL(family))
+	if err != nil {
+		return nil, err
+	}
+	rest := holding{tables: loggedLeaves(family)}
+	for _, load := range loads {
+		switch {
+		case len(scatters) > 0 && rp.cfg.isRouted(load):
+			if rp.cfg.Journal.CommittedRows(load.item) > 0 {
+				rest.loads = append(rest.loads, load)
+			}
+			rest.writers = append(rest.writers, rp.recordedTransactions(load.item)...)
+		case load.table.Unlogged:
+		case len(scatters) > 0:
+			all = append(all, holding{tables: []*catalog.Table{load.table}, loads: []tableData{load}})
+			rest.tables = slices.DeleteFunc(rest.tables, func(t *catalog.Table) bool { return t == load.table })
+		default:
+			rest.loads = append(rest.loads, load)
 		}
 	}
-	if ours, err := rp.cfg.isOurs(rp.session, logged); !ours {
-		return cmp.Or(err, rp.holdsOtherRows(logged.tables[0]))
-	}
-	rp.truncated = append(rp.truncated, logged)
-	return nil
+	return append(all, rest), nil
 }
 
 func (rp *repair) holdsOtherRows(t *catalog.Table) error {
