@@ -235,7 +235,7 @@ func TestGeneratedSchemas(t *testing.T) {
 	schemas, role := repeats(t, "PGRUSH_SCHEMAS", 3, 20), plainRole(t)
 	var tried, compared atomic.Int64
 	t.Cleanup(func() {
-		t.Logf("%d of %d jobs were refused for neither form", compared.Load(), tried.Load())
+		t.Logf("%d of %d jobs ran in both forms", compared.Load(), tried.Load())
 		if tried.Load() >= 10 && compared.Load() < tried.Load()/2 {
 			t.Error("so many jobs are refused that the test shows little")
 		}
@@ -263,6 +263,8 @@ func compareForms(t *testing.T, s *genSchema, source database) bool {
 	j, flags := generateJob(t, s), generateDumpFlags(t, s)
 	plainFlags := append([]string{"-Fp"}, flags...)
 	inCluster, throughPsql := !j.options.Statements.Clean && s.rng.IntN(4) == 0, j.options.Load.Where == "" && !j.options.Load.OnConflictDoNothing && s.rng.IntN(4) == 0
+	// An older psql reads the rows of a failed COPY as SQL, and loses the next statement.
+	throughPsql = throughPsql && majorVersion(t, source.server) >= 18
 	switch {
 	case j.options.Statements.Clean:
 		plainFlags = append(plainFlags, "--clean", "--if-exists")
