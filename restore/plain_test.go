@@ -446,3 +446,11 @@ func TestAPlainDumpThatDropsIsCheckedFirst(t *testing.T) {
 		}
 	}
 }
+
+func TestAScriptKeepsTheNameOfAPartitionsRootInsideItsComment(t *testing.T) {
+	t.Parallel()
+	source := sourceOf(t, "CREATE TABLE \"a\nb\" (k int) PARTITION BY LIST (k); CREATE TABLE part PARTITION OF \"a\nb\" DEFAULT; INSERT INTO part VALUES (1)")
+	db := newDatabase(t, source.server)
+	runAsScript(t, db, restore.Options{Source: restore.Source{Path: source.dump(t, "-Fp", "--load-via-partition-root")}})
+	db.want(t, "TABLE part", "1")
+}

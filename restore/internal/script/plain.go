@@ -165,7 +165,7 @@ func (p *plainWriter) entry(ctx context.Context, it *selection.Item, headed bool
 func (p *plainWriter) data(ctx context.Context, it *selection.Item) error {
 	w := p.w
 	if it.Defn != "" {
-		w.print(it.Defn, "\n\n")
+		w.print(oneLine(it.Defn), "\n\n") // a comment, which names the root of a partition
 	}
 	w.statements(w.Generator.BeforeData(&w.state, it))
 	ownTransaction := it.Kind == kind.Blobs && !w.inTransaction() && !it.Text.Verbatim()
