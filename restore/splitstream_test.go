@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -14,17 +15,28 @@ import (
 	"github.com/pgrush/pgrush/restore/restoretest"
 )
 
-// Each test here comes between the server and the second stream of a split.
+// Each test here comes between the server and the streams of a split.
 
 // interceptSecond returns a URL for db. What its second connection sends is shown to intercept, once the server has it.
 func interceptSecond(t *testing.T, db database, intercept func(client net.Conn, sent []byte)) string {
+	t.Helper()
+	return interceptEach(t, db, func(number int, client net.Conn, sent []byte, forward func()) {
+		forward()
+		if number == 2 {
+			intercept(client, sent)
+		}
+	})
+}
+
+// interceptEach is interceptSecond for every connection. They are numbered from 1, and intercept must forward what was sent.
+func interceptEach(t *testing.T, db database, intercept func(number int, client net.Conn, sent []byte, forward func())) string {
 	t.Helper()
 	config, err := pgconn.ParseConfig(db.url())
 	restoretest.Require(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	restoretest.Require(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
-	serve := func(client net.Conn, second bool) {
+	serve := func(client net.Conn, number int) {
 		defer func() { _ = client.Close() }()
 		network, address := pgconn.NetworkAddress(config.Host, config.Port)
 		server, err := net.Dial(network, address)
@@ -38,10 +50,7 @@ func interceptSecond(t *testing.T, db database, intercept func(client net.Conn, 
 			if err != nil {
 				return
 			}
-			_, _ = server.Write(buffer[:n])
-			if second {
-				intercept(client, buffer[:n])
-			}
+			intercept(number, client, buffer[:n], func() { _, _ = server.Write(buffer[:n]) })
 		}
 	}
 	go func() {
@@ -50,7 +59,7 @@ func interceptSecond(t *testing.T, db database, intercept func(client net.Conn, 
 			if err != nil {
 				return
 			}
-			go serve(client, number == 2)
+			go serve(client, number)
 		}
 	}()
 	return fmt.Sprintf("postgres://%s@%s/%s?sslmode=disable", config.User, listener.Addr(), db.name)
@@ -105,4 +114,32 @@ func TestASplitNeverWaitsForAStreamThatWaitsForALock(t *testing.T) {
 	}
 	restoretest.Require(t, index.Close())
 	db.want(t, "SELECT count(*) FROM big", "20000")
+}
+
+// The last commit of a split goes through, and its answer is lost. The undo then removes rows that the ledger calls loaded.
+func TestASplitThatIsUndoneAfterItsLastCommitIsLoadedAgain(t *testing.T) {
+	t.Parallel()
+	source := sourceOf(t, bigTable)
+	db := newDatabase(t, source.server)
+	o := optionsInto(db, source.dump(t, "-Z0"), way{jobs: 2, split: true})
+	cutOff := o
+	cutOff.Target.Database = interceptEach(t, db, func(_ int, client net.Conn, sent []byte, forward func()) {
+		if !bytes.Contains(sent, []byte("'load'")) || !bytes.Contains(sent, []byte("COMMIT")) {
+			forward()
+			return
+		}
+		_ = client.SetWriteDeadline(time.Unix(1, 0)) // no answer gets through
+		forward()
+		await(t, func() bool {
+			recorded, _ := db.server.Exec(db.name, "SELECT count(*) FROM pgrush_ledger.step WHERE kind = 'load'")
+			return recorded == "1"
+		})
+		_ = client.Close()
+	})
+	if _, err := restore.Run(t.Context(), cutOff); err == nil {
+		t.Fatal("the run outlived its connection")
+	}
+	db.want(t, "SELECT count(*) FROM big", "0")
+	mustSucceed(t, resumed(o))
+	db.mustEqualSource(t, source)
 }

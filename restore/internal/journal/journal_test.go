@@ -58,7 +58,7 @@ func TestUndoLastsUntilItsStepIsComplete(t *testing.T) {
 	j.AddUndo(half.Key, Undo{SQL: "first"})
 	j.AddUndo(half.Key, Undo{SQL: "second"})
 	j.Add(whole)
-	if undos := j.TakeUndo(); len(undos) != 1 || len(undos[0]) != 2 || undos[0][0].SQL != "second" || len(j.TakeUndo()) != 0 {
+	if undos := j.TakeUndo(); len(undos) != 1 || len(undos[half.Key]) != 2 || undos[half.Key][0].SQL != "second" || len(j.TakeUndo()) != 0 {
 		t.Errorf("got %+v", undos)
 	}
 }

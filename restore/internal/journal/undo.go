@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/pgrush/pgrush/restore/internal/ledger"
@@ -30,13 +31,12 @@ func (j *Journal) DropUndo(key ledger.Key) {
 }
 
 // TakeUndo empties the list of what is not whole. Each step has a list of its own, with the latest work first.
-func (j *Journal) TakeUndo() [][]Undo {
+func (j *Journal) TakeUndo() map[ledger.Key][]Undo {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	var all [][]Undo
-	for _, list := range j.undo {
+	all := maps.Clone(j.undo)
+	for _, list := range all {
 		slices.Reverse(list)
-		all = append(all, list)
 	}
 	clear(j.undo)
 	return all

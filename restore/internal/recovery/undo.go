@@ -33,16 +33,16 @@ func (r *Recording) End(ctx context.Context) {
 	defer cancel()
 	var running errgroup.Group
 	running.SetLimit(maxUndoConnections)
-	for _, undos := range r.cfg.Journal.TakeUndo() {
+	for step, undos := range r.cfg.Journal.TakeUndo() {
 		running.Go(func() error {
-			r.undo(undoing, undos)
+			r.undo(undoing, step, undos)
 			return nil
 		})
 	}
 	_ = running.Wait() // each has warned of its own failure
 }
 
-func (r *Recording) undo(ctx context.Context, undos []journal.Undo) {
+func (r *Recording) undo(ctx context.Context, step ledger.Key, undos []journal.Undo) {
 	const repaired = "--resume puts that right"
 	s, err := r.cfg.reconnect(ctx)
 	if err == nil {
@@ -52,7 +52,7 @@ func (r *Recording) undo(ctx context.Context, undos []journal.Undo) {
 	for _, undo := range undos {
 		failure := err
 		if err == nil {
-			failure = s.Undo(undo)
+			failure = s.Undo(unrecording(undo, step))
 		}
 		switch {
 		case failure == nil:
@@ -62,6 +62,17 @@ func (r *Recording) undo(ctx context.Context, undos []journal.Undo) {
 			r.cfg.Notify.Warn(undo.Leftover, repaired)
 		}
 	}
+}
+
+// unrecording makes an undo delete the step's record too, in the same transaction.
+// The commit that finished the step may have gone through, though its answer never came.
+func unrecording(undo journal.Undo, step ledger.Key) journal.Undo {
+	forget := ";\n" + ledger.DeleteSQL(step)
+	undo.SQL += forget
+	if undo.Fallback != "" {
+		undo.Fallback += forget
+	}
+	return undo
 }
 
 func prepareUndo(s *session.Session) error {
