@@ -36,6 +36,9 @@ LINT_VERSION := 2.12.2
 LINT_DIR := $(CURDIR)/.cache/golangci-lint-$(LINT_VERSION)
 GOLANGCI_LINT ?= $(LINT_DIR)/bin/golangci-lint
 
+# The linter's cache holds absolute paths, so another checkout's would report issues that are excused here.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/golangci-lint
+
 # golangci-lint sees the same files on every Linux platform, so one is enough for it.
 LINT_PLATFORMS := $(filter-out linux/arm64 linux/386,$(PLATFORMS))
 
