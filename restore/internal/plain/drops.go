@@ -27,9 +27,9 @@ func (r *Reader) noteDrops(e *Entry) {
 	}
 }
 
-// overwrites lexes only those INSERTs that may have ON CONFLICT DO UPDATE.
+// overwrites parses only those INSERTs that may have ON CONFLICT DO UPDATE.
 func (r *Reader) overwrites(e *psql.Element) bool {
-	if e.Is("INSERT") && !bytes.Contains(e.Text, []byte("PDATE")) && !bytes.Contains(e.Text, []byte("pdate")) {
+	if e.Is("INSERT") && !r.session.dialect.Mentions(e.Text, "UPDATE") {
 		return false
 	}
 	return r.session.dialect.Overwrites(string(e.Text))
@@ -46,7 +46,7 @@ func (r *Reader) startInserts(text *psql.Text, first *psql.Element) {
 		if !entry.drops && r.overwrites(e) {
 			entry.drops = true
 		}
-		if text.SessionCall == nil && e.MayCallSessionFunction() && psql.SessionFunction(r.session.dialect, string(e.Text)) != "" {
+		if text.SessionCall == nil && e.CallsSessionFunction(r.session.dialect) {
 			text.SessionCall = &psql.Statement{SQL: string(e.Text), Line: e.Line}
 		}
 		return true

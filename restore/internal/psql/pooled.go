@@ -1,7 +1,6 @@
 package psql
 
 import (
-	"bytes"
 	"slices"
 	"strings"
 	"unicode"
@@ -31,18 +30,9 @@ func SessionFunction(d sqltext.Dialect, sql string) string {
 	return ""
 }
 
-// MayCallSessionFunction is false only if SessionFunction would find none. It is quick enough for every INSERT.
-func (e *Element) MayCallSessionFunction() bool {
-	for before := range bytes.SplitSeq(e.Text, []byte("(")) {
-		before = bytes.TrimRight(before, " \t\r\n\"")
-		endsIn := func(name string) bool {
-			return len(before) >= len(name) && bytes.EqualFold(before[len(before)-len(name):], []byte(name))
-		}
-		if slices.ContainsFunc(sessionFunctions, endsIn) {
-			return true
-		}
-	}
-	return false
+// CallsSessionFunction reports whether SessionFunction finds one. It is quick enough for every INSERT.
+func (e *Element) CallsSessionFunction(d sqltext.Dialect) bool {
+	return d.Mentions(e.Text, sessionFunctions...) && SessionFunction(d, string(e.Text)) != ""
 }
 
 // Partitioned reports whether a table, or else an index, of some name may be partitioned.

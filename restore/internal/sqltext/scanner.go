@@ -1,6 +1,7 @@
 package sqltext
 
 import (
+	"bytes"
 	"iter"
 	"strings"
 	"unicode/utf8"
@@ -15,6 +16,25 @@ func (d Dialect) Tokens(sql string) iter.Seq[Token] {
 			token = lexer.nextOfLast()
 		}
 	}
+}
+
+// Mentions reports whether a statement has one of some words outside its strings and comments,
+// in any case and with or without quotes. It copies nothing, so it suits every INSERT of a script.
+func (d Dialect) Mentions(sql []byte, words ...string) bool {
+	lexer := Lexer{Dialect: d}
+	lexer.Feed(sql)
+	for token := lexer.nextOfLast(); token.Kind != End; token = lexer.nextOfLast() {
+		if token.Kind != Word && token.Kind != QuotedName {
+			continue
+		}
+		name := bytes.Trim(sql[token.Start:token.End], `"`)
+		for _, word := range words {
+			if len(name) == len(word) && bytes.EqualFold(name, []byte(word)) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // nextOfLast is Next for the last piece of a text.
