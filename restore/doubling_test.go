@@ -155,6 +155,26 @@ func TestSQLThatIsSentAsWrittenDoublesNoRows(t *testing.T) {
 	}
 }
 
+func TestWhatFollowsTheFirstRowsIsCheckedFirst(t *testing.T) {
+	t.Parallel()
+	live := changed(t, sourceOf(t, logTables), "")
+	// These rows are too many to be held in memory while the reader looks ahead.
+	first := "CREATE TABLE wide (v text);\nCOPY wide FROM stdin;\n" + strings.Repeat(strings.Repeat("x", 1<<20)+"\n", 17) + "\\.\n"
+	const again = "CREATE TABLE log (n int);\nINSERT INTO log VALUES (1), (2);\n"
+	const upsert = "INSERT INTO keyed VALUES (2);\nINSERT INTO keyed VALUES (1) ON CONFLICT (id) DO UpDaTe SET id = 3;\nCOPY wide FROM stdin;\ncut"
+	for rest, refusal := range map[string]string{again: `table "public.log"`, "SELECT 1;\n" + again: `table "public.log"`, upsert: "damaged"} {
+		path := saveScript(t, first+rest)
+		for _, arrival := range []string{"gzip", "pipe"} {
+			o := optionsInto(live, "", oneJob)
+			o.Source = arriving(t, arrival, path)
+			if _, err := restore.Run(t.Context(), o); err == nil || !strings.Contains(err.Error(), refusal) {
+				t.Errorf("%q from a %s: got %v, want %s", rest, arrival, err, refusal)
+			}
+			live.want(t, "SELECT concat((SELECT count(*) FROM log), (SELECT sum(id) FROM keyed), to_regclass('wide'))", "21")
+		}
+	}
+}
+
 func TestALaterDatabaseInAPipeIsRefusedFirst(t *testing.T) {
 	t.Parallel()
 	source := sourceOf(t, logTables)

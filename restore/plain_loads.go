@@ -7,36 +7,32 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/errkind"
 	"github.com/pgrush/pgrush/restore/internal/input"
+	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/stages"
 )
 
-// stretches returns what the script does in each database, for the checks on rows. One dump creates
-// all of its tables ahead of its data, so a script that is read as it runs is seldom needed whole.
-func (p *plainWork) stretches(ctx context.Context) (all []*stages.Stretch, err error) {
-	mayCreateLater := p.script.ReadToData(ctx) || p.script.IsCluster()
-	if p.script.IsRead() || p.options.Load.Where == "" && (!mayCreateLater || !p.mayMeetRows(ctx)) {
-		return p.script.Stretches(), nil
+// foresee returns the script as far as it must be known before it runs. A later line
+// may create, drop or overwrite any table, so that is all of it if the target has rows.
+func (p *plainWork) foresee(ctx context.Context) (known *stages.Script, err error) {
+	p.script.ReadToData(ctx)
+	if p.script.IsRead() || p.options.Load.Where == "" && !p.mayMeetRows(ctx) {
+		return p.script, nil
 	}
 	if !p.archive.Rereadable() {
-		err = p.spoolForLoads(ctx)
-		return p.script.Stretches(), err
+		return p.script, p.spoolForLoads(ctx)
 	}
-	err = p.reread(ctx, func(again *plainWork) error {
-		err := again.explain(again.script.Skip(ctx))
-		all = again.script.Stretches()
-		return err
-	})
-	if errors.Is(err, errkind.ErrDamaged) {
-		return all, nil // it is met in its turn
+	whole, err := p.readWhole(ctx)
+	if whole == nil {
+		return nil, err
 	}
-	return all, err
+	return whole.script, nil // damage is met in its turn
 }
 
 func (p *plainWork) spoolForLoads(ctx context.Context) error {
 	if p.options.Load.NoPrecheck {
 		return nil
 	}
-	p.options.info("copying the input to a temporary file, to check that it doubles no rows")
+	p.options.info("copying the input to a temporary file, to check it against the rows that the target has")
 	err := p.script.ReadRest(ctx)
 	if errors.Is(err, input.ErrNoRoom) {
 		return errkind.Refusef("the target has rows, so all of the script must be checked against it first: %w, or pass --no-precheck", err)
@@ -45,9 +41,10 @@ func (p *plainWork) spoolForLoads(ctx context.Context) error {
 }
 
 const filledTableSQL = `SELECT FROM pg_catalog.pg_class c WHERE oid >= 16384 AND relkind = 'r' AND pg_catalog.pg_relation_size(oid) > 0
-	AND NOT EXISTS (SELECT FROM pg_catalog.pg_depend WHERE classid = c.tableoid AND objid = c.oid AND deptype = 'e') LIMIT 1`
+	AND NOT EXISTS (SELECT FROM pg_catalog.pg_depend WHERE classid = c.tableoid AND objid = c.oid AND deptype = 'e')`
 
 // mayMeetRows reports whether any database that the script may reach has rows of its users', or cannot be asked.
+// Where a restore is continued, its first run has made the checks.
 func (p *plainWork) mayMeetRows(ctx context.Context) bool {
 	if p.options.Load.Swap {
 		return false
@@ -59,8 +56,12 @@ func (p *plainWork) mayMeetRows(ctx context.Context) bool {
 			return true
 		}
 	}
+	sql := "SET LOCAL lock_timeout = '200ms'; " + filledTableSQL
+	if p.options.Load.Resume {
+		sql += " AND pg_catalog.to_regnamespace('" + selection.LedgerSchema + "') IS NULL"
+	}
 	return slices.ContainsFunc(databases, func(database []string) bool {
-		tables, err := target.query(ctx, database[0], "SET LOCAL lock_timeout = '200ms'; "+filledTableSQL)
+		tables, err := target.query(ctx, database[0], sql+" LIMIT 1")
 		return err != nil || len(tables) > 0
 	})
 }

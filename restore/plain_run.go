@@ -85,7 +85,7 @@ func (o *Options) preparePlain(ctx context.Context, a *input.Archive, keepsLedge
 		}
 	}
 	return p, cluster.Config{
-		Script: p.script, Engine: shared, Target: target, OptionsDigest: o.digest(p.list), Precheck: p.precheck, Stretches: p.stretches,
+		Script: p.script, Engine: shared, Target: target, OptionsDigest: o.digest(p.list), Precheck: p.precheck, Foresee: p.foresee,
 	}, nil
 }
 

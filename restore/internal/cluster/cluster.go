@@ -41,8 +41,8 @@ type Config struct {
 	// Precheck is called once, before anything is dropped. It returns a reading of the whole script, or nil if there is none.
 	// It gets the facts of the database that would lose something, if those are known.
 	Precheck func(context.Context, *Facts) (*stages.Script, error)
-	// Stretches, if set, returns all that the script does, as far as that can be known before it runs.
-	Stretches func(context.Context) ([]*stages.Stretch, error)
+	// Foresee returns a reading of the script that goes as far as the target's rows call for.
+	Foresee func(context.Context) (*stages.Script, error)
 	// Done follows each run, or its preview. Failures that belong to no run come as one without entries.
 	Done func(engine.Account)
 }
@@ -54,7 +54,6 @@ type Restore struct {
 	stopOnError bool // as the script has set it
 	prechecked  bool
 	keptLedgers bool
-	sawLoads    bool
 	visited     []string // databases that runs have reached, in order; "" is the user's
 	missing     []string
 	kept        map[string]string // why each database could not be dropped
@@ -73,6 +72,9 @@ func New(cfg Config) *Restore { return &Restore{cfg: cfg, kept: map[string]strin
 // Run restores. It returns nil if every entry was tried or its database was reported missing, and the result is durable.
 func (r *Restore) Run(ctx context.Context) error {
 	if err := r.precheckAtStart(ctx, true); err != nil {
+		return err
+	}
+	if err := r.checkAgainstRows(ctx); err != nil {
 		return err
 	}
 	for {
@@ -98,9 +100,6 @@ func (r *Restore) checkHooksRan() error {
 }
 
 func (r *Restore) connection(ctx context.Context, c *stages.Connection) error {
-	if err := r.checkLoads(ctx); err != nil {
-		return err
-	}
 	if c.Generator == nil {
 		_, err := r.nextPart(ctx, c, "") // for its commands
 		if errors.Is(err, io.EOF) {
@@ -272,7 +271,7 @@ func (r *Restore) Preview(ctx context.Context, checkTarget bool, loads func([]en
 		c, err := r.cfg.Script.NextConnection(ctx)
 		switch {
 		case errors.Is(err, io.EOF) && checkTarget:
-			return r.checkLoads(ctx)
+			return r.checkAgainstRows(ctx)
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:

@@ -34,8 +34,9 @@ func (d databases) restore(t *testing.T, script string) (said []string, err erro
 	a := inputtest.Must(input.Open(t.Context(), input.Config{Reader: strings.NewReader(script)}))(t)
 	defer func() { _ = a.Close() }()
 	quiet := notify.Sink{Info: func(string) {}, Warn: func(string, string) {}}
+	work := inputtest.Must(stages.New(t.Context(), a.Script(), stages.Options{Warn: quiet.Warn}))(t)
 	err = New(Config{
-		Script: inputtest.Must(stages.New(t.Context(), a.Script(), stages.Options{Warn: quiet.Warn}))(t),
+		Script: work,
 		Engine: engine.Config{
 			Archive: a, Notify: quiet, Echo: func(text string) { said = append(said, text) },
 			Fail: func(_ *archive.Entry, f ledger.Failure) { said = append(said, f.Message) },
@@ -43,6 +44,7 @@ func (d databases) restore(t *testing.T, script string) (said []string, err erro
 		Target: &Target{Dial: d.dial, Notify: quiet, facts: &Facts{Database: "postgres", BootstrapRole: "admin"}},
 
 		Precheck: func(context.Context, *Facts) (*stages.Script, error) { said = append(said, "checked"); return nil, nil },
+		Foresee:  func(context.Context) (*stages.Script, error) { return work, nil },
 		Done:     func(engine.Account) {},
 	}).Run(t.Context())
 	return said, err

@@ -65,6 +65,7 @@ type Script struct {
 
 	heldAhead int64             // the last line whose data LookAhead has held
 	spooling  bool              // the source holds data in a temporary file
+	skipped   bool              // the entries were judged, and their data passed over
 	latest    []*selection.Item // of the part that was handed out last
 	queue     []step
 	ending    error // what follows the queue, once that is known
@@ -153,7 +154,7 @@ func (s *Script) Skip(ctx context.Context) error {
 	for s.ending == nil {
 		s.read(ctx)
 	}
-	s.queue = nil
+	s.queue, s.skipped = nil, true
 	if errors.Is(s.ending, io.EOF) {
 		return nil
 	}
@@ -168,9 +169,9 @@ func (s *Script) Damage() error {
 	return nil
 }
 
-// Drops reports whether any of the entries that wait removes something.
+// Drops reports whether any wanted entry that has been read removes something.
 func (s *Script) Drops() bool {
-	return slices.ContainsFunc(s.queue, func(st step) bool { return st.entry.Drops() })
+	return slices.ContainsFunc(s.judge.seen, func(st step) bool { return st.item.Wanted() && st.entry.Drops() })
 }
 
 // FirstVerbatim returns the line of the first waiting entry that needs its session to itself, or 0.

@@ -25,11 +25,10 @@ type Stretch struct {
 func (s *Script) IsRead() bool { return s.ending != nil }
 
 // ReadToData judges the entries up to the first that has wanted data, which takes no room to hold them.
-// It reports whether that is SQL which is sent as written, and so may come ahead of a dump's tables.
-func (s *Script) ReadToData(ctx context.Context) (verbatim bool) {
+func (s *Script) ReadToData(ctx context.Context) {
 	for i := 0; ; i++ {
 		if next, ok := s.peek(ctx, i); !ok || next.item != nil && next.item.HasStream() {
-			return ok && next.item.Text.Verbatim()
+			return
 		}
 	}
 }
@@ -38,7 +37,7 @@ func (s *Script) ReadToData(ctx context.Context) (verbatim bool) {
 // part and in the user's own database, where the engine's checks see them together. It makes none on verbatim SQL.
 func (s *Script) Stretches() (all []*Stretch) {
 	byDatabase, dropped := map[string]*Stretch{}, map[string]bool{}
-	last, part, onePart := map[*Stretch]*plain.Connection{}, &Part{}, true
+	last, part, onePart := map[*Stretch]*plain.Connection{}, &Part{}, !s.skipped // large data would cut its parts
 	for _, st := range s.judge.seen {
 		if !st.item.Wanted() {
 			continue
