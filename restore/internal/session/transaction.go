@@ -3,8 +3,6 @@ package session
 import (
 	"fmt"
 
-	"github.com/jackc/pgx/v5/pgconn"
-
 	"github.com/pgrush/pgrush/restore/internal/wire"
 )
 
@@ -25,21 +23,16 @@ func (s *Session) InTransaction() bool { return s.inTransaction }
 
 // Commit ends the transaction. A refusal is an error, so deferred constraints must have been checked.
 func (s *Session) Commit() error {
-	refusal, err := s.tryCommit()
-	if refusal != nil {
-		return fmt.Errorf(`could not run "COMMIT": %w`, refusal)
-	}
-	return err
-}
-
-func (s *Session) tryCommit() (refusal *pgconn.PgError, err error) {
 	s.inTransaction = false
 	results, err := s.Exchange(wire.Request{SQL: "COMMIT"})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	s.warnAtCommit(results[0])
-	return results[0].Err, nil
+	if refusal := results[0].Err; refusal != nil {
+		return fmt.Errorf(`could not run "COMMIT": %w`, refusal)
+	}
+	return nil
 }
 
 // Rollback ends the transaction.
