@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/journal"
@@ -41,7 +41,7 @@ func (o *Options) checkWrapper(ctx context.Context, a *input.Archive, spool func
 	if !a.Rereadable() {
 		err := spool(ctx)
 		if errors.Is(err, input.ErrNoRoom) {
-			return errkind.Refusef("the compressed input must be checked first, because its rows could not be taken back: %w, or pass --no-precheck", err)
+			return diag.Refusef("the compressed input must be checked first, because its rows could not be taken back: %w, or pass --no-precheck", err)
 		}
 		return cmp.Or(a.WrapperDamage(), err)
 	}

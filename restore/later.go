@@ -2,8 +2,8 @@ package restore
 
 import (
 	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/later"
-	"github.com/pgrush/pgrush/restore/internal/notify"
 )
 
 // Unvalidated is what Load.ValidateLater has left to do.
@@ -19,7 +19,7 @@ func (o *Options) prepareLater() (*later.Keys, error) {
 	if o.Load.ValidateLater == "" {
 		return nil, nil
 	}
-	keys, err := later.New(o.Load.ValidateLater, notify.Sink{Info: o.info, Warn: o.warn})
+	keys, err := later.New(o.Load.ValidateLater, diag.Sink{Info: o.info, Warn: o.warn})
 	o.amendment = keys
 	return keys, err
 }

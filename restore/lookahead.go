@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/stages"
 )
@@ -30,7 +30,7 @@ func (o *Options) readAhead(ctx context.Context, a *input.Archive, entries []*ar
 			err = readEach(ctx, again, sameEntries(again, entries), use)
 		}
 	}
-	if errors.Is(err, errkind.ErrDamaged) && (isPlain(a) || a.Rereadable() || !a.Sequential()) {
+	if errors.Is(err, diag.ErrDamaged) && (isPlain(a) || a.Rereadable() || !a.Sequential()) {
 		return nil
 	}
 	return err

@@ -12,7 +12,7 @@ import (
 
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/cluster"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/script"
@@ -105,7 +105,7 @@ func (o *Options) listPlain(ctx context.Context, w io.Writer, a *input.Archive, 
 	if err == nil {
 		err = p.finish(p.script.Skip(ctx))
 	}
-	if errors.Is(err, errkind.ErrRefused) {
+	if errors.Is(err, diag.ErrRefused) {
 		return err
 	}
 	report.Selected = len(p.script.Selection().Ordered())
@@ -140,7 +140,7 @@ func (p *plainWork) check(ctx context.Context, jobs int, target *cluster.Facts) 
 		results = append(results, found...)
 		return err
 	})
-	if !errors.Is(err, errkind.ErrDamaged) {
+	if !errors.Is(err, diag.ErrDamaged) {
 		return results, err
 	}
 	// An entry that was cut while it was being read has met the same error.
@@ -179,7 +179,7 @@ func (p *plainWork) precheck(ctx context.Context, target *cluster.Facts) (*stage
 	o.info("checking the script before dropping anything")
 	results, whole, err := p.checkAhead(ctx, target)
 	if damaged := o.reportDamage(results, p.toUTF8); err == nil && damaged > 0 {
-		return nil, errkind.Damagef("the script is damaged, so nothing was dropped: get a sound copy of it, or pass --no-precheck")
+		return nil, diag.Damagef("the script is damaged, so nothing was dropped: get a sound copy of it, or pass --no-precheck")
 	}
 	return whole, cmp.Or(explainSpool(err), refuseUnstorable(results, p.toUTF8))
 }

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/stages"
@@ -35,7 +35,7 @@ func (p *plainWork) spoolForLoads(ctx context.Context) error {
 	p.options.info("copying the input to a temporary file, to check it against the rows that the target has")
 	err := p.script.ReadRest(ctx)
 	if errors.Is(err, input.ErrNoRoom) {
-		return errkind.Refusef("the target has rows, so all of the script must be checked against it first: %w, or pass --no-precheck", err)
+		return diag.Refusef("the target has rows, so all of the script must be checked against it first: %w, or pass --no-precheck", err)
 	}
 	return p.explain(err)
 }

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/pgrush/pgrush/restore/internal/cluster"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/engine"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/stages"
 )
@@ -106,7 +106,7 @@ func (p *plainWork) refuseAhead(ctx context.Context) error {
 		return nil
 	}
 	err := p.reread(ctx, func(again *plainWork) error { return again.explain(again.script.Skip(ctx)) })
-	if errors.Is(err, errkind.ErrDamaged) {
+	if errors.Is(err, diag.ErrDamaged) {
 		return nil
 	}
 	return err

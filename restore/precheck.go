@@ -8,7 +8,7 @@ import (
 	"runtime"
 
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
@@ -52,7 +52,7 @@ func (o *Options) precheck(ctx context.Context, a *input.Archive, items []*selec
 	results, err := verify.RunFor(ctx, a, entries, max(o.readers(), runtime.GOMAXPROCS(0)), conversion)
 	damaged := o.reportDamage(results, toUTF8)
 	if err == nil && damaged > 0 {
-		err = errkind.Damagef("the data of %d of %d entries is damaged, so nothing was dropped: get a sound copy of the archive, leave those entries out with -L, or pass --no-precheck", damaged, len(entries))
+		err = diag.Damagef("the data of %d of %d entries is damaged, so nothing was dropped: get a sound copy of the archive, leave those entries out with -L, or pass --no-precheck", damaged, len(entries))
 	}
 	return cmp.Or(err, refuseUnstorable(results, toUTF8))
 }
@@ -63,8 +63,8 @@ const spoolingMessage = "copying the input to a temporary file, to check it befo
 func explainSpool(err error) error {
 	switch {
 	case errors.Is(err, input.ErrNoRoom):
-		return errkind.Refusef("the dump must be checked before its drops, so nothing was dropped: %w, or pass --no-precheck", err)
-	case errors.Is(err, errkind.ErrDamaged):
+		return diag.Refusef("the dump must be checked before its drops, so nothing was dropped: %w, or pass --no-precheck", err)
+	case errors.Is(err, diag.ErrDamaged):
 		return fmt.Errorf("%w; nothing was dropped", err)
 	}
 	return err
@@ -73,7 +73,7 @@ func explainSpool(err error) error {
 // refuseIdleNoPrecheck is for archives, which drop nothing without --clean. A compressed pipe may be checked all the same.
 func (o *Options) refuseIdleNoPrecheck(a *input.Archive) error {
 	if o.Load.NoPrecheck && !o.Statements.Clean && (a.Rereadable() || !a.ChecksLate()) {
-		return errkind.Refusef("option --no-precheck requires option -c/--clean, unless the input is plain SQL")
+		return diag.Refusef("option --no-precheck requires option -c/--clean, unless the input is plain SQL")
 	}
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/refine"
 	"github.com/pgrush/pgrush/restore/internal/selection"
@@ -87,7 +87,7 @@ func (o *Options) refuseRowFilter() error {
 	if o.Load.Where == "" && !o.Load.OnConflictDoNothing {
 		return nil
 	}
-	return errkind.Refusef("--where and --on-conflict-do-nothing need a server, which picks the rows and counts them; restore with -d, or leave them out")
+	return diag.Refusef("--where and --on-conflict-do-nothing need a server, which picks the rows and counts them; restore with -d, or leave them out")
 }
 
 // newRefiner returns nil if no option needs one.
@@ -158,7 +158,7 @@ func (o *Options) refinePlain(ctx context.Context, a *input.Archive, opts *stage
 		o.info("reading the script through, to check that the options hold for all of it")
 		trial := *opts
 		trial.Refiner, o.editsChecked = o.quiet().newRefiner(opts.Select), true
-		if _, err = readThrough(ctx, a, trial); errors.Is(err, errkind.ErrDamaged) {
+		if _, err = readThrough(ctx, a, trial); errors.Is(err, diag.ErrDamaged) {
 			return nil // it is met in its turn
 		}
 	}
@@ -181,7 +181,7 @@ func explainSpoolForEdits(opts *stages.Options, err error) error {
 	if !errors.Is(err, input.ErrNoRoom) || !opts.Spool || opts.Refiner != nil && opts.Refiner.PicksDependents() {
 		return err
 	}
-	return errkind.Refusef("the options must be checked against all of the script before it runs, so nothing was changed: %w, or pass --no-precheck", err)
+	return diag.Refusef("the options must be checked against all of the script before it runs, so nothing was changed: %w, or pass --no-precheck", err)
 }
 
 func (o *Options) quiet() *Options {

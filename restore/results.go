@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/pgrush/pgrush/restore/internal/advice"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/engine"
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/journal"
@@ -92,7 +93,7 @@ func (plan *Plan) addAccount(account engine.Account) {
 	plan.EarlierRows += earlier.EarlierRows
 }
 
-func failureOf(entry EntryRef, f ledger.Failure) Failure {
+func failureOf(entry EntryRef, f diag.Failure) Failure {
 	return Failure{Entry: entry, SQLState: f.SQLState, Message: f.Message, Detail: f.Detail, Hint: f.Hint,
 		Context: f.Context, Line: f.Line, Command: f.Command, DataLost: f.DataLost, More: f.More}
 }

@@ -9,11 +9,9 @@ import (
 
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/connect"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/engine"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
 	"github.com/pgrush/pgrush/restore/internal/input"
-	"github.com/pgrush/pgrush/restore/internal/ledger"
-	"github.com/pgrush/pgrush/restore/internal/notify"
 	"github.com/pgrush/pgrush/restore/internal/recovery"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/session"
@@ -150,7 +148,7 @@ func (o *Options) newEngine(a *input.Archive) (e *engine.Engine, toUTF8 func(str
 // engineConfig is all that does not depend on the entries.
 func (o *Options) engineConfig(a *input.Archive, toUTF8 func(string) string) (engine.Config, error) {
 	if o.Statements.RestrictKey != "" {
-		return engine.Config{}, errkind.Refusef("a restrict key applies only to scripts")
+		return engine.Config{}, diag.Refusef("a restrict key applies only to scripts")
 	}
 	hooks, err := o.readHooks()
 	if err != nil {
@@ -182,8 +180,8 @@ func (o *Options) engineConfig(a *input.Archive, toUTF8 func(string) string) (en
 			return o.precheck(ctx, a, items, conversion, toUTF8)
 		},
 		CheckWrapper: func(ctx context.Context) error { return o.checkWrapper(ctx, a, a.Spool) },
-		Notify:       notify.Sink{Info: o.info, Warn: o.warn},
-		Fail: func(entry *archive.Entry, f ledger.Failure) {
+		Notify:       diag.Sink{Info: o.info, Warn: o.warn},
+		Fail: func(entry *archive.Entry, f diag.Failure) {
 			failure := failureOf(entryRef(entry, toUTF8), f)
 			o.emit(Event{Level: LevelError, Message: failure.Message, Failure: &failure})
 		},

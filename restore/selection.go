@@ -7,7 +7,7 @@ import (
 	"os"
 
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/selectfile"
@@ -91,7 +91,7 @@ const maxNameWarnings = 20
 // mistaken. If StrictNames fails, the selection comes with the error.
 func (o *Options) selectEntries(a *input.Archive) (*selection.Selection, *sqlgen.Generator, error) {
 	if o.Select.FromDatabase != "" {
-		return nil, nil, errkind.Refusef("an archive holds one database, so --from-database applies only to plain SQL; leave it out")
+		return nil, nil, diag.Refusef("an archive holds one database, so --from-database applies only to plain SQL; leave it out")
 	}
 	opts := o.selectOptions()
 	if opts.UseList {

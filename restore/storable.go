@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/pgrush/pgrush/restore/internal/cluster"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
@@ -22,7 +22,7 @@ func refuseUnstorable(results []verify.Result, toUTF8 func(string) string) error
 		if found.Line > 0 {
 			place = fmt.Sprint("line ", found.Line)
 		}
-		return errkind.Refusef("%s: %s, so the server would refuse it, and nothing was dropped: %s; --no-precheck goes on all the same", place, found.Cause, found.Cure)
+		return diag.Refusef("%s: %s, so the server would refuse it, and nothing was dropped: %s; --no-precheck goes on all the same", place, found.Cause, found.Cure)
 	}
 	return nil
 }

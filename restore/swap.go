@@ -6,8 +6,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
-	"github.com/pgrush/pgrush/restore/internal/notify"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/swap"
@@ -48,7 +47,7 @@ func (o *Options) withSwap(ctx context.Context, report *Report, work func() erro
 	return err
 }
 
-var errNothingToSwap = errkind.Refusef("nothing is selected, so --swap would replace the target with an empty database")
+var errNothingToSwap = diag.Refusef("nothing is selected, so --swap would replace the target with an empty database")
 
 // rehearseSwap makes a dry run check what a swap needs. Its connections stay in the target, unless there is a ledger to read.
 func (o *Options) rehearseSwap(ctx context.Context) (done func()) {
@@ -81,7 +80,7 @@ func (s *swapping) open(dial session.Dial) (*swap.Swap, error) {
 	o := s.options
 	sw, err := swap.Open(s.ctx, swap.Config{
 		Dial: dial, Role: o.Statements.Role, Resume: o.Load.Resume, DropPrevious: o.Load.DropPrevious,
-		Request: o.swapRequest(), Notify: notify.Sink{Info: o.info, Warn: o.warn},
+		Request: o.swapRequest(), Notify: diag.Sink{Info: o.info, Warn: o.warn},
 	})
 	if err != nil {
 		return nil, err

@@ -6,7 +6,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 )
 
 // Limits on a table of contents, set above anything that a server can dump.
@@ -64,7 +64,7 @@ func (e *TOCError) Error() string {
 
 // Is reports a cut archive as restore.ErrDamaged. For other damage, Err does.
 func (e *TOCError) Is(target error) bool {
-	return target == errkind.ErrDamaged && errors.Is(e.Err, io.ErrUnexpectedEOF)
+	return target == diag.ErrDamaged && errors.Is(e.Err, io.ErrUnexpectedEOF)
 }
 
 func (e *TOCError) Unwrap() error { return e.Err }

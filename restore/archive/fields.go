@@ -9,7 +9,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 )
 
 const (
@@ -66,7 +66,7 @@ func (f *fieldReader) fail(cause error) {
 }
 
 // failf reports bytes that no archive could hold.
-func (f *fieldReader) failf(format string, args ...any) { f.fail(errkind.Damagef(format, args...)) }
+func (f *fieldReader) failf(format string, args ...any) { f.fail(diag.Damagef(format, args...)) }
 
 // more makes sure that the window holds an unread byte.
 func (f *fieldReader) more() bool {

@@ -8,7 +8,7 @@ import (
 	"io"
 
 	"github.com/pgrush/pgrush/restore/internal/copytext"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/stream"
 )
 
@@ -77,7 +77,7 @@ func (r *Reader) Next() (*Entry, error) {
 	}
 	r.entry = r.unseen[block.DumpID]
 	if r.entry == nil {
-		return nil, r.fail(errkind.Damagef("found an unexpected block, of entry %d", block.DumpID))
+		return nil, r.fail(diag.Damagef("found an unexpected block, of entry %d", block.DumpID))
 	}
 	delete(r.unseen, block.DumpID)
 	r.block = block

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/finding"
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/kind"
@@ -40,23 +41,23 @@ var (
 	key        = entry(11, kind.FKConstraint, "t k", "ALTER TABLE ONLY public.t\n    ADD CONSTRAINT k FOREIGN KEY (a, \"B\") REFERENCES public.t(c, d);\n")
 )
 
-func failing(step ledger.Kind, it *selection.Item, undefined bool, failures ...ledger.Failure) journal.Outcome {
+func failing(step ledger.Kind, it *selection.Item, undefined bool, failures ...diag.Failure) journal.Outcome {
 	return journal.Outcome{Key: ledger.Key{Kind: step, DumpID: it.DumpID}, Item: it, Undefined: undefined, Failures: failures}
 }
 
 func creating(it *selection.Item, state, message string) journal.Outcome {
-	return failing(ledger.Defined, it, true, ledger.Failure{SQLState: state, Message: message})
+	return failing(ledger.Defined, it, true, diag.Failure{SQLState: state, Message: message})
 }
 
 func owning(state, message string) journal.Outcome {
-	return failing(ledger.Defined, table, false, ledger.Failure{SQLState: state, Message: message})
+	return failing(ledger.Defined, table, false, diag.Failure{SQLState: state, Message: message})
 }
 
 func dropping(it *selection.Item, state string) journal.Outcome {
-	return failing(ledger.Dropped, it, false, ledger.Failure{SQLState: state})
+	return failing(ledger.Dropped, it, false, diag.Failure{SQLState: state})
 }
 
-func loading(f ledger.Failure) journal.Outcome {
+func loading(f diag.Failure) journal.Outcome {
 	f.DataLost = true
 	return failing(ledger.Loaded, data, false, f)
 }
@@ -72,7 +73,7 @@ var samples = []struct {
 	{"database is in use", dropping(database, objectInUse), "such as postgres"},
 	{"role is missing", owning(undefinedObject, `role "app" does not exist`), "create it, or pass --no-owner"},
 	{"role is missing", creating(grant, undefinedObject, `role "app" does not exist`), "create it, or pass --no-privileges"},
-	{"tablespace is missing", failing(ledger.Defined, table, false, ledger.Failure{
+	{"tablespace is missing", failing(ledger.Defined, table, false, diag.Failure{
 		SQLState: invalidParameterValue, Message: `invalid value for parameter "default_tablespace": "ssd"`, Detail: `Tablespace "ssd" does not exist.`,
 	}), "--no-tablespaces"},
 	{"extension is not installed", creating(entry(20, kind.Extension, "vector", ""), featureNotSupported, ""), "extension vector is not available"},
@@ -83,7 +84,7 @@ var samples = []struct {
 		"CREATE AGGREGATE a(anycompatible) ( STYPE = anycompatiblearray, INITCOND = 'anyarray' )"},
 	{"needs what failed", creating(entry(20, kind.View, "v", "", 5), undefinedObject, ""), "TYPE public.broken could not be created"},
 	{"needs what failed", creating(table, undefinedObject, `type "public.broken[]" does not exist`), "TYPE public.broken could not be created"},
-	{"function needs a search_path", loading(ledger.Failure{
+	{"function needs a search_path", loading(diag.Failure{
 		SQLState: undefinedTable, Message: `relation "t" does not exist`, Context: "PL/pgSQL function public.f(integer) line 1 at RETURN\nCOPY t, line 1",
 	}), "ALTER FUNCTION public.f(integer) SET search_path = public"},
 	{"schema is missing", creating(table, invalidSchemaName, `schema "My App" does not exist`), `CREATE SCHEMA "My App"`},
@@ -93,19 +94,19 @@ var samples = []struct {
 	{"was not dropped", creating(function, duplicateFunction, ""), "could not be dropped"},
 	{"database exists", creating(database, duplicateDatabase, ""), "--clean"},
 	{"object exists", creating(table, duplicateTable, ""), "--no-data-for-failed-tables"},
-	{"triggers need a superuser", failing(ledger.Loaded, data, false, ledger.Failure{SQLState: insufficientPrivilege, Message: `permission denied: "RI_1" is a system trigger`}), "superuser"},
-	{"row security applies", loading(ledger.Failure{SQLState: insufficientPrivilege, Message: `query would be affected by row-level security policy for table "t"`}), "BYPASSRLS"},
+	{"triggers need a superuser", failing(ledger.Loaded, data, false, diag.Failure{SQLState: insufficientPrivilege, Message: `permission denied: "RI_1" is a system trigger`}), "superuser"},
+	{"row security applies", loading(diag.Failure{SQLState: insufficientPrivilege, Message: `query would be affected by row-level security policy for table "t"`}), "BYPASSRLS"},
 	{"schema is closed", creating(table, insufficientPrivilege, "permission denied for schema public"), "GRANT USAGE, CREATE ON SCHEMA public"},
 	{"permission is denied", creating(comment, insufficientPrivilege, "must be owner of extension pg_trgm"), "--no-comments"},
 	{"permission is denied", owning(insufficientPrivilege, `must be able to SET ROLE "app"`), "--no-owner"},
-	{"load meets a duplicate", loading(ledger.Failure{SQLState: uniqueViolation}), "--on-conflict-do-nothing"},
-	{"load breaks a foreign key", loading(ledger.Failure{SQLState: foreignKeyViolation}), "referenced rows"},
-	{"index meets duplicates", failing(ledger.Defined, index, true, ledger.Failure{SQLState: uniqueViolation, Detail: "Key (lower(a))=(x) is duplicated."}),
+	{"load meets a duplicate", loading(diag.Failure{SQLState: uniqueViolation}), "--on-conflict-do-nothing"},
+	{"load breaks a foreign key", loading(diag.Failure{SQLState: foreignKeyViolation}), "referenced rows"},
+	{"index meets duplicates", failing(ledger.Defined, index, true, diag.Failure{SQLState: uniqueViolation, Detail: "Key (lower(a))=(x) is duplicated."}),
 		"SELECT lower(a), count(*) FROM public.t WHERE (lower(a)) IS NOT NULL AND (b > 0) GROUP BY lower(a) HAVING count(*) > 1"},
 	{"foreign key meets orphans", creating(key, foreignKeyViolation, ""), `WHERE (p.c, p.d) = (c.a, c."B"))`},
 	{"/dev/shm is full", creating(index, diskFull, `could not resize shared memory segment "/PostgreSQL.1" to 265 bytes: No space left on device`), "--shm-size"},
-	{"disk is full", loading(ledger.Failure{SQLState: diskFull}), "free some space"},
-	{"lock table is full", failing(ledger.Defined, table, true, ledger.Failure{SQLState: outOfMemory, Hint: `You might need to increase "max_locks_per_transaction".`}), "raise max_locks"},
+	{"disk is full", loading(diag.Failure{SQLState: diskFull}), "free some space"},
+	{"lock table is full", failing(ledger.Defined, table, true, diag.Failure{SQLState: outOfMemory, Hint: `You might need to increase "max_locks_per_transaction".`}), "raise max_locks"},
 	{"memory is short", creating(index, outOfMemory, "out of memory"), "maintenance_work_mem"},
 }
 
@@ -211,23 +212,23 @@ func TestAnUnknownErrorGetsNoCure(t *testing.T) {
 }
 
 func TestClassesNeedNoStatement(t *testing.T) {
-	denied := ledger.Failure{SQLState: insufficientPrivilege}
+	denied := diag.Failure{SQLState: insufficientPrivilege}
 	written := entry(20, kind.Unknown, "", "")
 	written.Text = &psql.Text{Statements: []psql.Statement{
 		{Line: 1, SQL: "CREATE TABLE t ();"}, {Line: 2, SQL: "alter table t owner to a;"}, {Line: 3, SQL: "REVOKE ALL ON t FROM a;"},
 		{Line: 4, SQL: "COMMENT ON TABLE t IS 'OWNER TO';"}, {Line: 5, SQL: "ALTER TABLE t ENABLE ROW LEVEL SECURITY;"}, {Line: 6, SQL: "UPDATE t SET a = 1;"},
 	}}
-	var byLine []ledger.Failure
+	var byLine []diag.Failure
 	for _, s := range written.Text.Statements {
-		byLine = append(byLine, ledger.Failure{Line: s.Line})
+		byLine = append(byLine, diag.Failure{Line: s.Line})
 	}
 	for want, steps := range map[string][]journal.Outcome{
 		"data":          {loading(denied), creating(entry(20, kind.SequenceSet, "s", ""), "", ""), creating(entry(20, kind.MaterializedViewData, "m", ""), "", "")},
-		"schema":        {creating(table, "", ""), creating(index, "", ""), dropping(policy, ""), {Failures: []ledger.Failure{denied}}},
+		"schema":        {creating(table, "", ""), creating(index, "", ""), dropping(policy, ""), {Failures: []diag.Failure{denied}}},
 		"access":        {owning("", ""), creating(grant, "", ""), creating(policy, "", ""), creating(entry(20, kind.RowSecurity, "t", ""), "", "")},
 		"comment":       {creating(comment, "", "")},
 		"schema access": {failing(ledger.Defined, table, true, denied, denied)},
-		"data access":   {failing(ledger.Defined, entry(20, kind.BlobMetadata, "1", ""), true, ledger.Failure{SQLState: uniqueViolation}, denied)},
+		"data access":   {failing(ledger.Defined, entry(20, kind.BlobMetadata, "1", ""), true, diag.Failure{SQLState: uniqueViolation}, denied)},
 
 		"schema access access comment access data": {failing(ledger.Defined, written, true, byLine...)},
 	} {

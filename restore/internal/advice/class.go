@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/finding"
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/kind"
@@ -47,14 +48,14 @@ func actionOf(step *journal.Outcome, index int) Action {
 		return Create
 	}
 	// An entry's statements are its settings, its own SQL, and its change of owner.
-	first := slices.IndexFunc(step.Failures, func(f ledger.Failure) bool { return !isSetting(f) })
+	first := slices.IndexFunc(step.Failures, func(f diag.Failure) bool { return !isSetting(f) })
 	if step.Undefined && index == first {
 		return Create
 	}
 	return Own
 }
 
-func isSetting(f ledger.Failure) bool {
+func isSetting(f diag.Failure) bool {
 	return f.SQLState == invalidParameterValue &&
 		(strings.Contains(f.Message, "default_tablespace") || strings.Contains(f.Message, "default_table_access_method"))
 }

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/kind"
-	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 )
 
@@ -43,7 +43,7 @@ const (
 // enough, rules read the English message; in another language they do not fit,
 // and the message stands as the cause.
 type failure struct {
-	ledger.Failure
+	diag.Failure
 	item   *selection.Item
 	action Action
 	kind   kind.Kind // the item's, unless a statement of plain SQL tells better
@@ -65,7 +65,7 @@ func (f *failure) lacksObject() bool {
 	return f.is(undefinedTable, undefinedObject, undefinedFunction, undefinedColumn, invalidSchemaName, invalidCatalogName)
 }
 
-func isDuplicateObject(f ledger.Failure) bool {
+func isDuplicateObject(f diag.Failure) bool {
 	states := []string{duplicateDatabase, duplicateSchema, duplicateTable, duplicateObject, duplicateFunction, duplicateColumn}
 	return slices.Contains(states, f.SQLState) || f.SQLState == invalidDefinition && strings.HasPrefix(f.Message, "multiple primary keys")
 }

@@ -3,8 +3,8 @@ package advice
 import (
 	"slices"
 
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/kind"
-	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
@@ -13,7 +13,7 @@ import (
 // In plain SQL an entry may hold any statements, so those are judged by their text.
 
 // writtenStatement returns the statement of plain SQL that failed, or "" if the failure lies in the entry's data.
-func writtenStatement(it *selection.Item, f ledger.Failure) string {
+func writtenStatement(it *selection.Item, f diag.Failure) string {
 	if f.Command != "" {
 		return f.Command
 	}

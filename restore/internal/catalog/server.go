@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 )
 
 // Server is what a connection finds before anything is set.
@@ -21,7 +21,7 @@ type Server struct {
 func ReadServer(q Querier) (*Server, error) {
 	rows, err := q.Query(`SELECT name, setting, source FROM pg_catalog.pg_settings`)
 	sourcesKnown := err == nil
-	if err != nil && !errors.Is(err, errkind.ErrConnectionLost) {
+	if err != nil && !errors.Is(err, diag.ErrConnectionLost) {
 		rows, err = q.Query("SHOW ALL")
 	}
 	if err != nil {

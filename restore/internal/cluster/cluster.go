@@ -18,10 +18,9 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/engine"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
 	"github.com/pgrush/pgrush/restore/internal/journal"
-	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/recovery"
 	"github.com/pgrush/pgrush/restore/internal/selection"
@@ -94,7 +93,7 @@ func (r *Restore) Run(ctx context.Context) error {
 // checkHooksRan is for a script that made no run, and so had no place for them.
 func (r *Restore) checkHooksRan() error {
 	if hooks := r.cfg.Engine.Hooks; len(hooks) > 0 && len(r.visited) == 0 {
-		return errkind.Refusef("nothing is selected from the script, so %s did not run", hooks[0])
+		return diag.Refusef("nothing is selected from the script, so %s did not run", hooks[0])
 	}
 	return nil
 }
@@ -226,9 +225,9 @@ func (r *Restore) skip(c *stages.Connection, refusal *pgconn.PgError) error {
 // leaveOut reports one of pg_dumpall's databases as lost.
 func (r *Restore) leaveOut(c *stages.Connection, message, reason string) error {
 	r.missing = append(r.missing, c.Database)
-	failure := ledger.Failure{Message: message + ", so none of its entries is restored: " + reason, Line: c.Line, DataLost: true}
+	failure := diag.Failure{Message: message + ", so none of its entries is restored: " + reason, Line: c.Line, DataLost: true}
 	r.cfg.Engine.Fail(nil, failure)
-	r.cfg.Done(engine.Account{Results: journal.Results{Failed: []journal.Outcome{{Failures: []ledger.Failure{failure}}}}})
+	r.cfg.Done(engine.Account{Results: journal.Results{Failed: []journal.Outcome{{Failures: []diag.Failure{failure}}}}})
 	if r.stopOnError || r.cfg.Engine.ExitOnError {
 		return &journal.StopError{Message: failure.Message}
 	}

@@ -9,12 +9,11 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/engine"
 	"github.com/pgrush/pgrush/restore/internal/fakeserver"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/input/inputtest"
-	"github.com/pgrush/pgrush/restore/internal/ledger"
-	"github.com/pgrush/pgrush/restore/internal/notify"
 	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/stages"
 )
@@ -33,13 +32,13 @@ func (d databases) dial(ctx context.Context, name string) (session.Conn, error) 
 func (d databases) restore(t *testing.T, script string) (said []string, err error) {
 	a := inputtest.Must(input.Open(t.Context(), input.Config{Reader: strings.NewReader(script)}))(t)
 	defer func() { _ = a.Close() }()
-	quiet := notify.Sink{Info: func(string) {}, Warn: func(string, string) {}}
+	quiet := diag.Sink{Info: func(string) {}, Warn: func(string, string) {}}
 	work := inputtest.Must(stages.New(t.Context(), a.Script(), stages.Options{Warn: quiet.Warn}))(t)
 	err = New(Config{
 		Script: work,
 		Engine: engine.Config{
 			Archive: a, Notify: quiet, Echo: func(text string) { said = append(said, text) },
-			Fail: func(_ *archive.Entry, f ledger.Failure) { said = append(said, f.Message) },
+			Fail: func(_ *archive.Entry, f diag.Failure) { said = append(said, f.Message) },
 		},
 		Target: &Target{Dial: d.dial, Notify: quiet, facts: &Facts{Database: "postgres", BootstrapRole: "admin"}},
 

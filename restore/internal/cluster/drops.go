@@ -3,7 +3,7 @@ package cluster
 import (
 	"fmt"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/stages"
@@ -34,7 +34,7 @@ func (r *Restore) noteKeptDatabases(c *stages.Connection, results journal.Result
 func (r *Restore) avoidKept(c *stages.Connection, reason string) error {
 	message := fmt.Sprintf(`database "%s" could not be dropped`, c.Generator.Encoding().ToUTF8(c.Database))
 	if !r.cfg.Script.IsCluster() {
-		return errkind.Refusef("line %d: %s, so nothing was restored into it: %s", c.Line, message, reason)
+		return diag.Refusef("line %d: %s, so nothing was restored into it: %s", c.Line, message, reason)
 	}
 	return r.leaveOut(c, message, reason)
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/pgrush/pgrush/restore/internal/depend"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/engine"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
 	"github.com/pgrush/pgrush/restore/internal/stages"
 )
 
@@ -84,6 +84,6 @@ func (r *Restore) checkLobby(ctx context.Context, recreations []*depend.Recreati
 	if _, found, err := r.findLobby(ctx, facts.Database, "template1"); err != nil || found {
 		return err
 	}
-	return errkind.Refusef(`the script drops database "%s", and database "postgres" cannot be connected to in its place; nothing was dropped: `+
+	return diag.Refusef(`the script drops database "%s", and database "postgres" cannot be connected to in its place; nothing was dropped: `+
 		"create that, or name a database with -d that the script leaves alone", facts.Database)
 }

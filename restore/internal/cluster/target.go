@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
-	"github.com/pgrush/pgrush/restore/internal/notify"
 	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/session"
@@ -17,7 +17,7 @@ import (
 // keep the script from dropping a database.
 type Target struct {
 	Dial   session.Dial
-	Notify notify.Sink
+	Notify diag.Sink
 
 	facts *Facts
 }

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"io"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 )
 
@@ -12,7 +12,7 @@ import (
 type cutError string
 
 func (e cutError) Error() string      { return string(e) }
-func (cutError) Is(target error) bool { return target == errkind.ErrDamaged }
+func (cutError) Is(target error) bool { return target == diag.ErrDamaged }
 func (cutError) Unwrap() error        { return io.ErrUnexpectedEOF }
 
 // Ending remembers how a table's data ends. Nothing else shows that data

@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"github.com/pgrush/pgrush/restore/internal/catalog"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/kind"
-	"github.com/pgrush/pgrush/restore/internal/notify"
 	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
 )
@@ -20,7 +20,7 @@ type Definer struct {
 	Journal     *journal.Journal
 	Policy      graph.Policy
 	Tablespaces Tablespaces
-	Notify      notify.Sink
+	Notify      diag.Sink
 }
 
 // Task generates a step's statements for a runner. A fault in the archive

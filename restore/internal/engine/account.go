@@ -5,13 +5,12 @@ import (
 	"maps"
 	"time"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/finding"
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/kind"
-	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
@@ -46,7 +45,7 @@ func (e *Engine) Account() Account {
 // it. The worker that met it first may have been after a later entry of a pipe.
 func (e *Engine) blameDamage(err error) error {
 	damage, named := errors.AsType[*input.DataError](err)
-	if !named || !errors.Is(err, errkind.ErrDamaged) {
+	if !named || !errors.Is(err, diag.ErrDamaged) {
 		return err
 	}
 	it := e.cfg.Selection.ByID(damage.Entry.DumpID)
@@ -58,7 +57,7 @@ func (e *Engine) blameDamage(err error) error {
 		outcome = journal.Outcome{Key: journal.KeyOf(graph.IDOf(graph.Load, it)), Item: it, Method: plainMethod(it), Start: time.Now()}
 	}
 	// The run ends whether or not it exits on errors.
-	_ = e.journal.Fail(&outcome, ledger.Failure{Message: e.cfg.Generator.Encoding().ToUTF8(damage.Error()), DataLost: true})
+	_ = e.journal.Fail(&outcome, diag.Failure{Message: e.cfg.Generator.Encoding().ToUTF8(damage.Error()), DataLost: true})
 	e.journal.Add(outcome)
 	return damage
 }

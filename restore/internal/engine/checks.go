@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/catalog"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/downgrade"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/kind"
@@ -102,7 +102,7 @@ func (e *Engine) preflightInput(server *catalog.Server, items []*selection.Item)
 func (e *Engine) refuseKeptDatabase(drops []*selection.Item) error {
 	for _, it := range drops {
 		if failure, failed := e.journal.DropFailure(it.DumpID); failed && it.Kind == kind.Database {
-			return errkind.Refusef("database %s could not be dropped, so nothing was restored: %s", e.cfg.Generator.Describe(it), failure.Message)
+			return diag.Refusef("database %s could not be dropped, so nothing was restored: %s", e.cfg.Generator.Describe(it), failure.Message)
 		}
 	}
 	return nil

@@ -20,15 +20,13 @@ import (
 
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/catalog"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/feed"
 	"github.com/pgrush/pgrush/restore/internal/finding"
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/hook"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/journal"
-	"github.com/pgrush/pgrush/restore/internal/ledger"
-	"github.com/pgrush/pgrush/restore/internal/notify"
 	"github.com/pgrush/pgrush/restore/internal/progress"
 	"github.com/pgrush/pgrush/restore/internal/recovery"
 	"github.com/pgrush/pgrush/restore/internal/selection"
@@ -84,8 +82,8 @@ type Config struct {
 	ReadAhead func(context.Context, *input.Archive, []*archive.Entry, func(dumpID int, data *input.Data) error) error
 	// CheckWrapper reads the rest of a compressed input ahead, for the sake of its checksum.
 	CheckWrapper func(context.Context) error
-	Notify       notify.Sink
-	Fail         func(*archive.Entry, ledger.Failure)
+	Notify       diag.Sink
+	Fail         func(*archive.Entry, diag.Failure)
 	// Amendment may be nil.
 	Amendment Amendment
 	// OnStage, if set, is given each stage as it ends.
@@ -229,7 +227,7 @@ func (e *Engine) Run(ctx context.Context) error {
 			retries = 0
 		}
 		if retries == len(retryDelays) {
-			return errkind.ConnectionLost(fmt.Errorf("%w; gave up after %d tries", err, retries+1))
+			return diag.ConnectionLost(fmt.Errorf("%w; gave up after %d tries", err, retries+1))
 		}
 		e.cfg.Notify.Warn(e.cfg.Generator.Encoding().ToUTF8(err.Error()), "reconnecting, to continue from the ledger")
 		select {

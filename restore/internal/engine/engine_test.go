@@ -11,14 +11,12 @@ import (
 
 	"github.com/pgrush/pgrush/readahead"
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/fakeserver"
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/input/inputtest"
 	"github.com/pgrush/pgrush/restore/internal/kind"
-	"github.com/pgrush/pgrush/restore/internal/ledger"
-	"github.com/pgrush/pgrush/restore/internal/notify"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
@@ -34,9 +32,9 @@ func newEngine(t *testing.T, server *fakeserver.Server, fixture string, cfg Conf
 	cfg.Archive = inputtest.Open(t, input.Config{Path: inputtest.Fixture(fixture), IO: readahead.Config{Memory: 256 << 10}})
 	cfg.Selection = inputtest.Must(selection.Select(cfg.Archive.TOC, selection.Options{}))(t)
 	cfg.Generator = inputtest.Must(sqlgen.New(cfg.Archive.TOC, cfg.Selection, sqlgen.Options{}))(t)
-	cfg.Notify = notify.Sink{Info: func(string) {}, Warn: func(string, string) {}}
+	cfg.Notify = diag.Sink{Info: func(string) {}, Warn: func(string, string) {}}
 	cfg.ServerIsLocal = func() bool { return false }
-	cfg.Fail = func(*archive.Entry, ledger.Failure) {}
+	cfg.Fail = func(*archive.Entry, diag.Failure) {}
 	if cfg.Dial == nil {
 		cfg.Dial = server.Dial
 	}
@@ -107,7 +105,7 @@ func TestFailingEveryExchange(t *testing.T) {
 func restoreDespiteFault(t *testing.T, server *fakeserver.Server, fixture string, cfg Config) {
 	e := newEngine(t, server, fixture, cfg)
 	err := e.Run(t.Context())
-	if err != nil && (!server.Failed() || !errors.Is(err, errkind.ErrConnectionLost)) {
+	if err != nil && (!server.Failed() || !errors.Is(err, diag.ErrConnectionLost)) {
 		t.Fatalf("the error is not the fault: %v", err)
 	}
 	if err != nil && cfg.Resume {

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/pgrush/pgrush/restore/internal/catalog"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/hook"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
@@ -41,7 +42,7 @@ const trialPieceBytes = 1 << 20
 var errTrialFailed = errors.New("the condition failed")
 
 func (e *Engine) rowTrial(ctx context.Context, s *session.Session) preflight.RowTrial {
-	return func(items []*selection.Item, prepare func(*selection.Item) (sqltext.Name, error)) (it *selection.Item, failure *ledger.Failure, err error) {
+	return func(items []*selection.Item, prepare func(*selection.Item) (sqltext.Name, error)) (it *selection.Item, failure *diag.Failure, err error) {
 		trial, byID := sieve.Trial{Session: s, Dialect: e.cfg.Generator.Dialect(), Buffer: make([]byte, trialPieceBytes)}, selection.Of(items)
 		err = e.cfg.ReadAhead(ctx, e.cfg.Archive, selection.Streams(items), func(dumpID int, data *input.Data) error {
 			it = byID.ByID(dumpID)

@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/recovery"
@@ -38,7 +38,7 @@ WHERE datname = pg_catalog.current_database() AND subslotname IS NOT NULL AND su
 func refuseWithoutSettings(gen *sqlgen.Generator, command, sql string) error {
 	for _, made := range gen.Session() {
 		if setting := psql.ParseSetting(gen.Dialect(), made.SQL); setting != nil && setting.Affects(gen.Dialect(), sql) {
-			return errkind.Refusef("%s: %s", command, psql.LostByPooler(setting.Name))
+			return diag.Refusef("%s: %s", command, psql.LostByPooler(setting.Name))
 		}
 	}
 	return nil

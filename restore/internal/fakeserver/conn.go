@@ -10,7 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/wire"
 )
 
@@ -38,7 +38,7 @@ func (c *conn) Exchange(requests []wire.Request) ([]wire.Result, error) {
 		return nil, context.Cause(c.ctx)
 	}
 	if c.lost || c.crashesSeen != s.crashes {
-		return nil, errkind.ErrConnectionLost
+		return nil, diag.ErrConnectionLost
 	}
 	s.exchanges++
 	c.lost = s.exchanges == s.FailAt
@@ -57,7 +57,7 @@ func (c *conn) Exchange(requests []wire.Request) ([]wire.Result, error) {
 	if s.Fault == Crash {
 		s.committed, s.crashes = s.committed[:s.durable], s.crashes+1
 	}
-	return nil, errkind.ErrConnectionLost
+	return nil, diag.ErrConnectionLost
 }
 
 func (c *conn) execute(request wire.Request) wire.Result {

@@ -6,12 +6,11 @@ import (
 	"testing"
 
 	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/input/inputtest"
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/kind"
-	"github.com/pgrush/pgrush/restore/internal/ledger"
-	"github.com/pgrush/pgrush/restore/internal/notify"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
@@ -34,7 +33,7 @@ type Restore struct {
 	Generator *sqlgen.Generator
 	Journal   *journal.Journal
 	Opener    *session.Opener
-	Notify    notify.Sink
+	Notify    diag.Sink
 
 	mu       sync.Mutex
 	Warnings []string
@@ -46,8 +45,8 @@ func (s *Server) NewRestore(tb testing.TB, fixture string, options sqlgen.Option
 	r := &Restore{Archive: inputtest.Open(tb, input.Config{Path: inputtest.Fixture(fixture)})}
 	r.Selection = inputtest.Must(selection.Select(r.Archive.TOC, selection.Options{}))(tb)
 	r.Generator = inputtest.Must(sqlgen.New(r.Archive.TOC, r.Selection, options))(tb)
-	r.Journal = journal.New(journal.Config{Report: func(*archive.Entry, ledger.Failure) {}})
-	r.Notify = notify.Sink{Info: func(string) {}, Warn: func(message, _ string) {
+	r.Journal = journal.New(journal.Config{Report: func(*archive.Entry, diag.Failure) {}})
+	r.Notify = diag.Sink{Info: func(string) {}, Warn: func(message, _ string) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.Warnings = append(r.Warnings, message)

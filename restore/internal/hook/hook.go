@@ -16,7 +16,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
@@ -55,9 +55,9 @@ func Read(point ledger.Kind, path string) (*File, error) {
 	}
 	// A faulty file must not pass for a damaged archive.
 	if fault, ok := errors.AsType[*psql.LineError](err); ok && fault.CutAt != "" {
-		return nil, errkind.Refusef("%s: line %d: the file ends %s", f, fault.Line, fault.CutAt)
+		return nil, diag.Refusef("%s: line %d: the file ends %s", f, fault.Line, fault.CutAt)
 	}
-	return nil, errkind.Refusef("%s: %s", f, err.Error())
+	return nil, diag.Refusef("%s: %s", f, err.Error())
 }
 
 // String names the file as the command line does.
@@ -68,7 +68,7 @@ func (f *File) RefuseOwnCommits() error {
 	if f.ownCommits == 0 {
 		return nil
 	}
-	return errkind.Refusef("%s: line %d cannot be part of the transaction of -1 (--single-transaction); remove it, or leave out -1", f, f.ownCommits)
+	return diag.Refusef("%s: line %d cannot be part of the transaction of -1 (--single-transaction); remove it, or leave out -1", f, f.ownCommits)
 }
 
 func (f *File) read() error {

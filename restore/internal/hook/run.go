@@ -4,9 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
-	"github.com/pgrush/pgrush/restore/internal/notify"
 	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/wire"
@@ -34,7 +33,7 @@ type Config struct {
 	// Recorded says that there is a ledger.
 	Recorded bool
 	Echo     func(text string)
-	Notify   notify.Sink
+	Notify   diag.Sink
 }
 
 func (cfg Config) firstUserSQL() string {
@@ -50,7 +49,7 @@ func (f *File) RefusePooler(s *session.Session) error {
 	if !s.Pooled() {
 		return nil
 	}
-	return errkind.Refusef("%s needs a session of its own, which a transaction pooler does not give: %s", f, psql.AvoidPooler)
+	return diag.Refusef("%s needs a session of its own, which a transaction pooler does not give: %s", f, psql.AvoidPooler)
 }
 
 // IsRecorded reports whether the session's ledger says that the file has run, and all that belongs to it.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/input/container"
 	"github.com/pgrush/pgrush/restore/internal/input/forward"
 )
@@ -25,7 +25,7 @@ func (d *Data) failure(err error) error {
 		err = fmt.Errorf("%w: %s", io.ErrUnexpectedEOF, err.Error())
 	}
 	if errors.Is(err, io.ErrUnexpectedEOF) {
-		err = errkind.Damaged(err)
+		err = diag.Damaged(err)
 	}
 	failure := &DataError{Entry: d.entry, Offset: -1, Err: err}
 	if d.parts != nil {
@@ -52,5 +52,5 @@ func (d *Data) Damage(index int, err error) error {
 	defer d.mu.Unlock()
 	last := d.last
 	offset := last.from + (last.to-last.from)*int64(index)/int64(max(len(last.data), 1))
-	return &DataError{Entry: d.entry, File: d.file, Offset: offset, Near: true, Err: errkind.Damaged(err)}
+	return &DataError{Entry: d.entry, File: d.file, Offset: offset, Near: true, Err: diag.Damaged(err)}
 }

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/input/inputtest"
 	"github.com/pgrush/pgrush/restore/internal/verify"
@@ -57,7 +57,7 @@ func TestSeededCutsAndChanges(t *testing.T) {
 			for range 25 {
 				size := random.IntN(len(whole))
 				for way, cfg := range inputtest.Ways(t, whole[:size]) {
-					if err := verifyAll(t, cfg); !errors.Is(err, errkind.ErrDamaged) {
+					if err := verifyAll(t, cfg); !errors.Is(err, diag.ErrDamaged) {
 						t.Errorf("%s: a cut at byte %d gave %v", way, size, err)
 					}
 				}
@@ -99,7 +99,7 @@ func TestCutsAndZerosNearTheEnd(t *testing.T) {
 				}
 				for kind, contents := range cases {
 					for way, cfg := range inputtest.Ways(t, contents) {
-						if err := verifyAll(t, cfg); !errors.Is(err, errkind.ErrDamaged) {
+						if err := verifyAll(t, cfg); !errors.Is(err, diag.ErrDamaged) {
 							t.Errorf("%s: a %s from byte %d of %d gave %v", way, kind, size, len(whole), err)
 						}
 					}
@@ -186,7 +186,7 @@ func TestCutOrMissingFiles(t *testing.T) {
 				stem, _, _ := strings.Cut(f.Name, ".")
 				err := verifyAll(t, input.Config{Path: directory})
 				inputtest.WantError(t, err, stem)
-				if errors.Is(err, errkind.ErrDamaged) {
+				if errors.Is(err, diag.ErrDamaged) {
 					t.Errorf("a missing file counts as damage: %v", err)
 				}
 			})
@@ -200,7 +200,7 @@ func TestCutTar(t *testing.T) {
 		end := bytes.Index(whole, []byte("3000000000 blob_")) - 512 // before the header of the list
 		for size := 0; size < end; size += 1280 {
 			for way, cfg := range inputtest.Ways(t, whole[:size]) {
-				if err := verifyAll(t, cfg); !errors.Is(err, errkind.ErrDamaged) {
+				if err := verifyAll(t, cfg); !errors.Is(err, diag.ErrDamaged) {
 					t.Errorf("%s as a %s: a cut at byte %d gave %v", name, way, size, err)
 				}
 			}

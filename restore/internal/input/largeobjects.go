@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/input/container"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 )
@@ -60,7 +60,7 @@ func (l *LargeObjects) NextObject() (oid uint32, err error) {
 		return l.part.OID, nil
 	}
 	if want := l.archive.objectCounts()[l.entry]; errors.Is(l.err, io.EOF) && l.count < want {
-		l.err = l.failure(errkind.Damagef("found only %d of the %d that the table of contents lists", l.count, want))
+		l.err = l.failure(diag.Damagef("found only %d of the %d that the table of contents lists", l.count, want))
 	}
 	if container.AtEnd(l.err) {
 		l.endHash()

@@ -15,7 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/input/inputtest"
 )
@@ -222,7 +222,7 @@ func TestEveryReadMayFail(t *testing.T) {
 					got, err := inputtest.ReadAll(t.Context(), input.Config{Location: faulty, IO: inputtest.Tight})
 					if err == nil {
 						inputtest.WantSource(t, got, err)
-					} else if !errors.Is(err, failure) || errors.Is(err, errkind.ErrDamaged) {
+					} else if !errors.Is(err, failure) || errors.Is(err, diag.ErrDamaged) {
 						t.Errorf("read %d failed (lasting: %t), and gave %v", nth, lasting, err)
 					}
 				}

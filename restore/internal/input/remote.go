@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/pgrush/pgrush/readahead"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/remote"
 	"github.com/pgrush/pgrush/uring"
 )
@@ -22,7 +22,7 @@ func remoteIO(cfg readahead.Config) (readahead.Config, error) {
 		cfg.Backend = uring.Pread // costs nothing while it is idle, unlike a ring
 		return cfg, nil
 	}
-	return cfg, errkind.Refusef("option %s applies only to local files; leave it out for a URL", flag)
+	return cfg, diag.Refusef("option %s applies only to local files; leave it out for a URL", flag)
 }
 
 // openURL opens the archive that Config.Path names on a server.

@@ -3,7 +3,7 @@ package input
 import (
 	"context"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 )
 
 // Reopen opens a Rereadable file once more, without repeating its messages. The name may
@@ -17,7 +17,7 @@ func (a *Archive) Reopen(ctx context.Context) (*Archive, error) {
 	}
 	if again.stamp != a.stamp {
 		_ = again.Close()
-		return nil, errkind.Refusef("the input was replaced between two readings of it; run again once it is complete, or restore from a name that does not change")
+		return nil, diag.Refusef("the input was replaced between two readings of it; run again once it is complete, or restore from a name that does not change")
 	}
 	again.onClose(func() error {
 		if damage := again.WrapperDamage(); damage != nil {

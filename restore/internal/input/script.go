@@ -5,7 +5,7 @@ import (
 
 	"github.com/pgrush/pgrush/readahead"
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/input/container"
 	"github.com/pgrush/pgrush/restore/internal/input/sqlscript"
 	"github.com/pgrush/pgrush/restore/internal/stream"
@@ -31,9 +31,9 @@ func (a *Archive) allowScript() error {
 	switch want := a.cfg.Format; {
 	case want == archive.Plain:
 	case a.cfg.ArchivesOnly:
-		return errkind.Refusef("input file appears to be a text format dump. Please use psql, or pass -Fp to restore it with this program")
+		return diag.Refusef("input file appears to be a text format dump. Please use psql, or pass -Fp to restore it with this program")
 	case want != 0:
-		return errkind.Refusef("the input is plain SQL, not a %s archive; leave out -F (--format), and the format is detected", want)
+		return diag.Refusef("the input is plain SQL, not a %s archive; leave out -F (--format), and the format is detected", want)
 	}
 	return nil
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/pgrush/pgrush/readahead"
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/input/forward"
 	"github.com/pgrush/pgrush/restore/internal/input/sqlscript"
 	"github.com/pgrush/pgrush/restore/internal/kind"
@@ -62,11 +62,11 @@ func (a *Archive) restateEncoding() error {
 		return err
 	}
 	if err := named.Encoding.CheckRestating(*stated); err != nil {
-		return errkind.Refused(err)
+		return diag.Refused(err)
 	}
 	isEncoding := func(e *archive.Entry) bool { return kind.Of(e.Desc) == kind.Encoding }
 	if !slices.ContainsFunc(a.Entries, isEncoding) {
-		return errkind.Refusef("the archive is too old to name an encoding, so --encoding cannot change it; write a script with -f, and restore that with --encoding")
+		return diag.Refusef("the archive is too old to name an encoding, so --encoding cannot change it; write a script with -f, and restore that with --encoding")
 	}
 	for _, e := range a.Entries {
 		if isEncoding(e) {

@@ -3,9 +3,9 @@ package journal
 import (
 	"slices"
 
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/kind"
-	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
@@ -15,19 +15,19 @@ import (
 var nothingToDrop = []string{"42P01", "3F000", "3D000"}
 
 // DropFailure returns why the server kept a table or a database that --clean was to drop.
-func (j *Journal) DropFailure(dumpID int) (ledger.Failure, bool) {
+func (j *Journal) DropFailure(dumpID int) (diag.Failure, bool) {
 	drop, _ := j.Find(KeyOf(graph.ID{Action: graph.Drop, DumpID: dumpID}))
 	return RefusalToDrop(drop.Failures)
 }
 
 // RefusalToDrop returns the first failure of a drop that leaves its object there.
-func RefusalToDrop(failures []ledger.Failure) (ledger.Failure, bool) {
+func RefusalToDrop(failures []diag.Failure) (diag.Failure, bool) {
 	for _, f := range failures {
 		if !slices.Contains(nothingToDrop, f.SQLState) {
 			return f, true
 		}
 	}
-	return ledger.Failure{}, false
+	return diag.Failure{}, false
 }
 
 // OldTableStayed reports whether a data entry's rows would go into a table that --clean failed to drop.
@@ -68,8 +68,8 @@ func (j *Journal) noteScriptDrop(o *Outcome) {
 }
 
 // OldTableFailure reports the data of a table for which OldTableStayed holds.
-func OldTableFailure(table string) ledger.Failure {
-	return ledger.Failure{
+func OldTableFailure(table string) diag.Failure {
+	return diag.Failure{
 		Message:  "table " + table + " could not be dropped, so it keeps its old rows and its data was not loaded",
 		Hint:     "Remove what kept --clean from dropping it, and restore it again.",
 		DataLost: true,

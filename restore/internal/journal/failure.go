@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
 )
 
@@ -14,7 +15,7 @@ func (e *StopError) Error() string { return "stopped at the first error: " + e.M
 
 // Fail reports a failure of a step that is under way, and adds it to the step's
 // outcome. It returns a *StopError if the run must end there.
-func (j *Journal) Fail(o *Outcome, f ledger.Failure) error {
+func (j *Journal) Fail(o *Outcome, f diag.Failure) error {
 	if f.Line == 0 {
 		f.Line = lineOf(o.Item, f)
 	}
@@ -31,7 +32,7 @@ func (j *Journal) Fail(o *Outcome, f ledger.Failure) error {
 }
 
 // FailSession is Fail for an error that belongs to no entry.
-func (j *Journal) FailSession(f ledger.Failure) error {
+func (j *Journal) FailSession(f diag.Failure) error {
 	var o Outcome
 	err := j.Fail(&o, f)
 	j.Add(o)

@@ -3,8 +3,8 @@ package journal
 import (
 	"slices"
 
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/graph"
-	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 )
 
@@ -33,7 +33,7 @@ func (j *Journal) Gaps(items []*selection.Item, skipsFailedTables bool) []Gap {
 		}
 		o, complete := j.Lookup(graph.Load, it)
 		switch {
-		case slices.ContainsFunc(o.Failures, func(f ledger.Failure) bool { return f.DataLost }):
+		case slices.ContainsFunc(o.Failures, func(f diag.Failure) bool { return f.DataLost }):
 			gaps = append(gaps, Gap{it, Failed})
 		case !complete:
 			gaps = append(gaps, Gap{it, Unfinished})

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
@@ -62,7 +63,7 @@ type Outcome struct {
 	Unmatched, Conflicting int64
 	// Undefined says that the entry's own SQL failed, so its object is not this run's.
 	Undefined bool
-	Failures  []ledger.Failure
+	Failures  []diag.Failure
 	// Complete says that the step is committed, with or without failures.
 	Complete bool
 
@@ -112,7 +113,7 @@ func KeyOf(id graph.ID) ledger.Key {
 // Config says what becomes of failures.
 type Config struct {
 	// Report receives each failure as it happens. The entry is nil for the session's own.
-	Report      func(*archive.Entry, ledger.Failure)
+	Report      func(*archive.Entry, diag.Failure)
 	ExitOnError bool
 }
 

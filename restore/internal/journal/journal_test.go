@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
@@ -15,7 +16,7 @@ func table(id int, name string) *selection.Item {
 	return &selection.Item{Entry: &archive.Entry{DumpID: id, Tag: name}, Kind: kind.Table, Schema: true}
 }
 
-func defined(it *selection.Item, failures ...ledger.Failure) Outcome {
+func defined(it *selection.Item, failures ...diag.Failure) Outcome {
 	return Outcome{Key: KeyOf(graph.IDOf(graph.Define, it)), Item: it, Complete: true, Failures: failures, Undefined: len(failures) > 0}
 }
 
@@ -33,7 +34,7 @@ func TestKeysAreThoseOfTheLedgerFormat(t *testing.T) {
 func TestOnlyATableWhoseStatementSucceededIsOurs(t *testing.T) {
 	j, ours, theirs := New(Config{}), table(1, "ours"), table(2, "theirs")
 	j.Add(defined(ours))
-	j.Add(defined(theirs, ledger.Failure{SQLState: "42P07"}))
+	j.Add(defined(theirs, diag.Failure{SQLState: "42P07"}))
 	if created := j.Created(); len(created) != 1 || !created[graph.NameOf(ours)] {
 		t.Errorf("got %v", created)
 	}
@@ -41,7 +42,7 @@ func TestOnlyATableWhoseStatementSucceededIsOurs(t *testing.T) {
 
 func TestARollbackKeepsOnlyItsCause(t *testing.T) {
 	j, first, second := New(Config{}), table(1, "a"), table(2, "b")
-	sound, failed := defined(first), defined(second, ledger.Failure{})
+	sound, failed := defined(first), defined(second, diag.Failure{})
 	failed.Rows = 5
 	j.Add(sound)
 	j.Add(failed)
@@ -65,10 +66,10 @@ func TestUndoLastsUntilItsStepIsComplete(t *testing.T) {
 
 func TestEveryFailureIsReportedAndFewAreKept(t *testing.T) {
 	reported := 0
-	j := New(Config{ExitOnError: true, Report: func(*archive.Entry, ledger.Failure) { reported++ }})
+	j := New(Config{ExitOnError: true, Report: func(*archive.Entry, diag.Failure) { reported++ }})
 	var o Outcome
 	for range 250 {
-		if _, stops := errors.AsType[*StopError](j.Fail(&o, ledger.Failure{})); !stops {
+		if _, stops := errors.AsType[*StopError](j.Fail(&o, diag.Failure{})); !stops {
 			t.Fatal("the run goes on after a failure")
 		}
 	}

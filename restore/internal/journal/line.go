@@ -4,14 +4,14 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/copytext"
-	"github.com/pgrush/pgrush/restore/internal/ledger"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
 
 // lineOf places a failure in plain SQL that no statement has claimed: at its row, or else at its entry.
-func lineOf(it *selection.Item, f ledger.Failure) int64 {
+func lineOf(it *selection.Item, f diag.Failure) int64 {
 	if it == nil || it.Text == nil {
 		return 0
 	}
@@ -24,7 +24,7 @@ func lineOf(it *selection.Item, f ledger.Failure) int64 {
 }
 
 // RowOf returns the row at which a COPY failed, from 1, or 0 if the server names none.
-func RowOf(f ledger.Failure, dialect sqltext.Dialect, copyStmt string) int64 {
+func RowOf(f diag.Failure, dialect sqltext.Dialect, copyStmt string) int64 {
 	if !strings.Contains(f.Context, "COPY") {
 		return 0
 	}

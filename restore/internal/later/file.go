@@ -8,7 +8,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/graph"
 )
 
@@ -27,7 +27,7 @@ func checkFile(path string) error {
 		return checkCreation(path)
 	}
 	if err == nil && !info.Mode().IsRegular() {
-		return errkind.Refusef(`--validate-later needs a regular file, and "%s" is none`, path)
+		return diag.Refusef(`--validate-later needs a regular file, and "%s" is none`, path)
 	}
 	file, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
@@ -39,7 +39,7 @@ func checkFile(path string) error {
 		return unwritable(err)
 	}
 	if !strings.HasPrefix(heading, string(start)) {
-		return errkind.Refusef(`"%s" exists and was not written by --validate-later, so it is not replaced; name another file`, path)
+		return diag.Refusef(`"%s" exists and was not written by --validate-later, so it is not replaced; name another file`, path)
 	}
 	return nil
 }
@@ -56,7 +56,7 @@ func checkCreation(path string) error {
 }
 
 func unwritable(err error) error {
-	return errkind.Refusef("could not open the file of --validate-later: %w", err)
+	return diag.Refusef("could not open the file of --validate-later: %w", err)
 }
 
 // settings makes psql's session like the restore's, whatever the database and the role have set.

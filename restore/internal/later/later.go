@@ -18,9 +18,9 @@ import (
 
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/catalog"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/kind"
-	"github.com/pgrush/pgrush/restore/internal/notify"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
@@ -38,7 +38,7 @@ type key struct {
 // Keys is an engine.Amendment for one run, in one database.
 type Keys struct {
 	path   string
-	notify notify.Sink
+	notify diag.Sink
 
 	gen      *sqlgen.Generator
 	settings string
@@ -49,7 +49,7 @@ type Keys struct {
 }
 
 // New checks that the file can be written, and leaves it as it is.
-func New(path string, sink notify.Sink) (*Keys, error) {
+func New(path string, sink diag.Sink) (*Keys, error) {
 	return &Keys{path: path, notify: sink, warned: map[string]bool{}}, checkFile(path)
 }
 

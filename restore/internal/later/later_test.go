@@ -7,8 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
-	"github.com/pgrush/pgrush/restore/internal/notify"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 )
 
 func TestOnlyOurOwnFileIsReplaced(t *testing.T) {
@@ -24,7 +23,7 @@ func TestOnlyOurOwnFileIsReplaced(t *testing.T) {
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := New(path, notify.Sink{}); (err == nil) != replaceable {
+		if _, err := New(path, diag.Sink{}); (err == nil) != replaceable {
 			t.Errorf("%q: got %v", content, err)
 		}
 		if after, _ := os.ReadFile(path); string(after) != content {
@@ -36,19 +35,19 @@ func TestOnlyOurOwnFileIsReplaced(t *testing.T) {
 func TestABadNameIsRefusedAndAGoodOneIsNotCreatedYet(t *testing.T) {
 	dir := t.TempDir()
 	for _, path := range []string{dir, os.DevNull, filepath.Join(dir, "absent", "file")} {
-		if _, err := New(path, notify.Sink{}); !errors.Is(err, errkind.ErrRefused) {
+		if _, err := New(path, diag.Sink{}); !errors.Is(err, diag.ErrRefused) {
 			t.Errorf("%s: got %v", path, err)
 		}
 	}
 	path := filepath.Join(dir, "file")
-	keys, err := New(path, notify.Sink{})
+	keys, err := New(path, diag.Sink{})
 	if _, statErr := os.Stat(path); err != nil || !errors.Is(statErr, fs.ErrNotExist) {
 		t.Fatalf("got %v, and for the file %v", err, statErr)
 	}
 	if err := keys.Write(); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := New(path, notify.Sink{}); err != nil {
+	if _, err := New(path, diag.Sink{}); err != nil {
 		t.Errorf("what Write left is refused: %v", err)
 	}
 }

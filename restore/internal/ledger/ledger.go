@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 )
 
@@ -53,28 +53,13 @@ type Conn interface {
 	Exec(sql string) error
 }
 
-// Failure is an error that a step met, in UTF-8.
-type Failure struct {
-	SQLState string `json:"sqlstate"`
-	Message  string `json:"message"`
-	Detail   string `json:"detail,omitempty"`
-	Hint     string `json:"hint,omitempty"`
-	Context  string `json:"context,omitempty"`
-	Line     int64  `json:"line,omitempty"` // in plain SQL
-	Command  string `json:"-"`              // may hold a password
-	// SourceFile is the part of the server that raised the error. Unlike the message, it is never translated.
-	SourceFile string `json:"-"`
-	DataLost   bool   `json:"data_lost,omitempty"`
-	More       int    `json:"more,omitempty"` // later failures of the step, which are only counted
-}
-
 // Record is a finished step.
 type Record struct {
 	Key  Key
 	Rows int64
 	// Undefined says that the entry's own SQL failed, so its object is not this run's.
 	Undefined bool
-	Failures  []Failure
+	Failures  []diag.Failure
 }
 
 // Identity tells one restore from another.
@@ -103,8 +88,8 @@ func Read(c Conn) (*Ledger, error) {
 		return nil, err
 	}
 	l, err := read(c)
-	if err != nil && !errors.Is(err, errkind.ErrConnectionLost) {
-		err = errkind.Refusef("could not read the ledger in schema %s: %w; to start over, %s", schema, err, StartOver)
+	if err != nil && !errors.Is(err, diag.ErrConnectionLost) {
+		err = diag.Refusef("could not read the ledger in schema %s: %w; to start over, %s", schema, err, StartOver)
 	}
 	return l, err
 }
@@ -183,8 +168,8 @@ func Create(c Conn, id Identity, done []Record, unlogged bool) error {
 		run := fmt.Sprintf(`INSERT INTO %s.run VALUES (%d, '%s', '%s');`, schema, format, id.Archive, id.Options)
 		err = c.Exec(around.withoutEventTriggers(create + run + InsertSQL(done) + around.revokeDefaults))
 	}
-	if err != nil && !errors.Is(err, errkind.ErrConnectionLost) {
-		err = errkind.Refusef("--resume could not create its ledger: %w; grant CREATE on the database, or run without --resume", err)
+	if err != nil && !errors.Is(err, diag.ErrConnectionLost) {
+		err = diag.Refusef("--resume could not create its ledger: %w; grant CREATE on the database, or run without --resume", err)
 	}
 	return err
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/sessiontest"
 	"github.com/pgrush/pgrush/restore/restoretest"
@@ -22,7 +22,7 @@ func TestALedgerFromCreationToRemoval(t *testing.T) {
 	}
 	dropped := ledger.Record{Key: ledger.Key{Kind: ledger.Dropped, DumpID: 1}}
 	failed := ledger.Record{Key: ledger.Key{Kind: ledger.Defined, DumpID: 1}, Rows: 3, Undefined: true,
-		Failures: []ledger.Failure{{SQLState: "42P07", Message: "it's \\ \"表\"", Command: "PASSWORD 'secret'"}}}
+		Failures: []diag.Failure{{SQLState: "42P07", Message: "it's \\ \"表\"", Command: "PASSWORD 'secret'"}}}
 	id := ledger.Identity{Archive: "a", Options: "o"}
 	restoretest.Require(t, ledger.Create(s, id, []ledger.Record{dropped}, false))
 	restoretest.Require(t, s.Exec(ledger.InsertSQL([]ledger.Record{failed})+ledger.DeleteSQL(dropped.Key)))
@@ -38,7 +38,7 @@ func TestALedgerFromCreationToRemoval(t *testing.T) {
 	}
 
 	restoretest.Require(t, s.Exec("UPDATE pgrush_ledger.run SET format = 99"))
-	if _, err := ledger.Read(s); !errors.Is(err, errkind.ErrRefused) {
+	if _, err := ledger.Read(s); !errors.Is(err, diag.ErrRefused) {
 		t.Errorf("a later format: got %v", err)
 	}
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 )
 
 // Two advisory locks tell a live run from the remains of a dead one. The run
@@ -48,7 +48,7 @@ func Lock(guard, leader Conn, former []uint32, waiting func()) error {
 	for _, pid := range former {
 		err := guard.Exec(fmt.Sprintf(`SELECT pg_catalog.pg_terminate_backend(pid) FROM pg_catalog.pg_locks
 WHERE locktype = 'advisory' AND classid = %s AND pid = %d`, lockClass, pid))
-		if errors.Is(err, errkind.ErrConnectionLost) {
+		if errors.Is(err, diag.ErrConnectionLost) {
 			return err
 		}
 	}
@@ -101,5 +101,5 @@ func busy(c Conn) error {
 	if err != nil {
 		return err
 	}
-	return errkind.Refusef("another pgrush is at work on this database; wait for it, or if its machine is gone, end server process %s with pg_terminate_backend", holder[0][0])
+	return diag.Refusef("another pgrush is at work on this database; wait for it, or if its machine is gone, end server process %s with pg_terminate_backend", holder[0][0])
 }

@@ -5,8 +5,8 @@ import (
 	"sync"
 
 	"github.com/pgrush/pgrush/restore/internal/copytext"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/graph"
-	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/wire"
 )
@@ -23,7 +23,7 @@ type rowSource struct {
 
 	mu          sync.Mutex
 	stored      int64 // rows
-	failure     *ledger.Failure
+	failure     *diag.Failure
 	failureLine int64
 	readErr     error
 }
@@ -114,7 +114,7 @@ func (src *rowSource) stop() {
 // fail keeps the failure on the earliest line, which is the one that a single
 // stream would have met: all pieces before a failed one were handed out, and
 // every stream finishes those that it has. Line 0 is unknown.
-func (src *rowSource) fail(failure *ledger.Failure, line int64) {
+func (src *rowSource) fail(failure *diag.Failure, line int64) {
 	src.stop()
 	if line == 0 {
 		line = math.MaxInt64

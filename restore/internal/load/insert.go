@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/kind"
@@ -44,7 +45,7 @@ type insertLoad struct {
 	done, toSkip int64
 	// These are of the statements that are done. One that stops the run is not.
 	digest   insertsDigest
-	failures []ledger.Failure
+	failures []diag.Failure
 }
 
 func (l *Loader) openInserts(ctx context.Context, t *session.Task, around surroundings) (opened, error) {

@@ -10,12 +10,12 @@ import (
 	"context"
 	"sync"
 
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/feed"
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
-	"github.com/pgrush/pgrush/restore/internal/notify"
 	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
@@ -42,7 +42,7 @@ type Config struct {
 	Journal    *journal.Journal
 	Policy     graph.Policy
 	PieceBytes int
-	Notify     notify.Sink
+	Notify     diag.Sink
 
 	SkipFailedTables bool
 	// AsReplica holds the tables whose triggers session_replication_role turns off.

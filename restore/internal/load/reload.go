@@ -1,8 +1,8 @@
 package load
 
 import (
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/graph"
-	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/session"
 )
 
@@ -20,7 +20,7 @@ func (l *Loader) arrangeReload(t *session.Task) (needless bool) {
 		return l.cfg.Journal.Done(graph.IDOf(graph.Load, step.Item))
 	}
 	if step.Load.HasReload {
-		t.Postpone = func(f ledger.Failure) bool {
+		t.Postpone = func(f diag.Failure) bool {
 			if !f.DataLost || f.SQLState != foreignKeyViolation && f.SQLState != checkViolation || l.mayHaveDrawn() {
 				return false
 			}

@@ -6,7 +6,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 )
 
 // DamageError reports that the blocks of an archive do not fit together.
@@ -30,8 +30,8 @@ func (e *DamageError) Error() string {
 	return fmt.Sprintf("the archive is %s at byte %d: %s; %s", state, e.Offset, e.Problem, advice)
 }
 
-// Is makes the error one of the kind errkind.ErrDamaged.
-func (e *DamageError) Is(target error) bool { return target == errkind.ErrDamaged }
+// Is makes the error one of the kind diag.ErrDamaged.
+func (e *DamageError) Is(target error) bool { return target == diag.ErrDamaged }
 
 func (e *DamageError) Unwrap() error {
 	if e.Cut {

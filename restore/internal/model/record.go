@@ -7,10 +7,9 @@ import (
 
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/connect"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/engine"
 	"github.com/pgrush/pgrush/restore/internal/input"
-	"github.com/pgrush/pgrush/restore/internal/ledger"
-	"github.com/pgrush/pgrush/restore/internal/notify"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
@@ -42,8 +41,8 @@ func Record(ctx context.Context, path, database string) (stages []engine.Trace, 
 	err = engine.New(engine.Config{
 		Archive: a, Selection: sel, Generator: gen, Dial: dialOnce(dialer), ServerIsLocal: dialer.Local,
 		Jobs: 2, Split: -1, ExitOnError: true,
-		Notify:  notify.Sink{Info: quiet, Warn: func(string, string) {}},
-		Fail:    func(*archive.Entry, ledger.Failure) {}, // the first one is Run's error
+		Notify:  diag.Sink{Info: quiet, Warn: func(string, string) {}},
+		Fail:    func(*archive.Entry, diag.Failure) {}, // the first one is Run's error
 		OnStage: func(t engine.Trace) { stages = append(stages, t) },
 	}).Run(ctx)
 	return stages, err

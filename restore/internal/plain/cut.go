@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
@@ -131,7 +131,7 @@ func (r *Reader) checkEnd() error {
 	case s.partTitle:
 		return psql.Cut(line, "here, inside pg_dump's opening comment")
 	case !s.hasStatement:
-		return errkind.Damagef("the script holds no SQL statement; check that pg_dump succeeded and that the file was copied whole")
+		return diag.Damagef("the script holds no SQL statement; check that pg_dump succeeded and that the file was copied whole")
 	}
 	return nil
 }

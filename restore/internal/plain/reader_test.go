@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/psql"
 )
 
@@ -171,7 +171,7 @@ func TestEveryCutIsFoundAndYieldsOnlyWholeData(t *testing.T) {
 		f := newForge(seed)
 		for length := len(opening); length < len(f.script)-len("\n--\n"); length++ {
 			got, _, err := readAll(f.script[:length], whole)
-			if !errors.Is(err, errkind.ErrDamaged) {
+			if !errors.Is(err, diag.ErrDamaged) {
 				t.Fatalf("seed %d, %d bytes: got %v", seed, length, err)
 			}
 			for i, one := range got {

@@ -19,10 +19,9 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/catalog"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/finding"
 	"github.com/pgrush/pgrush/restore/internal/kind"
-	"github.com/pgrush/pgrush/restore/internal/notify"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
@@ -37,7 +36,7 @@ type Input struct {
 	Items     []*selection.Item // wanted, in serial order
 	Generator *sqlgen.Generator
 	Server    *catalog.Server
-	Notify    notify.Sink
+	Notify    diag.Sink
 
 	// InTransaction says that the session is inside the transaction of -1 or --transaction-size.
 	InTransaction bool
@@ -156,7 +155,7 @@ func newChecker(q catalog.Querier, in Input, found *finding.Set) *checker {
 }
 
 // announce warns of the problems that let the run go on, and returns the first that does not.
-func announce(problems []finding.Problem, sink notify.Sink) (stop error) {
+func announce(problems []finding.Problem, sink diag.Sink) (stop error) {
 	total, seen := map[finding.Topic]int{}, map[finding.Topic]int{}
 	for _, p := range problems {
 		total[p.Topic]++
@@ -165,9 +164,9 @@ func announce(problems []finding.Problem, sink notify.Sink) (stop error) {
 		seen[p.Topic]++
 		switch {
 		case p.Stops && stop == nil && (p.Topic == finding.DoubledRows || p.Topic == finding.CannotPickRows):
-			stop = errkind.Refusef("%s; %s", p.Message, p.Cure)
+			stop = diag.Refusef("%s; %s", p.Message, p.Cure)
 		case p.Stops && stop == nil:
-			stop = errkind.Refusef("%s; nothing was dropped: %s", p.Message, p.Cure)
+			stop = diag.Refusef("%s; nothing was dropped: %s", p.Message, p.Cure)
 		case seen[p.Topic] <= maxWarnings:
 			sink.Warn(p.Message, p.Cure)
 		case seen[p.Topic] == maxWarnings+1:

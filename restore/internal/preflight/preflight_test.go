@@ -9,10 +9,9 @@ import (
 
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/catalog"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/finding"
 	"github.com/pgrush/pgrush/restore/internal/input/inputtest"
-	"github.com/pgrush/pgrush/restore/internal/notify"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
@@ -30,7 +29,7 @@ type scripted struct {
 func (s *scripted) QueryEach(queries ...string) ([]catalog.Answer, error) {
 	s.trips++
 	if s.trips == s.failAt {
-		return nil, errkind.ErrConnectionLost
+		return nil, diag.ErrConnectionLost
 	}
 	answers := make([]catalog.Answer, len(queries))
 	for i, sql := range queries {
@@ -77,7 +76,7 @@ func restoreOf(t *testing.T, extension string, tables int, options sqlgen.Option
 	sel := inputtest.Must(selection.Select(toc, selection.Options{}))(t)
 	return Input{
 		Selection: sel, Items: sel.Ordered(), Generator: inputtest.Must(sqlgen.New(toc, sel, options))(t), Server: &catalog.Server{},
-		Notify:    notify.Sink{Warn: func(message, _ string) { *warnings = append(*warnings, message) }},
+		Notify:    diag.Sink{Warn: func(message, _ string) { *warnings = append(*warnings, message) }},
 		Undropped: func(sqltext.Name) bool { return false },
 	}
 }
@@ -101,7 +100,7 @@ func TestAProblemFailsWhatDependsOnIt(t *testing.T) {
 	}
 	found, err := Check(targetWith(2), restoreOf(t, "nosuch", 2, sqlgen.Options{Clean: true}, &warnings))
 	inputtest.WantError(t, err, `table "public.t0" and 1 more would be dropped`)
-	if !errors.Is(err, errkind.ErrRefused) || len(found.About(finding.NotCreatable)) != 1 {
+	if !errors.Is(err, diag.ErrRefused) || len(found.About(finding.NotCreatable)) != 1 {
 		t.Errorf("got %v and %+v", err, found.Problems)
 	}
 }
@@ -119,7 +118,7 @@ func TestALostConnectionIsNoFinding(t *testing.T) {
 		var warnings []string
 		server := targetWith(1)
 		server.failAt = trip
-		if _, err := Check(server, restoreOf(t, "citext", 1, sqlgen.Options{}, &warnings)); !errors.Is(err, errkind.ErrConnectionLost) || len(warnings) > 0 {
+		if _, err := Check(server, restoreOf(t, "citext", 1, sqlgen.Options{}, &warnings)); !errors.Is(err, diag.ErrConnectionLost) || len(warnings) > 0 {
 			t.Errorf("at round trip %d: got %v and %q", trip, err, warnings)
 		}
 	}

@@ -4,14 +4,14 @@ import (
 	"slices"
 
 	"github.com/pgrush/pgrush/restore/internal/catalog"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/kind"
-	"github.com/pgrush/pgrush/restore/internal/notify"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 )
 
 // CheckRestoringMode warns if TimescaleDB would act on its own catalog's rows as they
 // arrive. It stands apart from Check, because the user's SQL may set the mode just ahead of the data.
-func CheckRestoringMode(q catalog.Querier, items []*selection.Item, sink notify.Sink) error {
+func CheckRestoringMode(q catalog.Querier, items []*selection.Item, sink diag.Sink) error {
 	if !slices.ContainsFunc(items, isTimescale) {
 		return nil
 	}

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/catalog"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/finding"
-	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
@@ -17,7 +17,7 @@ import (
 // RowTrial runs the conditions of some items on their rows, on the session that is being checked.
 // Before each item it calls prepare, which returns a table with the columns of the rows.
 // It stops at the first item that the server refuses.
-type RowTrial func(items []*selection.Item, prepare func(*selection.Item) (sqltext.Name, error)) (*selection.Item, *ledger.Failure, error)
+type RowTrial func(items []*selection.Item, prepare func(*selection.Item) (sqltext.Name, error)) (*selection.Item, *diag.Failure, error)
 
 var standIn = sqltext.Name{Schema: "pg_temp", Name: "pgrush_stand_in"}
 
@@ -37,7 +37,7 @@ func (r *rehearsal) tryValues() {
 		}
 	}
 	var failed *selection.Item
-	var failure *ledger.Failure
+	var failure *diag.Failure
 	var err error
 	c.prober.RehearseWith(r.statements(r.changes()), func(afresh func(sql string) error) {
 		failed, failure, err = c.in.TryRows(items, func(it *selection.Item) (sqltext.Name, error) {

@@ -3,7 +3,7 @@ package psql
 import (
 	"fmt"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 )
 
 // LineError is a fault at a line of a script.
@@ -20,15 +20,15 @@ func (e *LineError) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e
 // quoted, since it may hold a password.
 func Cut(line int64, where string) error {
 	text := "the dump is cut short: it ends " + where + "; check that pg_dump succeeded and that the file was copied whole"
-	return errkind.Damaged(&LineError{Line: line, Text: text, CutAt: where})
+	return diag.Damaged(&LineError{Line: line, Text: text, CutAt: where})
 }
 
 // Damagef returns the error for a fault in the script itself.
 func Damagef(line int64, format string, args ...any) error {
-	return errkind.Damaged(&LineError{Line: line, Text: fmt.Sprintf(format, args...)})
+	return diag.Damaged(&LineError{Line: line, Text: fmt.Sprintf(format, args...)})
 }
 
 // Refusef returns the error for something that psql would run and pgrush does not.
 func Refusef(line int64, format string, args ...any) error {
-	return errkind.Refused(&LineError{Line: line, Text: fmt.Sprintf(format, args...)})
+	return diag.Refused(&LineError{Line: line, Text: fmt.Sprintf(format, args...)})
 }

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 )
 
 // inPieces lends text in pieces of a size, and spoils each when the next is asked for.
@@ -77,25 +77,25 @@ func TestFaults(t *testing.T) {
 		script, want string
 		kind         error
 	}{
-		{"a;\n\\! true\n", `line 2: psql's command \! is not supported`, errkind.ErrRefused},
-		{"\\i other.sql", `line 1: psql's command \i is not supported`, errkind.ErrRefused},
-		{"\\copy t from 'file'", `\copy is not supported`, errkind.ErrRefused},
-		{"SELECT 1\n\\gexec\n", `line 2: psql's command \gexec is not supported inside a statement`, errkind.ErrRefused},
-		{"\\echo `true`", "shell commands", errkind.ErrRefused},
-		{"\\echo a \\! true", "further commands", errkind.ErrRefused},
-		{"\\set name value", "only for ON_ERROR_STOP", errkind.ErrRefused},
-		{"\\c shop someone", "only a database", errkind.ErrRefused},
-		{"\\c shop - elsewhere", "only a database", errkind.ErrRefused},
-		{"\\c postgresql://elsewhere/shop", "only a database", errkind.ErrRefused},
-		{"\\c -reuse-previous=on \"dbname='a' host=b\"", "only a database", errkind.ErrRefused},
-		{"\\restrict k\n\\c shop", `line 2: psql's command \c is not allowed`, errkind.ErrRefused},
-		{"\\restrict k\n\\unrestrict j", "another key", errkind.ErrRefused},
-		{"COPY t FROM stdin; a;\n\\.\n", "same line", errkind.ErrRefused},
-		{"COPY t FROM stdin (FORMAT binary);\n", "binary", errkind.ErrRefused},
-		{"a;\nb 'secret", "line 2: the dump is cut short", errkind.ErrDamaged},
-		{"a (1,", "line 1: the dump is cut short", errkind.ErrDamaged},
-		{"\nCOPY t FROM stdin;\n1\n\\", "line 2: the dump is cut short: it ends inside the data", errkind.ErrDamaged},
-		{"a '\x00';", "zero byte", errkind.ErrDamaged},
+		{"a;\n\\! true\n", `line 2: psql's command \! is not supported`, diag.ErrRefused},
+		{"\\i other.sql", `line 1: psql's command \i is not supported`, diag.ErrRefused},
+		{"\\copy t from 'file'", `\copy is not supported`, diag.ErrRefused},
+		{"SELECT 1\n\\gexec\n", `line 2: psql's command \gexec is not supported inside a statement`, diag.ErrRefused},
+		{"\\echo `true`", "shell commands", diag.ErrRefused},
+		{"\\echo a \\! true", "further commands", diag.ErrRefused},
+		{"\\set name value", "only for ON_ERROR_STOP", diag.ErrRefused},
+		{"\\c shop someone", "only a database", diag.ErrRefused},
+		{"\\c shop - elsewhere", "only a database", diag.ErrRefused},
+		{"\\c postgresql://elsewhere/shop", "only a database", diag.ErrRefused},
+		{"\\c -reuse-previous=on \"dbname='a' host=b\"", "only a database", diag.ErrRefused},
+		{"\\restrict k\n\\c shop", `line 2: psql's command \c is not allowed`, diag.ErrRefused},
+		{"\\restrict k\n\\unrestrict j", "another key", diag.ErrRefused},
+		{"COPY t FROM stdin; a;\n\\.\n", "same line", diag.ErrRefused},
+		{"COPY t FROM stdin (FORMAT binary);\n", "binary", diag.ErrRefused},
+		{"a;\nb 'secret", "line 2: the dump is cut short", diag.ErrDamaged},
+		{"a (1,", "line 1: the dump is cut short", diag.ErrDamaged},
+		{"\nCOPY t FROM stdin;\n1\n\\", "line 2: the dump is cut short: it ends inside the data", diag.ErrDamaged},
+		{"a '\x00';", "zero byte", diag.ErrDamaged},
 	} {
 		for size := 1; size <= len(c.script); size++ {
 			_, err := transcript(c.script, size)

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/pgrush/pgrush/restore/internal/catalog"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
@@ -49,7 +49,7 @@ func (rp *repair) forgetInFamily(family *catalog.Family, loads []tableData) erro
 			rp.reload(load.item, load.table)
 		case rp.cfg.Journal.CommittedRows(load.item) > 0:
 			// What depends on the table may be in a part that has not been read.
-			return errkind.Refusef("a crash emptied the unlogged tables that held rows of %s; to start over, %s", gen.Describe(load.item), ledger.StartOver)
+			return diag.Refusef("a crash emptied the unlogged tables that held rows of %s; to start over, %s", gen.Describe(load.item), ledger.StartOver)
 		}
 	}
 	if !startsOver || gen.IsScript() {
@@ -99,7 +99,7 @@ func (rp *repair) loggedHoldings(family *catalog.Family, loads []tableData) (all
 
 func (rp *repair) holdsOtherRows(t *catalog.Table) error {
 	gen := rp.cfg.Generator
-	return errkind.Refusef("a crash emptied the unlogged partitions beside table %s, so all must be loaded again, and they hold rows that may not be the archive's; nothing was removed: "+
+	return diag.Refusef("a crash emptied the unlogged partitions beside table %s, so all must be loaded again, and they hold rows that may not be the archive's; nothing was removed: "+
 		"save those rows, empty the partitioned table and run the same command again, or to start over, %s", gen.Encoding().ToUTF8(gen.Relation(t.Name)), ledger.StartOver)
 }
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/pgrush/pgrush/restore/internal/catalog"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
@@ -169,5 +169,5 @@ func (rp *repair) emptyDamaged(loads []tableData) error {
 }
 
 func (rp *repair) cannotReload(it *selection.Item) error {
-	return errkind.Refusef("the rows of %s came from a damaged stream, and cannot be replaced without touching others; to start over, %s", rp.cfg.Generator.Describe(it), ledger.StartOver)
+	return diag.Refusef("the rows of %s came from a damaged stream, and cannot be replaced without touching others; to start over, %s", rp.cfg.Generator.Describe(it), ledger.StartOver)
 }

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/selection"
@@ -58,7 +58,7 @@ func (s *ResumingScript) checkFormerList(items []*selection.Item, finished []led
 			break
 		}
 		if it.HasStream() && len(s.records[it.DumpID]) == 0 {
-			return errkind.Refusef("the target holds an unfinished restore with different options: its list did not pick entry %d; to start over, %s", it.DumpID, ledger.StartOver)
+			return diag.Refusef("the target holds an unfinished restore with different options: its list did not pick entry %d; to start over, %s", it.DumpID, ledger.StartOver)
 		}
 	}
 	return nil

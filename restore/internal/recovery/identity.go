@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/session"
 )
@@ -74,9 +74,9 @@ FROM pg_catalog.pg_database d, pg_catalog.to_jsonb(d) j WHERE datname = pg_catal
 func (cfg *Config) checkIdentity(found *ledger.Ledger) error {
 	switch own := cfg.identity(); {
 	case found.Identity.Archive != own.Archive:
-		return errkind.Refusef("the target holds an unfinished restore of a different archive; to start over, %s", ledger.StartOver)
+		return diag.Refusef("the target holds an unfinished restore of a different archive; to start over, %s", ledger.StartOver)
 	case found.Identity.Options != own.Options && !cfg.matchesFormerly(found):
-		return errkind.Refusef("the target holds an unfinished restore with different options: repeat its command; to start over, %s", ledger.StartOver)
+		return diag.Refusef("the target holds an unfinished restore with different options: repeat its command; to start over, %s", ledger.StartOver)
 	}
 	return nil
 }

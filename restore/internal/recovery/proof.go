@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/journal"
@@ -51,7 +51,7 @@ func Differs(j *journal.Journal, gen *sqlgen.Generator, it *selection.Item) erro
 	if gen.IsScript() {
 		noun = "script"
 	}
-	return errkind.Refusef("the target holds an unfinished restore of a different %s: the data of %s is not what was loaded; continue with the first one, or to start over, %s",
+	return diag.Refusef("the target holds an unfinished restore of a different %s: the data of %s is not what was loaded; continue with the first one, or to start over, %s",
 		noun, gen.Describe(it), ledger.StartOver)
 }
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/pgrush/pgrush/restore/internal/catalog"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/selection"
@@ -200,7 +200,7 @@ func (r *Recording) create(leader *session.Session) (owner string, err error) {
 }
 
 func ignoreRefusal(err error) error {
-	if session.IsServerError(err) || errors.Is(err, errkind.ErrRefused) {
+	if session.IsServerError(err) || errors.Is(err, diag.ErrRefused) {
 		return nil
 	}
 	return err

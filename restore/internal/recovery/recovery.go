@@ -14,10 +14,10 @@ package recovery
 import (
 	"context"
 
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
-	"github.com/pgrush/pgrush/restore/internal/notify"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
@@ -62,7 +62,7 @@ type Config struct {
 	Generator *sqlgen.Generator
 	Opener    *session.Opener
 	Journal   *journal.Journal
-	Notify    notify.Sink
+	Notify    diag.Sink
 	Ledgers   *Ledgers
 	// Script is for plain SQL.
 	Script Script

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/fakeserver"
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/input/inputtest"
@@ -61,7 +61,7 @@ func TestAnotherRestoresLedgerIsRefused(t *testing.T) {
 		server.NewRestore(t, "pg18-none.dump", sqlgen.Options{NoOwner: true}),
 		server.NewRestore(t, "pg18-inserts.dump", sqlgen.Options{}),
 	} {
-		if _, err := NewResuming(configOf(other)).Connect(t.Context()); !errors.Is(err, errkind.ErrRefused) {
+		if _, err := NewResuming(configOf(other)).Connect(t.Context()); !errors.Is(err, diag.ErrRefused) {
 			t.Errorf("got %v", err)
 		}
 	}
@@ -98,7 +98,7 @@ func TestNoWorkerJoinsAfterAnUnnoticedCrash(t *testing.T) {
 	for range crashAt {
 		_ = worker.Exec("SELECT")
 	}
-	if _, err := resuming.Join(t.Context()); !errors.Is(err, errkind.ErrConnectionLost) {
+	if _, err := resuming.Join(t.Context()); !errors.Is(err, diag.ErrConnectionLost) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/catalog"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/kind"
@@ -169,7 +169,7 @@ func (rp *repair) remove(it *selection.Item) error {
 		}
 		// A partition's constraint may have gone with its parent's.
 		if refusal := results[0].Err; refusal != nil && refusal.Code != undefinedObject {
-			return errkind.Refusef("could not remove %s %s to load its table again: %w; to start over, %s", it.Desc, gen.Describe(it), refusal, ledger.StartOver)
+			return diag.Refusef("could not remove %s %s to load its table again: %w; to start over, %s", it.Desc, gen.Describe(it), refusal, ledger.StartOver)
 		}
 	}
 	return nil

@@ -11,7 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/pgrush/pgrush/restore/internal/catalog"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
@@ -68,7 +68,7 @@ func (r *Resuming) Connect(ctx context.Context) (*session.Session, error) {
 		return r.open(ctx, "", func(leader *session.Session) error { return r.takeUpLedger(ctx, leader) })
 	}
 	if r.cfg.Items[0] != r.database {
-		return nil, errkind.Refusef("--resume with --create needs the DATABASE entry first: move it to the top of the list")
+		return nil, diag.Refusef("--resume with --create needs the DATABASE entry first: move it to the top of the list")
 	}
 	// The ledger is in the archive's database, if an earlier run got that far.
 	var leader *session.Session
@@ -138,7 +138,7 @@ func (r *Resuming) openLeader(ctx context.Context, database string) (*session.Se
 	leader, err := r.cfg.OpenLeader(ctx, database)
 	if err == nil && leader.Pooled() {
 		leader.Close()
-		return nil, errkind.Refusef("--resume cannot work through a transaction pooler, because it needs locks that outlast a transaction: " +
+		return nil, diag.Refusef("--resume cannot work through a transaction pooler, because it needs locks that outlast a transaction: " +
 			"connect to the server directly or through a pool in session mode, or leave out --resume")
 	}
 	return leader, err

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/pgrush/pgrush/restore/internal/catalog"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
@@ -30,7 +30,7 @@ func (r *Resuming) refuseOccupied(leader *session.Session) error {
 	} else if r.cfg.Generator.Options().Clean || r.cfg.Generator.IsScript() {
 		wayOut = "to start over delete its rows"
 	}
-	return errkind.Refusef("there is no ledger to resume from, and table %s already holds rows: if the restore finished there is nothing to do; "+
+	return diag.Refusef("there is no ledger to resume from, and table %s already holds rows: if the restore finished there is nothing to do; "+
 		"%s; to add to the rows leave out --resume", r.cfg.Generator.Describe(loads[0]), wayOut)
 }
 
@@ -97,7 +97,7 @@ func (r *Resuming) refuseOutdated(leader *session.Session, cat *catalog.Catalog,
 		return nil
 	}
 	outdated := func(it *selection.Item, state string) error {
-		return errkind.Refusef("the ledger says that table %s was restored, but it is %s; to start over, %s", r.cfg.Generator.Describe(it), state, ledger.StartOver)
+		return diag.Refusef("the ledger says that table %s was restored, but it is %s; to start over, %s", r.cfg.Generator.Describe(it), state, ledger.StartOver)
 	}
 	created := r.cfg.Journal.Created()
 	var filled []tableData

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/pgrush/pgrush/restore/internal/catalog"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/kind"
@@ -100,7 +100,7 @@ func (s *ResumingScript) match(items []*selection.Item) (found, digests []ledger
 		switch {
 		case slices.ContainsFunc(own, func(record ledger.Record) bool { return record.Key == digest.Key && record.Rows == digest.Rows }):
 		case len(done) > 0:
-			return nil, nil, errkind.Refusef("the target holds an unfinished restore of a different script: what it restored as entry %d is not what line %d has now; to start over, %s",
+			return nil, nil, diag.Refusef("the target holds an unfinished restore of a different script: what it restored as entry %d is not what line %d has now; to start over, %s",
 				it.DumpID, it.Text.Line, ledger.StartOver)
 		default: // it is new, or has been mended since it stopped a run
 			digests = append(digests, digest)

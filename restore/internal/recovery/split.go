@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
@@ -118,6 +118,6 @@ func (rp *repair) frozenTransaction(it *selection.Item) (ids []string, err error
 	case len(writers) == 1 && writers[0][1] == "t":
 		return writers[0][:1], nil
 	}
-	return nil, errkind.Refusef("table %s was half loaded, and the ledger does not say which of its rows are the archive's; nothing was removed: "+
+	return nil, diag.Refusef("table %s was half loaded, and the ledger does not say which of its rows are the archive's; nothing was removed: "+
 		"save any that others wrote, empty it and run the same command again", gen.Describe(it))
 }

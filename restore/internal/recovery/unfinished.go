@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/selection"
@@ -74,7 +74,7 @@ func (r *Recording) unfinished(where, clean string) error {
 	if r.cfg.Generator.IsScript() {
 		startOver = "or start over in a new database; --clean does that only for a dump that was made with it"
 	}
-	return errkind.Refusef("%s holds the ledger of an unfinished restore, so tables may lack rows, and foreign keys may be missing or NOT VALID; "+
+	return diag.Refusef("%s holds the ledger of an unfinished restore, so tables may lack rows, and foreign keys may be missing or NOT VALID; "+
 		"nothing was changed: repeat that restore's command with --resume to continue it, %s; if you have put the database right by hand, %s", where, startOver, ledger.ByHand)
 }
 
@@ -91,7 +91,7 @@ func (r *Recording) refuseHalfDoneElsewhere(leader *session.Session) error {
 	}
 	for _, id := range found.HalfDone() {
 		if it := r.cfg.Selection.ByID(id); it != nil && !it.Wanted() {
-			return errkind.Refusef("the target holds the ledger of an unfinished restore, which left %s %s half done, and that is not selected; "+
+			return diag.Refusef("the target holds the ledger of an unfinished restore, which left %s %s half done, and that is not selected; "+
 				"nothing was changed: repeat that restore's command with --resume to continue it, or with --clean --if-exists to start over", it.Desc, r.cfg.Generator.Describe(it))
 		}
 	}

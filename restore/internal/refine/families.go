@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/objects"
 	"github.com/pgrush/pgrush/restore/internal/selection"
@@ -102,11 +102,11 @@ func (db *Database) checkHypertables(batch []*objects.Object) error {
 		return nil
 	}
 	if hypertable, stray, found := subset.StrayCompressedRows(db.ix, batch, db.losesRows); found {
-		return errkind.Refusef("table %s may hold compressed rows of the excluded hypertable %s; exclude it and the others like it too",
+		return diag.Refusef("table %s may hold compressed rows of the excluded hypertable %s; exclude it and the others like it too",
 			db.ix.Quote(stray), db.ix.Quote(hypertable))
 	}
 	if hypertable, stray, found := subset.StrayCompressedRows(db.ix, batch, func(name sqltext.Name) bool { return db.picked[name] || db.losesRows(name) }); found {
-		return errkind.Refusef("table %s may hold compressed rows of hypertable %s, which only a whole restore can read; "+
+		return diag.Refusef("table %s may hold compressed rows of hypertable %s, which only a whole restore can read; "+
 			"restore all into another database, or go without those rows by --exclude-table", db.ix.Quote(stray), db.ix.Quote(hypertable))
 	}
 	return nil
@@ -128,12 +128,12 @@ func (db *Database) checkStrangers() error {
 			}
 		}
 		if len(others) > 0 && len(unmatched) > 0 {
-			return errkind.Refusef("%s may be a partitioned table, and a dump without the schema does not say which tables are its partitions; %s",
+			return diag.Refusef("%s may be a partitioned table, and a dump without the schema does not say which tables are its partitions; %s",
 				strconv.Quote(unmatched[0]), cure)
 		}
 		others = slices.DeleteFunc(others, func(o *objects.Object) bool { return db.ix.IsPartitioned(o.Other) }) // a partition inherits from nothing
 		if parent, child := subset.MayBeChildOf(db.ix, parents, others); child != nil {
-			return errkind.Refusef("a dump without the schema does not say whether table %s inherits from %s; %s",
+			return diag.Refusef("a dump without the schema does not say whether table %s inherits from %s; %s",
 				db.ix.Quote(child.ID.Name), db.ix.Quote(parent.ID.Name), cure)
 		}
 		return nil

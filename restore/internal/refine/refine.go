@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/objects"
 	"github.com/pgrush/pgrush/restore/internal/rename"
@@ -135,7 +135,7 @@ func (db *Database) isUnselected(name sqltext.Name) bool {
 func (db *Database) spell(option, text string) (string, error) {
 	spelled, ok := db.gen.Encoding().FromUTF8(text)
 	if !ok {
-		return "", errkind.Refusef("the dump's encoding, %s, cannot spell the value of %s; use ASCII", db.gen.Encoding().Name(), option)
+		return "", diag.Refusef("the dump's encoding, %s, cannot spell the value of %s; use ASCII", db.gen.Encoding().Name(), option)
 	}
 	return spelled, nil
 }

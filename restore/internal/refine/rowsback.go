@@ -3,7 +3,7 @@ package refine
 import (
 	"slices"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/objects"
 	"github.com/pgrush/pgrush/restore/internal/psql"
@@ -26,7 +26,7 @@ func (db *Database) checkScriptable(entries []*objects.Object) error {
 	if !db.opts.Scripts || !slices.ContainsFunc(entries, func(o *objects.Object) bool { return o.Item.Rows.OnlyMissing && o.Item.HasStream() }) {
 		return nil
 	}
-	return errkind.Refusef("--with-dependents adds to existing tables only the rows that they lack, which takes a server; restore with -d, " +
+	return diag.Refusef("--with-dependents adds to existing tables only the rows that they lack, which takes a server; restore with -d, " +
 		"or for a script with all rows, list the entries with -l under these options and give that list to -L in their place")
 }
 

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/pgrush/pgrush/readahead"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/input/inputtest"
 	"github.com/pgrush/pgrush/restore/internal/remote"
@@ -218,7 +218,7 @@ func TestCancellingEndsASilentRequest(t *testing.T) {
 			sendFile(w, r, whole)
 		})
 		_, err := inputtest.ReadAll(ctx, input.Config{Path: url + "/a"})
-		if !errors.Is(err, context.Canceled) || errors.Is(err, errkind.ErrDamaged) {
+		if !errors.Is(err, context.Canceled) || errors.Is(err, diag.ErrDamaged) {
 			t.Errorf("after %d bytes: got %v", sent, err)
 		}
 	}

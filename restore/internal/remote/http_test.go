@@ -21,7 +21,7 @@ import (
 	"time"
 
 	"github.com/pgrush/pgrush/readahead"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/input/inputtest"
 	"github.com/pgrush/pgrush/restore/internal/remote"
@@ -282,7 +282,7 @@ func TestFlagsForDisksAreRefused(t *testing.T) {
 func TestDamageIsStillDamage(t *testing.T) {
 	whole := inputtest.FixtureBytes(t, "pg18-gzip.dump")
 	_, err := readURL(t, serve(t, func(w http.ResponseWriter, r *http.Request) { sendFile(w, r, bytes.Clone(whole[:6000])) })+"/a")
-	if !errors.Is(err, errkind.ErrDamaged) {
+	if !errors.Is(err, diag.ErrDamaged) {
 		t.Errorf("a cut archive gave %v", err)
 	}
 }

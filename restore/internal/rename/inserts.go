@@ -5,7 +5,7 @@ import (
 	"io"
 
 	"github.com/pgrush/pgrush/restore/internal/copytext"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/objects"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
@@ -28,7 +28,7 @@ func MoveInserts(d sqltext.Dialect, source copytext.Source, schema string) *Inse
 func (in *Inserts) Next() ([]byte, error) {
 	piece, err := in.source.Next()
 	if errors.Is(err, io.EOF) && !in.dialect.Scan(string(in.splitter.Rest())).Done() {
-		return nil, errkind.Damagef("the data ends inside a statement")
+		return nil, diag.Damagef("the data ends inside a statement")
 	}
 	if err != nil {
 		return nil, err
@@ -41,7 +41,7 @@ func (in *Inserts) Next() ([]byte, error) {
 func (in *Inserts) add(statement []byte) error {
 	insert, ok := objects.ParseInsert(in.dialect, string(statement), "")
 	if !ok {
-		return errkind.Refusef("--into-schema cannot move data that holds other statements than INSERT; restore into another database")
+		return diag.Refusef("--into-schema cannot move data that holds other statements than INSERT; restore into another database")
 	}
 	in.piece = append(in.piece, statement[:insert.Span.Start]...)
 	in.piece = append(in.piece, in.dialect.Encoding.Qualified(in.schema, insert.Table.Name)...)

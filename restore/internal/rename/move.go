@@ -3,7 +3,7 @@ package rename
 import (
 	"slices"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/objects"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
@@ -52,7 +52,7 @@ func (m *mover) gather(entries []*objects.Object) error {
 		}
 		place := slot{id.Kind, id.Name.Name}
 		if other, clash := taken[place]; clash && other != id.Name {
-			return errkind.Refusef("%s and %s cannot both be in one schema; pick one with -n, or leave one out with --exclude-table", m.ix.Quote(other), m.ix.Quote(id.Name))
+			return diag.Refusef("%s and %s cannot both be in one schema; pick one with -n, or leave one out with --exclude-table", m.ix.Quote(other), m.ix.Quote(id.Name))
 		}
 		taken[place], m.moved[id.Name] = id.Name, true
 	}
@@ -82,7 +82,7 @@ func (m *mover) move(o *objects.Object) (err error) {
 }
 
 func (m *mover) refuse(o *objects.Object, cause, wayOut string) error {
-	return errkind.Refusef("--into-schema cannot move %s: %s; %s, or restore into another database", m.ix.Describe(o), cause, wayOut)
+	return diag.Refusef("--into-schema cannot move %s: %s; %s, or restore into another database", m.ix.Describe(o), cause, wayOut)
 }
 
 func (m *mover) statistics(sql string) string {

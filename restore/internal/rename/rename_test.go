@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
 
@@ -53,7 +53,7 @@ func TestRolesAreSpelledInTheDumpsEncoding(t *testing.T) {
 	if got := roles.sql("SET ROLE \"\xe9\";"); got != "SET ROLE \"\xfc\";" {
 		t.Errorf("got %q", got)
 	}
-	if _, err := NewRoles(d, map[string]string{"a": "表"}); !errors.Is(err, errkind.ErrRefused) {
+	if _, err := NewRoles(d, map[string]string{"a": "表"}); !errors.Is(err, diag.ErrRefused) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -72,7 +72,7 @@ func (s *byteSource) Next() ([]byte, error) {
 
 func TestMoveInserts(t *testing.T) {
 	const row = " VALUES (';\nINSERT INTO s.t VALUES (1);');\n"
-	for data, wantErr := range map[string]error{"": io.EOF, "INSERT INTO s.t VALUES ('": errkind.ErrDamaged, "DELETE FROM s.t;": errkind.ErrRefused} {
+	for data, wantErr := range map[string]error{"": io.EOF, "INSERT INTO s.t VALUES ('": diag.ErrDamaged, "DELETE FROM s.t;": diag.ErrRefused} {
 		source := byteSource("INSERT INTO s.t" + row + "INSERT INTO s.t" + row + data)
 		inserts := MoveInserts(standard, &source, "Other")
 		var got []byte

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/objects"
 	"github.com/pgrush/pgrush/restore/internal/psql"
@@ -29,7 +29,7 @@ func NewRoles(d sqltext.Dialect, names map[string]string) (*Roles, error) {
 	for _, name := range names {
 		var ok bool
 		if r.spelled[name], ok = d.Encoding.FromUTF8(name); !ok {
-			return nil, errkind.Refusef("the dump's encoding, %s, cannot spell role %q; map to another role", d.Encoding.Name(), name)
+			return nil, diag.Refusef("the dump's encoding, %s, cannot spell role %q; map to another role", d.Encoding.Name(), name)
 		}
 	}
 	return r, nil

@@ -3,8 +3,8 @@ package session
 import (
 	"slices"
 
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/graph"
-	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/wire"
 )
@@ -49,7 +49,7 @@ func (r *Runner) exchangeAll(all []ownedStatement) ([]Verdict, error) {
 
 // runTogether returns the first failure, after which nothing of the batch remains.
 // The replay sends the same settings again, so the remembered ones stay true.
-func (r *Runner) runTogether(batch []*Task) (*ledger.Failure, error) {
+func (r *Runner) runTogether(batch []*Task) (*diag.Failure, error) {
 	var all []ownedStatement
 	for _, t := range batch {
 		statements := t.Statements

@@ -9,6 +9,6 @@
 //	          Runner    runs Tasks on a Session and tells the journal
 //	          Regime    when the Runner commits: Autocommit, Recorded, Noted or Outer
 //
-// A statement that the server refuses is a *ledger.Failure, and the run goes
+// A statement that the server refuses is a *diag.Failure, and the run goes
 // on. An error ends the attempt, and the connection is not used again.
 package session

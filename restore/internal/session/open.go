@@ -8,9 +8,7 @@ import (
 	"sync"
 
 	"github.com/pgrush/pgrush/restore/internal/catalog"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
-	"github.com/pgrush/pgrush/restore/internal/ledger"
-	"github.com/pgrush/pgrush/restore/internal/notify"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/wire"
 )
@@ -36,7 +34,7 @@ func (e *DialError) Unwrap() error { return e.Err }
 // IsConnectionFault reports whether a connection was lost, or could not be made.
 func IsConnectionFault(err error) bool {
 	_, dialing := errors.AsType[*DialError](err)
-	return dialing || errors.Is(err, errkind.ErrConnectionLost)
+	return dialing || errors.Is(err, diag.ErrConnectionLost)
 }
 
 // oldestServer is the first version with everything that the engine sends.
@@ -46,7 +44,7 @@ const oldestServer = 90600
 type Config struct {
 	Dial      Dial
 	Generator *sqlgen.Generator
-	Notify    notify.Sink
+	Notify    diag.Sink
 	// Settings are sent after the archive's, where the server knows them.
 	Settings []Setting
 	// Unpooled are like Settings, for sessions that have their server process to themselves.
@@ -80,7 +78,7 @@ func NewOpener(cfg Config) *Opener { return &Opener{cfg: cfg} }
 // OpenLeader opens the first connection to a database, where Open then follows
 // it. No other call may run meanwhile. The failures are the archive's settings
 // that the server refused, which a serial restore meets once.
-func (o *Opener) OpenLeader(ctx context.Context, database string) (*Session, []ledger.Failure, error) {
+func (o *Opener) OpenLeader(ctx context.Context, database string) (*Session, []diag.Failure, error) {
 	s, refused, err := o.open(ctx, &target{database: database})
 	if err == nil {
 		o.target = s.target
@@ -107,7 +105,7 @@ func (o *Opener) Backends() []uint32 {
 	return slices.Clone(o.backends)
 }
 
-func (o *Opener) open(ctx context.Context, t *target) (*Session, []ledger.Failure, error) {
+func (o *Opener) open(ctx context.Context, t *target) (*Session, []diag.Failure, error) {
 	conn, err := o.cfg.Dial(ctx, t.database)
 	if err != nil {
 		return nil, nil, &DialError{err}
@@ -124,7 +122,7 @@ func (o *Opener) open(ctx context.Context, t *target) (*Session, []ledger.Failur
 	return s, refused, nil
 }
 
-func (o *Opener) prepare(ctx context.Context, s *Session) ([]ledger.Failure, error) {
+func (o *Opener) prepare(ctx context.Context, s *Session) ([]diag.Failure, error) {
 	leader := s.target.server == nil
 	if leader {
 		if err := o.meetServer(ctx, s); err != nil {
@@ -139,9 +137,9 @@ func (o *Opener) prepare(ctx context.Context, s *Session) ([]ledger.Failure, err
 		extra = slices.Concat(extra, o.cfg.Unpooled)
 	}
 	refused, err := s.setUp(extra, leader)
-	if leader && s.target.pooled && errors.Is(err, errkind.ErrConnectionLost) {
+	if leader && s.target.pooled && errors.Is(err, diag.ErrConnectionLost) {
 		// Only the text is kept, since running again would end the same way.
-		return nil, errkind.Refusef("the pooler did not let a transaction through (%v): use a pool in transaction or session mode, or connect directly", err)
+		return nil, diag.Refusef("the pooler did not let a transaction through (%v): use a pool in transaction or session mode, or connect directly", err)
 	}
 	return refused, err
 }
@@ -162,13 +160,13 @@ func (o *Opener) meetServer(ctx context.Context, s *Session) (err error) {
 		return err
 	}
 	if t.server.Number("server_version_num") < oldestServer {
-		return errkind.Refusef("the server is older than PostgreSQL 9.6: use pg_restore")
+		return diag.Refusef("the server is older than PostgreSQL 9.6: use pg_restore")
 	}
 	return nil
 }
 
 // setUp sends the archive's settings, as far as the server knows them, and then our own.
-func (s *Session) setUp(extra []Setting, leader bool) (refused []ledger.Failure, err error) {
+func (s *Session) setUp(extra []Setting, leader bool) (refused []diag.Failure, err error) {
 	server := s.Server()
 	queries := append(s.checkedStart(), "SELECT pg_catalog.set_config('search_path', '', false);")
 	for _, setting := range s.gen.Session() {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
 )
@@ -25,8 +26,8 @@ type Outer struct {
 	onRollback []func()
 }
 
-func (o *Outer) enter(s *Session)            { s.begin("BEGIN") }
-func (o *Outer) stopAt(ledger.Failure) error { return nil }
+func (o *Outer) enter(s *Session)          { s.begin("BEGIN") }
+func (o *Outer) stopAt(diag.Failure) error { return nil }
 
 func (o *Outer) commit(r *Runner, _ []ledger.Record) error { return r.Session.Commit() }
 

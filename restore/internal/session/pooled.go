@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
 	"github.com/pgrush/pgrush/restore/internal/wire"
@@ -139,7 +139,7 @@ func (c *pooledConn) exchangeAlone(request wire.Request) ([]wire.Result, error) 
 	}
 	for _, setting := range c.committed {
 		if parsed := psql.ParseSetting(c.dialect, setting.sql); parsed == nil || parsed.Affects(c.dialect, request.SQL) {
-			return nil, errkind.Refusef("%s", psql.LostByPooler(setting.Name))
+			return nil, diag.Refusef("%s", psql.LostByPooler(setting.Name))
 		}
 	}
 	return c.conn.Exchange([]wire.Request{request})

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
 )
@@ -18,16 +19,16 @@ type Regime interface {
 	// commit ends a task's own transaction, with whatever must commit along with its work.
 	commit(*Runner, []ledger.Record) error
 	// stopAt returns an error if the regime cannot go on after a failure.
-	stopAt(ledger.Failure) error
+	stopAt(diag.Failure) error
 }
 
 // Autocommit is pg_restore's default: each statement commits by itself. Only a
 // load gets a transaction, so that a table is never left half loaded.
 type Autocommit struct{}
 
-func (Autocommit) enter(*Session)              {}
-func (Autocommit) leave(*Runner) error         { return nil }
-func (Autocommit) stopAt(ledger.Failure) error { return nil }
+func (Autocommit) enter(*Session)            {}
+func (Autocommit) leave(*Runner) error       { return nil }
+func (Autocommit) stopAt(diag.Failure) error { return nil }
 
 func (Autocommit) commit(r *Runner, _ []ledger.Record) error { return r.Session.Commit() }
 
@@ -58,7 +59,7 @@ func (Recorded) leave(*Runner) error { return nil }
 
 // stopAt leaves a step for the next run if the server lacked a resource. Going
 // on would put triggers and keys in the way of a load that is yet to be repeated.
-func (Recorded) stopAt(f ledger.Failure) error {
+func (Recorded) stopAt(f diag.Failure) error {
 	if !lacksResource(f) {
 		return nil
 	}
@@ -88,7 +89,7 @@ func (Recorded) runAlone(r *Runner, t *Task) error {
 // Autocommit does: after any failure, and also if the ledger cannot be written.
 type Noted struct{ Recorded }
 
-func (Noted) stopAt(ledger.Failure) error { return nil }
+func (Noted) stopAt(diag.Failure) error { return nil }
 
 func (Noted) commit(r *Runner, records []ledger.Record) error {
 	return r.Session.CommitWhetherRecorded(r.journal, records)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/psql"
@@ -146,7 +147,7 @@ func (r *Runner) RunEach(t *Task, statements []Statement) error {
 // Verdict is how one statement went.
 type Verdict struct {
 	Rows     int64
-	Failure  *ledger.Failure
+	Failure  *diag.Failure
 	warnings wire.Warnings
 }
 
@@ -269,7 +270,7 @@ func (r *Runner) Settle(t *Task, st Statement, verdict Verdict) error {
 }
 
 // settleSetting reports a SET of plain SQL once, however many connections repeat it.
-func (r *Runner) settleSetting(t *Task, setting *psql.Setting, failure ledger.Failure) error {
+func (r *Runner) settleSetting(t *Task, setting *psql.Setting, failure diag.Failure) error {
 	if t.Step.Item.Text.Verbatim() {
 		return r.Fail(t, failure) // it may be the script's own transaction that has failed
 	}
@@ -281,7 +282,7 @@ func (r *Runner) settleSetting(t *Task, setting *psql.Setting, failure ledger.Fa
 }
 
 // Fail reports a failure of a task, and returns an error if the run must end.
-func (r *Runner) Fail(t *Task, f ledger.Failure) error {
+func (r *Runner) Fail(t *Task, f diag.Failure) error {
 	if t.Postpone != nil && t.Postpone(f) {
 		t.Outcome.Key = ledger.Key{}
 		return nil

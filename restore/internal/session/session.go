@@ -7,9 +7,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/pgrush/pgrush/restore/internal/catalog"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
-	"github.com/pgrush/pgrush/restore/internal/ledger"
-	"github.com/pgrush/pgrush/restore/internal/notify"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/wire"
 )
@@ -23,7 +21,7 @@ type Session struct {
 	pid    uint32
 	target *target
 	gen    *sqlgen.Generator
-	notify notify.Sink
+	notify diag.Sink
 
 	// switched says that the session may no longer be the user that it started as.
 	switched        bool
@@ -140,19 +138,19 @@ func (s *Session) Inspect(queries ...string) ([]catalog.Rows, error) {
 }
 
 // Failure turns the server's refusal of a command into the form that is reported and stored. Nil stays nil.
-func (s *Session) Failure(refusal *pgconn.PgError, command string) *ledger.Failure {
+func (s *Session) Failure(refusal *pgconn.PgError, command string) *diag.Failure {
 	if refusal == nil {
 		return nil
 	}
 	text := s.gen.Encoding().ToUTF8
-	return &ledger.Failure{SQLState: refusal.Code, Message: text(refusal.Message), Detail: text(refusal.Detail),
+	return &diag.Failure{SQLState: refusal.Code, Message: text(refusal.Message), Detail: text(refusal.Detail),
 		Hint: text(refusal.Hint), Context: text(refusal.Where), Command: text(command), SourceFile: refusal.File}
 }
 
 // IsServerError reports whether err is a refusal by the server that the connection survived.
 func IsServerError(err error) bool {
 	_, refused := errors.AsType[*pgconn.PgError](err)
-	return refused && !errors.Is(err, errkind.ErrConnectionLost)
+	return refused && !errors.Is(err, diag.ErrConnectionLost)
 }
 
 // FirstError returns the first refusal among results, or nil.

@@ -3,7 +3,7 @@ package session
 import (
 	"strings"
 
-	"github.com/pgrush/pgrush/restore/internal/ledger"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 )
 
 // The SQLSTATEs that change what happens next.
@@ -17,16 +17,16 @@ const (
 )
 
 // transient reports a failure that another try may not meet.
-func transient(f *ledger.Failure) bool {
+func transient(f *diag.Failure) bool {
 	return f != nil && (f.SQLState == deadlockDetected || f.SQLState == outOfSharedMemory || lacksSharedMemory(f))
 }
 
 // lacksSharedMemory reports a failure to set up the memory that parallel workers
 // share. A full /dev/shm has the SQLSTATE of a full disk, so the origin tells.
-func lacksSharedMemory(f *ledger.Failure) bool { return f.SourceFile == "dsm_impl.c" }
+func lacksSharedMemory(f *diag.Failure) bool { return f.SourceFile == "dsm_impl.c" }
 
 // lacksResource reports a failure that is the server's state and not the entry's fault.
-func lacksResource(f ledger.Failure) bool {
+func lacksResource(f diag.Failure) bool {
 	return strings.HasPrefix(f.SQLState, insufficientResources) || f.SQLState == ioError
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
@@ -54,7 +55,7 @@ type Task struct {
 
 	// Postpone, if set, takes the failures after which the step is to be tried
 	// again later. Such a failure is not reported, and the step is not done.
-	Postpone func(ledger.Failure) bool
+	Postpone func(diag.Failure) bool
 	// CommittedRows is the part of Outcome.Rows that stays if the task is cut short.
 	CommittedRows int64
 
@@ -122,11 +123,11 @@ func Requests(statements []Statement) []wire.Request {
 }
 
 // Miscount returns a failure if the server stored other rows than a COPY held.
-func Miscount(plan graph.LoadPlan, sent, stored int64) *ledger.Failure {
+func Miscount(plan graph.LoadPlan, sent, stored int64) *diag.Failure {
 	if stored == sent || stored < sent && !plan.Exact {
 		return nil
 	}
-	return &ledger.Failure{
+	return &diag.Failure{
 		Message: fmt.Sprintf("the server stored %d rows of the %d that were sent, so none were kept", stored, sent),
 		Hint:    "The archive's data is damaged: run pgrush --verify.",
 	}

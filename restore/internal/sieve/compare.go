@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/catalog"
-	"github.com/pgrush/pgrush/restore/internal/ledger"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
 	"github.com/pgrush/pgrush/restore/internal/wire"
 )
@@ -142,7 +142,7 @@ WHERE nth <= copies)`, placeColumn, "ROW("+c.list(c.stored)+`)::pg_catalog.text 
 }
 
 // removeBlocked removes the missing rows whose place in some key another row has taken, and reports them.
-func (c *comparison) removeBlocked() (blocked int64, failures []ledger.Failure, err error) {
+func (c *comparison) removeBlocked() (blocked int64, failures []diag.Failure, err error) {
 	for i := range c.keys {
 		key := &c.keys[i]
 		if key == c.keys.Identity() {

@@ -3,7 +3,7 @@ package sieve
 import (
 	"fmt"
 
-	"github.com/pgrush/pgrush/restore/internal/ledger"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
 	"github.com/pgrush/pgrush/restore/internal/wire"
 )
@@ -13,7 +13,7 @@ type tally struct {
 	stored int64
 	held   int64 // by the target already
 	// failures account for the rows that are neither.
-	failures []ledger.Failure
+	failures []diag.Failure
 }
 
 // storeMissing stores the rows that the target lacks. No trigger or rule sees any other.
@@ -63,7 +63,7 @@ func (c *comparison) storeThroughParent(missing int64, t *tally) (err error) {
 	return err
 }
 
-func (st *staging) notRestored(rows int64, reason, hint string) ledger.Failure {
+func (st *staging) notRestored(rows int64, reason, hint string) diag.Failure {
 	message := fmt.Sprintf("%d missing rows of %s were not restored, because %s", rows, st.describe(), reason)
 	if rows == 1 {
 		message = fmt.Sprintf("1 missing row of %s was not restored, because %s", st.describe(), reason)

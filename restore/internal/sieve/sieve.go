@@ -17,9 +17,8 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/copytext"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/graph"
-	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/objects"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/session"
@@ -74,7 +73,7 @@ type stager struct {
 }
 
 // failed is the failure of the table, after which the run may go on.
-type failed struct{ *ledger.Failure }
+type failed struct{ *diag.Failure }
 
 func (f failed) Error() string { return f.Message }
 
@@ -151,7 +150,7 @@ func (l *stager) stageCopy() error {
 	it := l.item
 	statement, ok := l.dialect.ParseCopy(it.CopyStmt, it.Namespace.String)
 	if !ok || statement.Options || statement.WithOIDs {
-		return failed{&ledger.Failure{Message: "rows cannot be picked from a COPY that has options", Command: it.CopyStmt}}
+		return failed{&diag.Failure{Message: "rows cannot be picked from a COPY that has options", Command: it.CopyStmt}}
 	}
 	if err := l.begin(statement.Table, objects.Layout{Columns: statement.Columns, Values: everyColumn}); err != nil {
 		return err
@@ -230,7 +229,7 @@ func (l *stager) stageInserts() error {
 		}
 	}
 	if !l.dialect.Scan(string(splitter.Rest())).Done() {
-		return errkind.Damagef("the data of table %q ends inside a statement", l.item.Tag)
+		return diag.Damagef("the data of table %q ends inside a statement", l.item.Tag)
 	}
 	return batch.send()
 }
@@ -245,7 +244,7 @@ func (b *insertBatch) add(statement []byte) error {
 		}
 	}
 	if !ok || insert.Table != b.table {
-		return failed{&ledger.Failure{Message: "rows cannot be picked from data that holds other statements than the table's INSERTs", Command: fmt.Sprintf("%.200s", sql)}}
+		return failed{&diag.Failure{Message: "rows cannot be picked from data that holds other statements than the table's INSERTs", Command: fmt.Sprintf("%.200s", sql)}}
 	}
 	b.requests = append(b.requests, wire.Request{SQL: "INSERT INTO pg_temp." + stagedTable + sql[insert.Span.End:]})
 	b.bytes += len(sql)

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/catalog"
-	"github.com/pgrush/pgrush/restore/internal/ledger"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/objects"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/session"
@@ -53,7 +53,7 @@ func (st *staging) exchange(requests ...wire.Request) ([]wire.Result, error) {
 }
 
 func (st *staging) failure(message, hint string) failed {
-	return failed{&ledger.Failure{Message: st.dialect.Encoding.ToUTF8(message), Hint: hint}}
+	return failed{&diag.Failure{Message: st.dialect.Encoding.ToUTF8(message), Hint: hint}}
 }
 
 func (st *staging) describe() string {

@@ -4,7 +4,7 @@ import (
 	"errors"
 
 	"github.com/pgrush/pgrush/restore/internal/copytext"
-	"github.com/pgrush/pgrush/restore/internal/ledger"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
@@ -20,7 +20,7 @@ type Trial struct {
 
 // Try stages an item's rows with the types of a table that stands in for their own.
 // It returns the server's refusal of the rows or of the condition, if there is one.
-func (t Trial) Try(it *selection.Item, data copytext.Source, standIn sqltext.Name) (*ledger.Failure, error) {
+func (t Trial) Try(it *selection.Item, data copytext.Source, standIn sqltext.Name) (*diag.Failure, error) {
 	l := &stager{session: t.Session, dialect: t.Dialect, item: it, data: data, buffer: t.Buffer, standIn: standIn, filled: func(int64) {}}
 	err := l.stage()
 	if refusal, refused := errors.AsType[failed](err); refused {

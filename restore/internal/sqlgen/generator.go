@@ -4,7 +4,7 @@ package sqlgen
 
 import (
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/selection"
@@ -99,7 +99,7 @@ func DialectOf(toc *archive.TOC) (sqltext.Dialect, error) {
 			dialect.StandardStrings, known = value == "on", value == "on" || value == "off"
 		}
 		if !known {
-			return dialect, errkind.Damagef("invalid %s item %.80q: the archive is damaged", e.Desc, e.Defn)
+			return dialect, diag.Damagef("invalid %s item %.80q: the archive is damaged", e.Desc, e.Defn)
 		}
 	}
 	return dialect, nil

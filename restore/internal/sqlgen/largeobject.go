@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
@@ -64,7 +64,7 @@ func (g *Generator) appendGroupGrants(out []Statement, acl *selection.Item) ([]S
 		group = g.sel.ByID(acl.Dependencies[0])
 	}
 	if group == nil || group.Kind != kind.BlobMetadata {
-		return out, errkind.Damagef("could not find the large objects that entry %d grants privileges on: the archive is damaged", acl.DumpID)
+		return out, diag.Damagef("could not find the large objects that entry %d grants privileges on: the archive is damaged", acl.DumpID)
 	}
 	for s := g.dialect.Scan(acl.Defn); !s.Done(); {
 		start := int(s.Token().Start)

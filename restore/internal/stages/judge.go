@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/plain"
 	"github.com/pgrush/pgrush/restore/internal/psql"
@@ -195,7 +195,7 @@ func (j *judge) check(e *plain.Entry, it *selection.Item) error {
 		return nil
 	}
 	if !j.info().Dumped && opts.needsHeaders() {
-		return errkind.Refusef("the script lacks the comments by which pg_dump says what each statement is, so options that select or change entries " +
+		return diag.Refusef("the script lacks the comments by which pg_dump says what each statement is, so options that select or change entries " +
 			"cannot work; leave them out, or pick lines with -l and -L")
 	}
 	j.drops = j.drops || e.Origin == plain.Drop && (e.Subject != kind.Database || opts.followsScript())
@@ -208,10 +208,10 @@ func (j *judge) check(e *plain.Entry, it *selection.Item) error {
 	switch {
 	case !it.Wanted() || opts.Purpose == Reading:
 	case e.Origin == plain.Headed && opts.Statements.Clean && !j.drops:
-		return errkind.Refusef("the dump has no drop statements for what is selected, so -c (--clean) cannot work; " +
+		return diag.Refusef("the dump has no drop statements for what is selected, so -c (--clean) cannot work; " +
 			"restore into a new database, or dump again with --clean")
 	case e.Origin == plain.Headed && opts.Statements.Create && !j.creates && !j.info().Cluster:
-		return errkind.Refusef("the dump does not create its database, so -C (--create) cannot work; create one and name it with -d, or dump again with --create")
+		return diag.Refusef("the dump does not create its database, so -C (--create) cannot work; create one and name it with -d, or dump again with --create")
 	case e.Text.Class == psql.Bare && opts.SingleTransaction:
 		return psql.Refusef(line, "this statement cannot run in a transaction; leave out -1 (--single-transaction), or pick one database with --from-database")
 	case e.Text.Class >= psql.Bare && opts.TransactionSize > 0:
@@ -239,13 +239,13 @@ func (j *judge) dropsLedger(e *plain.Entry) bool {
 func (j *judge) finish() error {
 	if wanted := j.opts.FromDatabase; wanted != "" && !slices.ContainsFunc(j.selector.Selection.Items, (*selection.Item).Wanted) && !slices.Contains(j.databases, wanted) {
 		if len(j.databases) == 0 {
-			return errkind.Refusef("the script connects to no database of its own; leave out --from-database")
+			return diag.Refusef("the script connects to no database of its own; leave out --from-database")
 		}
 		var names []string
 		for _, name := range j.databases {
 			names = append(names, strconv.Quote(name))
 		}
-		return errkind.Refusef("the script has no database %q; it has %s", wanted, strings.Join(names, ", "))
+		return diag.Refusef("the script has no database %q; it has %s", wanted, strings.Join(names, ", "))
 	}
 	if j.leftOut > 0 {
 		j.opts.Warn(fmt.Sprintf("SQL that is not part of any of pg_dump's entries is left out, first at line %d", j.firstOut),

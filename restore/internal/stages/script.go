@@ -8,7 +8,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/plain"
 	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/selection"
@@ -80,7 +80,7 @@ type Script struct {
 // New returns the work in a source. If that has been swept, or must be spooled, New judges all of it.
 func New(ctx context.Context, source Source, opts Options) (*Script, error) {
 	if opts.Statements.UseSetSessionAuthorization {
-		return nil, errkind.Refusef("plain SQL sets owners in the way that it was dumped; leave out --use-set-session-authorization, or give it to pg_dump")
+		return nil, diag.Refusef("plain SQL sets owners in the way that it was dumped; leave out --use-set-session-authorization, or give it to pg_dump")
 	}
 	reorders := opts.Select.UseList && !slices.IsSorted(opts.Select.List)
 	readsAll := source.Swept() || opts.Spool || reorders && !opts.ReadsThrough
@@ -163,7 +163,7 @@ func (s *Script) Skip(ctx context.Context) error {
 
 // Damage returns what is known to be wrong with the rest of the script.
 func (s *Script) Damage() error {
-	if errors.Is(s.ending, errkind.ErrDamaged) {
+	if errors.Is(s.ending, diag.ErrDamaged) {
 		return s.ending
 	}
 	return nil

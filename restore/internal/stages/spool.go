@@ -6,7 +6,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/plain"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 )
@@ -26,7 +26,7 @@ func (s *Script) ReadRest(ctx context.Context) error {
 
 // refusal returns what has ended the reading, unless that is the script's end or damage.
 func (s *Script) refusal() error {
-	if errors.Is(s.ending, io.EOF) || errors.Is(s.ending, errkind.ErrDamaged) {
+	if errors.Is(s.ending, io.EOF) || errors.Is(s.ending, diag.ErrDamaged) {
 		return nil
 	}
 	return s.ending

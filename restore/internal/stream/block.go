@@ -5,7 +5,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 )
 
 // The type bytes of a custom archive's blocks.
@@ -40,7 +40,7 @@ func OpenBlock(in *Cursor, intSize int) (*Block, error) {
 	}
 	kind := header[0]
 	if kind != tableBlock && kind != largeObjectBlock {
-		return nil, errkind.Damagef("found the bytes % x where a data block should start", header[:2+intSize])
+		return nil, diag.Damagef("found the bytes % x where a data block should start", header[:2+intSize])
 	}
 	in.used++
 	id, err := in.Int(intSize)
@@ -119,7 +119,7 @@ func (b *Block) step(limit int64) ([]byte, error) {
 		return nil, err
 	case length < 0:
 		b.in.used -= 1 + b.intSize // so that the error sticks, and has the header's offset
-		return nil, errkind.Damagef("a chunk claims a length of %d", length)
+		return nil, diag.Damagef("a chunk claims a length of %d", length)
 	case length == 0:
 		b.inChunks, b.ended = false, !b.LargeObjects
 	}

@@ -5,7 +5,7 @@ import (
 	"io"
 	"math"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 )
 
 // ErrCut reports input that ends too soon. It wraps io.ErrUnexpectedEOF.
@@ -14,7 +14,7 @@ var ErrCut error = cutError("the archive is cut short")
 type cutError string
 
 func (e cutError) Error() string      { return string(e) }
-func (cutError) Is(target error) bool { return target == errkind.ErrDamaged }
+func (cutError) Is(target error) bool { return target == diag.ErrDamaged }
 func (cutError) Unwrap() error        { return io.ErrUnexpectedEOF }
 
 // Source lends the next piece of some input until the next call, or returns io.EOF.
@@ -136,7 +136,7 @@ func (c *Cursor) Int(size int) (int64, error) {
 		valid = valid && (i < 4 || b == 0)
 	}
 	if !valid || value > math.MaxUint32 {
-		return 0, errkind.Damagef("found the bytes % x where a number belongs", raw[:1+size])
+		return 0, diag.Damagef("found the bytes % x where a number belongs", raw[:1+size])
 	}
 	c.used += 1 + size
 	if raw[0] != 0 {

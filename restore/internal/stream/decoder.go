@@ -12,7 +12,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/inflate"
 )
 
@@ -171,7 +171,7 @@ func (d *Decoder) explain(codecErr error, ranAhead bool) error {
 		if _, err := d.input.Peek(1); err != nil {
 			return err
 		}
-		return errkind.Damagef("stray bytes follow the end of the %s stream", d.codec)
+		return diag.Damagef("stray bytes follow the end of the %s stream", d.codec)
 	}
 	sourceErr, cut := d.source.err, errors.Is(codecErr, io.ErrUnexpectedEOF)
 	// Of two faults the first is reported, and the source's may lie beyond the damage that stopped the codec.
@@ -184,9 +184,9 @@ func (d *Decoder) explain(codecErr error, ranAhead bool) error {
 	case cut:
 		return cutError(fmt.Sprintf("the %s stream is cut short", d.codec))
 	case errors.Is(codecErr, zstd.ErrWindowSizeExceeded), errors.Is(codecErr, zstd.ErrDecoderSizeExceeded):
-		return errkind.Damagef("the zstd stream is damaged, or needs a window over the limit of %d MiB", MaxWindow>>20)
+		return diag.Damagef("the zstd stream is damaged, or needs a window over the limit of %d MiB", MaxWindow>>20)
 	}
-	return errkind.Damagef("the %s stream is damaged: %w", d.codec, codecErr)
+	return diag.Damagef("the %s stream is damaged: %w", d.codec, codecErr)
 }
 
 // Close returns the decoder to its pool. The source is not read afterwards.

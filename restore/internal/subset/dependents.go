@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/objects"
 	"github.com/pgrush/pgrush/restore/internal/selection"
@@ -230,7 +230,7 @@ func (p *picker) detachPartitions() error {
 		}
 		table := p.ix.Creator(o.ID)
 		if o.Item.HasStream() && (p.Copy || table != nil && table.Item.Schema) && p.Generator.LoadsViaRoot(o.Item.Entry) {
-			return errkind.Refusef("the rows of partition %s are dumped as those of its parent; select %s instead, and pick the rows with --where",
+			return diag.Refusef("the rows of partition %s are dumped as those of its parent; select %s instead, and pick the rows with --where",
 				p.ix.Quote(o.ID.Name), p.ix.Quote(parent))
 		}
 	}
@@ -245,7 +245,7 @@ func (p *picker) checkRouted(batch []*objects.Object) error {
 		}
 		differs := func(leaf sqltext.Name) bool { return p.tables[leaf] != p.tables[o.ID.Name] }
 		if slices.ContainsFunc(p.ix.Leaves(o.ID.Name), differs) {
-			return errkind.Refusef("the dump has rows for table %s and does not say in which partition; select all of that table, and pick the rows with --where",
+			return diag.Refusef("the dump has rows for table %s and does not say in which partition; select all of that table, and pick the rows with --where",
 				p.ix.Quote(o.ID.Name))
 		}
 	}

@@ -3,7 +3,7 @@ package subset
 import (
 	"slices"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/objects"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
@@ -104,7 +104,7 @@ func (x *Exclusion) CheckDrops(batch []*objects.Object, clean bool) error {
 		for seen := (objects.Set{}); held && !seen[holder]; holder, held = x.ix.PartitionOf(holder) {
 			seen[holder] = true
 			if x.isDropped(holder, clean) {
-				return errkind.Refusef("%s is excluded, but would be dropped with table %s; exclude that too, "+
+				return diag.Refusef("%s is excluded, but would be dropped with table %s; exclude that too, "+
 					"restore without dropping anything, or replace it by an empty one with --exclude-table-data", x.ix.Describe(o), x.ix.Quote(holder))
 			}
 		}
@@ -228,7 +228,7 @@ func CheckRouted(ix *objects.Index, batch []*objects.Object, losesRows func(sqlt
 		}
 		leaves := ix.Leaves(o.ID.Name)
 		if i := slices.IndexFunc(leaves, losesRows); i >= 0 {
-			return errkind.Refusef("the dump has rows for table %s and does not say in which partition, so those of %s cannot be left out; "+
+			return diag.Refusef("the dump has rows for table %s and does not say in which partition, so those of %s cannot be left out; "+
 				"exclude the whole table, or pick its rows with --where", ix.Quote(o.ID.Name), ix.Quote(leaves[i]))
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/session"
 )
@@ -95,7 +95,7 @@ func (sw *Swap) nameWhatStays(ctx context.Context) error {
 	}
 	isRestored := func(o object) bool { return restored[o] }
 	// The target may have no connection to spare, so a new one is only for a guard that the restore has outlived.
-	if err := sw.warnOfObjects(sw.guard, isRestored); !errors.Is(err, errkind.ErrConnectionLost) {
+	if err := sw.warnOfObjects(sw.guard, isRestored); !errors.Is(err, diag.ErrConnectionLost) {
 		return err
 	}
 	target, err := sw.connect(ctx, "")

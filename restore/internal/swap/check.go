@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/pgrush/pgrush/restore/internal/catalog"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/session"
 )
 
@@ -34,7 +34,7 @@ func endSessionsSQL(oids string) string {
 
 func (sw *Swap) check(ctx context.Context) error {
 	if sw.guard.Pooled() {
-		return errkind.Refusef("--swap cannot work through a transaction pooler, because it needs a lock that outlasts a transaction: connect to the server directly")
+		return diag.Refusef("--swap cannot work through a transaction pooler, because it needs a lock that outlasts a transaction: connect to the server directly")
 	}
 	rows, err := sw.guard.Query(`SELECT current_database(), current_user, rolsuper OR rolcreatedb, pg_is_in_recovery(),
 	pg_has_role(datdba, 'USAGE') AND pg_has_role(datdba, ` + mayBecome(sw.guard) + `), pg_get_userbyid(datdba)
@@ -48,13 +48,13 @@ FROM pg_roles, pg_database WHERE rolname = current_user AND datname = current_da
 	excess := len(sw.Names.New) - sw.guard.Server().Number("max_identifier_length")
 	switch {
 	case row[3] == "t":
-		return errkind.Refusef("--swap cannot work on a standby: connect to the primary")
+		return diag.Refusef("--swap cannot work on a standby: connect to the primary")
 	case excess > 0:
-		return errkind.Refusef(`--swap needs a database named "%s", which is too long: shorten the target's name by %d bytes`, sw.Names.New, excess)
+		return diag.Refusef(`--swap needs a database named "%s", which is too long: shorten the target's name by %d bytes`, sw.Names.New, excess)
 	case row[2] != "t":
-		return errkind.Refusef(`--swap needs to create and rename databases, and role "%s" may not: run ALTER ROLE %s CREATEDB`, user, ident(user))
+		return diag.Refusef(`--swap needs to create and rename databases, and role "%s" may not: run ALTER ROLE %s CREATEDB`, user, ident(user))
 	case row[4] != "t":
-		return errkind.Refusef(`--swap needs to act as "%s", who owns database "%s": connect as that role, or run GRANT %s TO %s`, owner, row[0], ident(owner), ident(user))
+		return diag.Refusef(`--swap needs to act as "%s", who owns database "%s": connect as that role, or run GRANT %s TO %s`, owner, row[0], ident(owner), ident(user))
 	}
 	if err := sw.lock(ctx); err != nil {
 		return err
@@ -86,7 +86,7 @@ func (sw *Swap) lock(ctx context.Context) error {
 		holders, err = sw.guard.Query(holdersSQL)
 	}
 	if len(holders) > 0 {
-		return errkind.Refusef(`another pgrush --swap is at work on database "%s"; wait for it, or if its machine is gone, end server process %s with pg_terminate_backend`, sw.Names.Target, holders[0][0])
+		return diag.Refusef(`another pgrush --swap is at work on database "%s"; wait for it, or if its machine is gone, end server process %s with pg_terminate_backend`, sw.Names.Target, holders[0][0])
 	}
 	return err
 }
@@ -133,7 +133,7 @@ AND datname NOT IN (` + sw.Names.literals() + `) ORDER BY datname <> 'postgres',
 		}
 		cause = err
 	}
-	return errkind.Refusef(`--swap needs another database to rename "%s" from: %w; allow connections to database "postgres"`, sw.Names.Target, cause)
+	return diag.Refusef(`--swap needs another database to rename "%s" from: %w; allow connections to database "postgres"`, sw.Names.Target, cause)
 }
 
 // checkObstacles refuses what would stop the renames. It is asked at the start, and again before any session is ended.
@@ -149,7 +149,7 @@ func (sw *Swap) checkObstacles(ctx context.Context, s *session.Session) error {
 		case name == sw.Names.Previous && !sw.cfg.DropPrevious:
 			return sw.refusePrevious()
 		case !db.owned:
-			return errkind.Refusef(`--swap needs to drop database "%s", which belongs to "%s": have that role drop it`, name, db.owner)
+			return diag.Refusef(`--swap needs to drop database "%s", which belongs to "%s": have that role drop it`, name, db.owner)
 		}
 	}
 	if err := sw.checkReplication(s); err != nil {
@@ -158,7 +158,7 @@ func (sw *Swap) checkObstacles(ctx context.Context, s *session.Session) error {
 	names := sw.Names.literals()
 	prepared, err := lasting(ctx, s, "SELECT database, gid FROM pg_prepared_xacts WHERE database IN ("+names+")", patience)
 	if len(prepared) > 0 {
-		return errkind.Refusef(`--swap cannot rename database "%s" while it has the prepared transaction "%s": commit it or roll it back`, prepared[0][0], prepared[0][1])
+		return diag.Refusef(`--swap cannot rename database "%s" while it has the prepared transaction "%s": commit it or roll it back`, prepared[0][0], prepared[0][1])
 	}
 	if err != nil {
 		return err
@@ -166,17 +166,17 @@ func (sw *Swap) checkObstacles(ctx context.Context, s *session.Session) error {
 	staying, err := lasting(ctx, s, "SELECT datname, usename, pid FROM pg_stat_activity WHERE datname IN ("+names+
 		") AND usesysid IS NOT NULL AND pid <> pg_backend_pid() AND NOT "+mayEndSQL, patience)
 	if len(staying) > 0 {
-		return errkind.Refusef(`--swap may not end the session of "%s" in database "%s" (server process %s): `+
+		return diag.Refusef(`--swap may not end the session of "%s" in database "%s" (server process %s): `+
 			"close it, or grant the restoring role pg_signal_backend; only a superuser can end a superuser's", staying[0][1], staying[0][0], staying[0][2])
 	}
 	return err
 }
 
 func refuseStranger(db *database) error {
-	return errkind.Refusef(`database "%s" exists, and nothing shows that pgrush left it: rename or drop it, since --swap needs that name`, db.name)
+	return diag.Refusef(`database "%s" exists, and nothing shows that pgrush left it: rename or drop it, since --swap needs that name`, db.name)
 }
 
 func (sw *Swap) refusePrevious() error {
-	return errkind.Refusef(`database "%s" holds what an earlier --swap replaced, and this one needs its name: `+
+	return diag.Refusef(`database "%s" holds what an earlier --swap replaced, and this one needs its name: `+
 		"pass --drop-previous to drop it once this swap has succeeded, or rename it to keep it", sw.Names.Previous)
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/session"
 )
 
@@ -35,9 +35,9 @@ func (sw *Swap) checkReplication(s *session.Session) error {
 		}
 	}
 	if database != sw.Names.Target {
-		return errkind.Refusef(`--swap needs to drop database "%s", which has %s: drop that first, or rename the database`, database, strings.Join(ties, " and "))
+		return diag.Refusef(`--swap needs to drop database "%s", which has %s: drop that first, or rename the database`, database, strings.Join(ties, " and "))
 	}
-	return errkind.Refusef(`database "%s" has %s, which --swap would leave with the old database: `+
+	return diag.Refusef(`database "%s" has %s, which --swap would leave with the old database: `+
 		"drop that first and create it anew after the swap, or restore with --clean", database, strings.Join(ties, " and "))
 }
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/catalog"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/session"
@@ -146,7 +146,7 @@ func (sw *Swap) CheckSelection(dump Dump) error {
 	if len(losses) == 0 {
 		return nil
 	}
-	return errkind.Refusef(`--swap replaces all of database "%s", and with this selection it would lose %s: to restore only a part, leave out --swap; `+
+	return diag.Refusef(`--swap replaces all of database "%s", and with this selection it would lose %s: to restore only a part, leave out --swap; `+
 		"to lose them on purpose, name them with -N, --exclude-table or --exclude-table-data", sw.Names.Target, abridged(losses))
 }
 

@@ -21,9 +21,8 @@ import (
 	"fmt"
 
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
-	"github.com/pgrush/pgrush/restore/internal/notify"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
@@ -40,7 +39,7 @@ type Config struct {
 	// DropPrevious lets the swap drop the database that the last one replaced.
 	DropPrevious bool
 	Request      Request
-	Notify       notify.Sink
+	Notify       diag.Sink
 }
 
 // Names are the databases that a swap touches.
@@ -104,7 +103,7 @@ func (sw *Swap) connect(ctx context.Context, database string) (*session.Session,
 	s, refused, err := sw.opener.OpenLeader(ctx, database)
 	if len(refused) > 0 {
 		s.Close()
-		return nil, errkind.Refusef("could not set up a connection: %s", refused[0].Message)
+		return nil, diag.Refusef("could not set up a connection: %s", refused[0].Message)
 	}
 	return s, err
 }
@@ -112,7 +111,7 @@ func (sw *Swap) connect(ctx context.Context, database string) (*session.Session,
 // Dial is how the restore connects. It leads to the new database and to no other.
 func (sw *Swap) Dial(ctx context.Context, database string) (session.Conn, error) {
 	if database != "" {
-		return nil, errkind.Refusef(`--swap restores one database, and cannot connect to "%s"`, database)
+		return nil, diag.Refusef(`--swap restores one database, and cannot connect to "%s"`, database)
 	}
 	return sw.cfg.Dial(ctx, sw.Names.New)
 }
@@ -254,7 +253,7 @@ func (sw *Swap) furnish(ctx context.Context, created, target *database) error {
 	}
 	s, err := sw.enterNew(ctx, created.oid)
 	if err != nil {
-		return errkind.Refusef(`--swap could not connect to its new database "%s": %w; allow it in pg_hba.conf, and connect without a pooler`, created.name, err)
+		return diag.Refusef(`--swap could not connect to its new database "%s": %w; allow it in pg_hba.conf, and connect without a pooler`, created.name, err)
 	}
 	s.Close()
 	return nil
@@ -299,7 +298,7 @@ func drop(s *session.Session, db *database) error {
 // refusal formats an error, and marks it as refused if the cause was the server's answer.
 func refusal(cause error, format string, args ...any) error {
 	if session.IsServerError(cause) {
-		return errkind.Refusef(format, args...)
+		return diag.Refusef(format, args...)
 	}
 	return fmt.Errorf(format, args...)
 }

@@ -8,8 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
-	"github.com/pgrush/pgrush/restore/internal/notify"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/wire"
 	"github.com/pgrush/pgrush/restore/restoretest"
@@ -43,7 +42,7 @@ func (f failing) Exchange(requests []wire.Request) ([]wire.Result, error) {
 		if f.after {
 			_, _ = f.Conn.Exchange(requests) // the answer is what gets lost
 		}
-		return nil, errkind.ErrConnectionLost
+		return nil, diag.ErrConnectionLost
 	}
 	return f.Conn.Exchange(requests)
 }
@@ -63,7 +62,7 @@ func TestAFailureAtEachStepLeavesTheTargetOldOrNew(t *testing.T) {
 		armed := false
 		sw, err := Open(t.Context(), Config{
 			DropPrevious: true,
-			Notify:       notify.Sink{Info: func(string) {}, Warn: func(string, string) {}},
+			Notify:       diag.Sink{Info: func(string) {}, Warn: func(string, string) {}},
 			Dial: func(ctx context.Context, database string) (session.Conn, error) {
 				if database == "" {
 					database = "app"

@@ -12,11 +12,11 @@ import (
 	"io"
 
 	"github.com/pgrush/pgrush/restore/internal/copytext"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/kind"
-	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
@@ -220,7 +220,7 @@ func End(r *session.Runner, j *journal.Journal) error {
 		return err
 	}
 	if refusal := results[0].Err; refusal == nil || refusal.Code != noTransaction {
-		err = errors.Join(r.Session.Exec("ROLLBACK"), j.FailSession(ledger.Failure{
+		err = errors.Join(r.Session.Exec("ROLLBACK"), j.FailSession(diag.Failure{
 			Message: "the script ends inside a transaction of its own, so that was rolled back", Hint: "Add COMMIT at its end.", DataLost: true,
 		}))
 	}

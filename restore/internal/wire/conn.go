@@ -18,7 +18,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 )
 
 const (
@@ -34,7 +34,7 @@ const (
 var ErrLeaveRunning = errors.New("the server goes on by itself")
 
 // Conn is one connection, for one goroutine. Every error after which it is
-// gone wraps errkind.ErrConnectionLost.
+// gone wraps diag.ErrConnectionLost.
 type Conn struct {
 	ctx     context.Context
 	pg      *pgconn.PgConn
@@ -137,7 +137,7 @@ func (c *Conn) Exchange(requests []Request) ([]Result, error) {
 			copying, err = c.receive(&results[i], false)
 		}
 		if copying {
-			err = errkind.Damaged(errors.New("the archive holds a COPY statement where there is no data for it"))
+			err = diag.Damaged(errors.New("the archive holds a COPY statement where there is no data for it"))
 		}
 		if err != nil {
 			c.abort()
@@ -185,7 +185,7 @@ func (c *Conn) receive(into *Result, keepRows bool) (copying bool, err error) {
 	for {
 		message, err := c.pg.ReceiveMessage(context.Background())
 		if err != nil {
-			return false, fmt.Errorf("%w: %w", errkind.ErrConnectionLost, err)
+			return false, fmt.Errorf("%w: %w", diag.ErrConnectionLost, err)
 		}
 		switch m := message.(type) {
 		case *pgproto3.ReadyForQuery:

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/sessiontest"
 	"github.com/pgrush/pgrush/restore/internal/wire"
 	"github.com/pgrush/pgrush/restore/restoretest"
@@ -64,7 +64,7 @@ func TestConn(t *testing.T) {
 
 	t.Run("a lost connection is marked", func(t *testing.T) {
 		_, err := conn.Exchange([]wire.Request{{SQL: "SELECT pg_terminate_backend(pg_backend_pid())"}, {SQL: "SELECT"}})
-		if !errors.Is(err, errkind.ErrConnectionLost) {
+		if !errors.Is(err, diag.ErrConnectionLost) {
 			t.Errorf("got %v", err)
 		}
 	})

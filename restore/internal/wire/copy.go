@@ -3,7 +3,7 @@ package wire
 import (
 	"errors"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 )
 
 // copyMessage bounds a CopyData message. The server buffers a whole message
@@ -33,7 +33,7 @@ func (c *Conn) StartCopy(sql string) (Copy, Result, error) {
 	var result Result
 	copying, err := c.receive(&result, false)
 	if err == nil && !copying && result.Err == nil {
-		err = errkind.Damaged(errors.New("the statement for an entry's data is not a COPY FROM STDIN: the archive is damaged"))
+		err = diag.Damaged(errors.New("the statement for an entry's data is not a COPY FROM STDIN: the archive is damaged"))
 	}
 	if !copying {
 		return nil, result, err

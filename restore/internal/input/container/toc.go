@@ -9,7 +9,7 @@ import (
 
 	"github.com/pgrush/pgrush/readahead"
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/input/sniff"
 	"github.com/pgrush/pgrush/restore/internal/input/store"
 	"github.com/pgrush/pgrush/restore/internal/stream"
@@ -76,7 +76,7 @@ func (o Options) ReadTOCFile(ctx context.Context, r io.Reader, codec stream.Code
 		_, err = io.Copy(io.Discard, r) // up to the checksum
 	}
 	if errors.Is(err, archive.ErrNotArchive) {
-		err = errkind.Damaged(err) // under this name, it was one once
+		err = diag.Damaged(err) // under this name, it was one once
 	}
 	if err != nil {
 		return nil, o.Origin.ExplainDamage(sample, fmt.Errorf("toc.dat: %w", err))

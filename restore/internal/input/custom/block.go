@@ -12,7 +12,7 @@ import (
 	"io"
 
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/input/container"
 	"github.com/pgrush/pgrush/restore/internal/stream"
 )
@@ -29,10 +29,10 @@ type blockParts struct {
 // newBlockParts takes a block whose header, at offset start, has just been read from in.
 func newBlockParts(toc *archive.TOC, e *archive.Entry, block *stream.Block, in *stream.Cursor, start int64) (*blockParts, error) {
 	if block.DumpID != e.DumpID {
-		return nil, errkind.Damagef("the block at byte %d belongs to entry %d", start, block.DumpID)
+		return nil, diag.Damagef("the block at byte %d belongs to entry %d", start, block.DumpID)
 	}
 	if block.LargeObjects != container.HoldsObjects(e) {
-		return nil, errkind.Damagef("the block at byte %d is of the wrong kind", start)
+		return nil, diag.Damagef("the block at byte %d is of the wrong kind", start)
 	}
 	return &blockParts{block: block, part: container.Part{In: in, Body: block, Codec: stream.Codec(toc.Compression), Origin: start}}, nil
 }

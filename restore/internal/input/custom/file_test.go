@@ -18,7 +18,7 @@ import (
 
 	"github.com/pgrush/pgrush/readahead"
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/restoretest"
 )
@@ -295,7 +295,7 @@ func (d locatingDump) testDamage(t *testing.T) {
 	} {
 		a, entries := openLocating(t, input.Config{Path: d.damaged(t, damage)})
 		for _, e := range []*archive.Entry{entries[len(entries)-1], entries[1], entries[2]} {
-			if _, err := locatingDigest(t.Context(), a, e); !errors.Is(err, errkind.ErrDamaged) || !strings.Contains(err.Error(), "byte ") {
+			if _, err := locatingDigest(t.Context(), a, e); !errors.Is(err, diag.ErrDamaged) || !strings.Contains(err.Error(), "byte ") {
 				t.Errorf("%s: %s gives %v", name, e.Tag, err)
 			}
 		}

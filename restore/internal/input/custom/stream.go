@@ -6,7 +6,7 @@ import (
 
 	"github.com/pgrush/pgrush/readahead"
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/input/container"
 	"github.com/pgrush/pgrush/restore/internal/stream"
 )
@@ -45,7 +45,7 @@ func (s *Stream) Seek(e *archive.Entry, finish func() error, release func()) (co
 		parts.release = release
 		parts.finish = func() error {
 			if block.LargeObjects && s.atZeros() {
-				return errkind.Damagef("zero bytes have replaced the rest of the data")
+				return diag.Damagef("zero bytes have replaced the rest of the data")
 			}
 			return finish()
 		}

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 )
 
 // Damage returns what has ended a wrapper's pipe, if that casts doubt on all of
@@ -12,7 +12,7 @@ import (
 func (p *Pipe) Damage() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if errors.Is(p.err, errkind.ErrDamaged) && !errors.Is(p.err, io.ErrUnexpectedEOF) {
+	if errors.Is(p.err, diag.ErrDamaged) && !errors.Is(p.err, io.ErrUnexpectedEOF) {
 		return p.err
 	}
 	return nil

@@ -19,7 +19,7 @@ import (
 
 	"github.com/pgrush/pgrush/readahead"
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 )
@@ -201,7 +201,7 @@ var (
 func WantDamage(tb testing.TB, err error, parts ...string) {
 	tb.Helper()
 	WantError(tb, err, parts...)
-	if !errors.Is(err, errkind.ErrDamaged) {
+	if !errors.Is(err, diag.ErrDamaged) {
 		tb.Errorf("error %q is not marked as damage", err)
 	}
 }

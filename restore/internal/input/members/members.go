@@ -22,7 +22,7 @@ import (
 
 	"github.com/pgrush/pgrush/readahead"
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/input/container"
 	"github.com/pgrush/pgrush/restore/internal/stream"
 )
@@ -89,7 +89,7 @@ func findAll(ctx context.Context, o container.Options, files index, names []stri
 // checkName keeps a name from the archive inside the archive's directory.
 func checkName(name string) error {
 	if !filepath.IsLocal(name) || name == "." || strings.ContainsAny(name, `/\`) {
-		return errkind.Damagef(`the file name "%s" is not that of a file in the archive's directory`, name)
+		return diag.Damagef(`the file name "%s" is not that of a file in the archive's directory`, name)
 	}
 	return nil
 }
@@ -230,7 +230,7 @@ func (m *Container) readList(ctx context.Context, e *archive.Entry) (oids []uint
 			}
 			oid, err := strconv.ParseUint(number, 10, 32)
 			if err != nil || oid == 0 || name == "" {
-				return errkind.Damagef(`line %d of "%s" is not an OID and a file name`, len(oids)+1, list)
+				return diag.Damagef(`line %d of "%s" is not an OID and a file name`, len(oids)+1, list)
 			}
 			oids, names = append(oids, uint32(oid)), append(names, name)
 		}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/pgrush/pgrush/readahead"
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/input/container"
 	"github.com/pgrush/pgrush/restore/internal/input/sniff"
 	"github.com/pgrush/pgrush/restore/internal/input/store"
@@ -51,7 +51,7 @@ func readTarHeader(in *stream.Cursor) (tarEntry, error) {
 		err = tar.ErrHeader
 	}
 	if errors.Is(err, tar.ErrHeader) || errors.Is(err, tar.ErrFieldTooLong) {
-		err = errkind.Damaged(err)
+		err = diag.Damaged(err)
 	}
 	if err == nil && isSparse(header) {
 		err = errors.New("sparse members are not supported; unpack the tar and restore the directory")
@@ -208,7 +208,7 @@ func (t *tarIndex) find(ctx context.Context, name string) (member, error) {
 		end := t.next
 		t.walking.Unlock()
 		if errors.Is(err, io.EOF) {
-			err = errkind.Damagef("%w; the tar ends at byte %d", fs.ErrNotExist, end)
+			err = diag.Damagef("%w; the tar ends at byte %d", fs.ErrNotExist, end)
 		}
 		if err != nil {
 			return member{}, fmt.Errorf(`could not find "%s" in the tar: %w`, name, err)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/pgrush/pgrush/readahead"
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/input/container"
 	"github.com/pgrush/pgrush/restore/internal/input/sniff"
 	"github.com/pgrush/pgrush/restore/internal/stream"
@@ -47,7 +47,7 @@ func (t *TarStream) advance() error {
 	}
 	next, err := readTarHeader(t.in)
 	if errors.Is(err, io.EOF) {
-		return errkind.Damagef("the tar ends without it; if its members were reordered, unpack it and restore the directory")
+		return diag.Damagef("the tar ends without it; if its members were reordered, unpack it and restore the directory")
 	}
 	if err == nil {
 		t.current = next
@@ -143,7 +143,7 @@ func (p *tarParts) Next() (*container.Part, error) {
 	if p.list != "" {
 		oid, ok := objectOID(t.current.name)
 		if !ok {
-			return nil, errkind.Damagef(`found "%s" where a large object or "%s" belongs`, t.current.name, p.list)
+			return nil, diag.Damagef(`found "%s" where a large object or "%s" belongs`, t.current.name, p.list)
 		}
 		next.OID = oid
 	}

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/encoding/simplifiedchinese"
 	"golang.org/x/text/encoding/traditionalchinese"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
@@ -149,7 +149,7 @@ func (o Origin) garbledError(start []byte, found []reading) error {
 	const cause = `the dump's text is garbled: it was read in a console's code page as it was saved, as PowerShell's ">" does; ` +
 		`dump again with "pg_dump -f FILE" instead of redirecting its output; if the text is meant to be as it is, pass --encoding=UTF8`
 	if len(found) == 0 || found[0].lossy {
-		return errkind.Damagef("%s", cause)
+		return diag.Damagef("%s", cause)
 	}
 	page := fmt.Sprintf("that console's code page was %d", found[0].page)
 	if len(found) > 1 {
@@ -165,5 +165,5 @@ func (o Origin) garbledError(start []byte, found []reading) error {
 	} else if psql.HasMark(start) {
 		filters = append([]string{"tail -c +4"}, filters...)
 	}
-	return errkind.Damagef("%s; if %s, this gives the text back: %s", cause, page, o.pipeline(filters...))
+	return diag.Damagef("%s; if %s, this gives the text back: %s", cause, page, o.pipeline(filters...))
 }

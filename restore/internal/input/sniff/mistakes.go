@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/stream"
 )
 
@@ -19,7 +19,7 @@ func (o Origin) crlfError(filters ...string) error {
 	if o.Directory && o.Path != "" {
 		cure = "keep a copy, and run perl -pi -e " + script + " " + o.shellName() + "/*"
 	}
-	return errkind.Damagef(`every line feed in the archive has had a carriage return put before it, as "docker exec -t", "ssh -t" and text-mode transfers do; `+
+	return diag.Damagef(`every line feed in the archive has had a carriage return put before it, as "docker exec -t", "ssh -t" and text-mode transfers do; `+
 		`this gives back every byte: %s`, cure)
 }
 
@@ -38,7 +38,7 @@ func (o Origin) ExplainDamage(sample *Sampler, err error) error {
 		}
 		return fmt.Errorf("%w; use pg_restore", version)
 	}
-	if hasCRLF(sample.start) && errors.Is(err, errkind.ErrDamaged) {
+	if hasCRLF(sample.start) && errors.Is(err, diag.ErrDamaged) {
 		return explained{advice: o.crlfError(), cause: err}
 	}
 	return err
@@ -66,14 +66,14 @@ var otherFormats = []otherFormat{
 // explainMistake says what an input that is no archive is instead.
 func (o Origin) explainMistake(sample []byte) error {
 	if len(sample) == 0 {
-		return errkind.Damagef("the input is empty; check that pg_dump succeeded and that the file was copied whole")
+		return diag.Damagef("the input is empty; check that pg_dump succeeded and that the file was copied whole")
 	}
 	if len(bytes.TrimLeft(sample, "\x00")) == 0 {
-		return errkind.Damagef("%w: the input starts with nothing but zero bytes, as a file does whose copy never finished; copy it again", archive.ErrNotArchive)
+		return diag.Damagef("%w: the input starts with nothing but zero bytes, as a file does whose copy never finished; copy it again", archive.ErrNotArchive)
 	}
 	if text, ok := narrowUTF16(sample); ok {
 		if bytes.HasPrefix(text, archiveMagic) || !isScript(text) {
-			return errkind.Damagef(`the input was re-encoded as UTF-16, as PowerShell's ">" does, which destroys an archive; ` +
+			return diag.Damagef(`the input was re-encoded as UTF-16, as PowerShell's ">" does, which destroys an archive; ` +
 				`dump again with "pg_dump -f FILE" instead of redirecting its output`)
 		}
 		return fmt.Errorf("the input is SQL in UTF-16 without a byte order mark; convert it: %s", o.pipeline("iconv -f UTF-16LE -t UTF-8", "pgrush OPTIONS"))
@@ -86,7 +86,7 @@ func (o Origin) explainMistake(sample []byte) error {
 		}
 	}
 	if at == 0 && hadBOM {
-		return errkind.Damagef(`the archive was re-encoded as UTF-8 text, as PowerShell and editors do, which destroys it; dump again with "pg_dump -f FILE"`)
+		return diag.Damagef(`the archive was re-encoded as UTF-8 text, as PowerShell and editors do, which destroys it; dump again with "pg_dump -f FILE"`)
 	}
 	if endsLinesWithCR(sample) && scriptLine().Match(sample) {
 		return fmt.Errorf("the input is SQL whose lines end in carriage returns alone; convert it: %s", o.pipeline(`perl -pe 's/\r/\n/g'`, "pgrush OPTIONS"))
@@ -102,10 +102,10 @@ func (o Origin) explainMistake(sample []byte) error {
 	case at > 0 && hasCRLF(sample):
 		return fmt.Errorf("%d bytes of text come before the archive, and %w", at, o.crlfError(fmt.Sprintf("tail -c +%d", at+1)))
 	case at > 0:
-		return errkind.Damagef("%d bytes of text come before the archive, starting %q; keep messages and prompts out of pg_dump's output, "+
+		return diag.Damagef("%d bytes of text come before the archive, starting %q; keep messages and prompts out of pg_dump's output, "+
 			"or skip them: %s", at, firstLine(sample[:at]), o.pipeline(fmt.Sprintf("tail -c +%d", at+1), "pgrush OPTIONS"))
 	case hasZero && utf8.Valid(text) && scriptLine().Match(text):
-		return errkind.Damagef("the input starts as SQL, but line %d holds a zero byte, so the file is damaged; get a sound copy of it", 1+bytes.Count(text, []byte("\n")))
+		return diag.Damagef("the input starts as SQL, but line %d holds a zero byte, so the file is damaged; get a sound copy of it", 1+bytes.Count(text, []byte("\n")))
 	case bytes.HasPrefix(archiveMagic, sample), bytes.HasPrefix(sample, []byte("toc.dat\x00")) && len(sample) < TarBlockSize:
 		return fmt.Errorf("%w, after only %d bytes", stream.ErrCut, len(sample))
 	}

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/input/inputtest"
 )
@@ -60,7 +60,7 @@ func TestMistakes(t *testing.T) {
 			for _, cfg := range inputtest.Ways(t, test.contents) {
 				_, err := inputtest.ReadAll(t.Context(), cfg)
 				inputtest.WantError(t, err, test.want...)
-				if errors.Is(err, errkind.ErrDamaged) == sound {
+				if errors.Is(err, diag.ErrDamaged) == sound {
 					t.Errorf("%q should be marked as damage: %t", err, !sound)
 				}
 			}

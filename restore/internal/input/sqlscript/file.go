@@ -9,7 +9,7 @@ import (
 
 	"github.com/pgrush/pgrush/readahead"
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/input/container"
 	"github.com/pgrush/pgrush/restore/internal/plain"
 	"github.com/pgrush/pgrush/restore/internal/stream"
@@ -37,7 +37,7 @@ func Sweep(ctx context.Context, pool *readahead.Pool, file *readahead.File, stat
 	for f.ending == nil {
 		f.ending = f.add(reader, file)
 	}
-	if !container.AtEnd(f.ending) && !errors.Is(f.ending, errkind.ErrDamaged) {
+	if !container.AtEnd(f.ending) && !errors.Is(f.ending, diag.ErrDamaged) {
 		return nil, f.ending
 	}
 	if !container.AtEnd(f.ending) {

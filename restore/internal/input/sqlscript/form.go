@@ -4,7 +4,7 @@ import (
 	"io"
 	"unicode/utf8"
 
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/input/sniff"
 	"github.com/pgrush/pgrush/restore/internal/plain"
 	"github.com/pgrush/pgrush/restore/internal/psql"
@@ -27,7 +27,7 @@ func (f *Form) Survey(start []byte, stored io.Reader, origin sniff.Origin) error
 	stated, unicode := f.Stated.Encoding, psql.DefaultDialect().Encoding
 	if psql.IsUTF16(start) {
 		if stated != nil && !stated.Is(unicode) {
-			return errkind.Refusef("the script is in UTF-16, as its byte order mark shows, so --encoding=%s cannot be true; leave it out", stated.Name())
+			return diag.Refusef("the script is in UTF-16, as its byte order mark shows, so --encoding=%s cannot be true; leave it out", stated.Name())
 		}
 		f.Stated.Encoding = &unicode
 	}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/pgrush/pgrush/readahead"
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/errkind"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/input/inputtest"
 )
@@ -85,7 +85,7 @@ func TestEveryCutOfAWrapperIsFound(t *testing.T) {
 	for _, codec := range []string{"gzip", "xz"} {
 		wrapped := inputtest.Wrap(t, codec, []byte(script))
 		for length := 6; length < len(wrapped); length++ {
-			if _, err := readScript(t, input.Config{Reader: bytes.NewReader(wrapped[:length])}); !errors.Is(err, errkind.ErrDamaged) {
+			if _, err := readScript(t, input.Config{Reader: bytes.NewReader(wrapped[:length])}); !errors.Is(err, diag.ErrDamaged) {
 				t.Errorf("%d of %d bytes of %s: got %v", length, len(wrapped), codec, err)
 			}
 		}

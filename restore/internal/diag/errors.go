@@ -1,5 +1,6 @@
-// Package errkind marks errors with the few kinds that callers tell apart.
-package errkind
+// Package diag holds what every layer needs to say that something went wrong: the few
+// kinds of error that callers tell apart, a statement's failure, and where messages go.
+package diag
 
 import (
 	"errors"

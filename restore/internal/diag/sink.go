@@ -1,5 +1,4 @@
-// Package notify carries a run's messages to whoever shows them.
-package notify
+package diag
 
 // Sink receives messages in UTF-8. Its functions may be called from any goroutine.
 type Sink struct {
