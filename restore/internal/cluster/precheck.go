@@ -133,11 +133,11 @@ func (r *Restore) checkStatements(ctx context.Context, outlook stages.Outlook) e
 }
 
 // earlierStatements returns those of --sql-before, which may provide what the script needs.
-func (r *Restore) earlierStatements() (statements []depend.Statement) {
+func (r *Restore) earlierStatements() (statements []psql.Sent) {
 	for _, file := range r.cfg.Engine.Hooks {
 		for _, sql := range file.Statements() {
 			if file.Point == ledger.HookBefore {
-				statements = append(statements, depend.Statement{SQL: sql, Dialect: psql.DefaultDialect()})
+				statements = append(statements, psql.Sent{SQL: sql, Dialect: psql.DefaultDialect()})
 			}
 		}
 	}

@@ -7,17 +7,17 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/selection"
-	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
+	"github.com/pgrush/pgrush/restore/internal/task"
 )
 
 // condense returns fewer statements that have the same effect if all succeed,
 // or nil. ownsIt says that the session's user is the entry's owner.
-func condense(it *selection.Item, statements []session.Statement, ownsIt bool) []session.Statement {
+func condense(it *selection.Item, statements []task.Statement, ownsIt bool) []task.Statement {
 	if it.Kind != kind.Table && it.Kind != kind.Blob && it.Kind != kind.BlobMetadata {
 		return nil
 	}
-	var fewer []session.Statement
+	var fewer []task.Statement
 	for _, st := range statements {
 		switch {
 		case st.Kind == sqlgen.Owner && ownsIt:
@@ -28,7 +28,7 @@ func condense(it *selection.Item, statements []session.Statement, ownsIt bool) [
 			if !ok {
 				return nil
 			}
-			fewer = append(fewer, session.SQL(sql, sqlgen.Definition))
+			fewer = append(fewer, task.SQL(sql, sqlgen.Definition))
 		}
 	}
 	return fewer

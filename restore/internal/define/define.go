@@ -10,8 +10,8 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/kind"
-	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
+	"github.com/pgrush/pgrush/restore/internal/task"
 )
 
 // Definer makes tasks for any of an attempt's runners.
@@ -25,16 +25,16 @@ type Definer struct {
 
 // Task generates a step's statements for a runner. A fault in the archive
 // becomes a task that ends the run, so that the tasks before it are still done.
-func (d *Definer) Task(r *session.Runner, step *graph.Step) *session.Task {
-	s, it, t := r.Session, step.Item, session.NewTask(step)
+func (d *Definer) Task(r *task.Runner, step *graph.Step) *task.Task {
+	s, it, t := r.Session, step.Item, task.New(step)
 	switch step.Action {
 	case graph.Drop:
 		d.Notify.Info("dropping " + it.Desc + " " + d.Generator.Encoding().ToUTF8(it.Tag))
-		t.Statements = s.Statements(d.Generator.Drop(&s.State, it))
+		t.Statements = task.Statements(s, d.Generator.Drop(&s.State, it))
 	case graph.Build:
 		d.buildPart(r, t)
 	case graph.Analyze:
-		t.Statements = append(s.ResetUser(), d.analyze(s.Server(), step.Table))
+		t.Statements = append(task.ResetUser(s), d.analyze(s.Server(), step.Table))
 	default:
 		d.Notify.Info("creating " + it.Desc + " " + d.Generator.Describe(it))
 		if err := d.create(r, t); err != nil {
@@ -44,14 +44,14 @@ func (d *Definer) Task(r *session.Runner, step *graph.Step) *session.Task {
 	return t
 }
 
-func (d *Definer) create(r *session.Runner, t *session.Task) error {
+func (d *Definer) create(r *task.Runner, t *task.Task) error {
 	s := r.Session
 	it, failingSet := d.Tablespaces.apply(d.Generator, t.Step.Item)
 	generated, err := d.Generator.Create(&s.State, it)
 	if err != nil {
 		return err
 	}
-	t.Statements = s.Statements(append(failingSet, generated...))
+	t.Statements = task.Statements(s, append(failingSet, generated...))
 	switch {
 	case d.AnyPartBuilt(t.Step):
 		d.finishExpansion(r, t)
@@ -66,13 +66,13 @@ func (d *Definer) create(r *session.Runner, t *session.Task) error {
 	return d.spareLargeObjects(r, t)
 }
 
-func isDefinition(st session.Statement) bool { return st.Kind == sqlgen.Definition }
+func isDefinition(st task.Statement) bool { return st.Kind == sqlgen.Definition }
 
-func (d *Definer) analyze(server *catalog.Server, table *catalog.Table) session.Statement {
+func (d *Definer) analyze(server *catalog.Server, table *catalog.Table) task.Statement {
 	// The partitions have steps of their own.
 	only := ""
 	if table.Kind == catalog.Partitioned && server.Major() >= 18 {
 		only = "ONLY "
 	}
-	return session.SQL("ANALYZE "+only+d.Generator.Relation(table.Name), sqlgen.Definition)
+	return task.SQL("ANALYZE "+only+d.Generator.Relation(table.Name), sqlgen.Definition)
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/selection"
-	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
+	"github.com/pgrush/pgrush/restore/internal/task"
 )
 
 func TestAnExpansionFallsBackOnTheArchivesStatement(t *testing.T) {
@@ -35,7 +35,7 @@ func TestAnExpansionFallsBackOnTheArchivesStatement(t *testing.T) {
 		for part := range c.built {
 			r.Journal.Add(journal.Outcome{Key: journal.KeyOf(graph.ID{Action: graph.Build, DumpID: step.Item.DumpID, Part: part}), Item: step.Item, Complete: true})
 		}
-		runner := r.Leader(t, session.Autocommit{})
+		runner := r.Leader(t, task.Autocommit{})
 		setUp := len(server.Received())
 		task := (&Definer{Generator: r.Generator, Journal: r.Journal, Notify: r.Notify}).Task(runner, step)
 		err := runner.RunAlone(task)
@@ -52,8 +52,8 @@ func TestAnExpansionFallsBackOnTheArchivesStatement(t *testing.T) {
 }
 
 func TestLargeObjectsAreCreatedInOneStatement(t *testing.T) {
-	create, own := session.SQL("create", sqlgen.Definition), session.SQL("own", sqlgen.Owner)
-	statements := []session.Statement{create, create, own, own}
+	create, own := task.SQL("create", sqlgen.Definition), task.SQL("own", sqlgen.Owner)
+	statements := []task.Statement{create, create, own, own}
 	group := func(list string) *selection.Item {
 		return &selection.Item{Entry: &archive.Entry{Defn: list}, Kind: kind.BlobMetadata}
 	}

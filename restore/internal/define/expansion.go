@@ -6,12 +6,12 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
-	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
+	"github.com/pgrush/pgrush/restore/internal/task"
 )
 
 // buildPart runs one part of an expansion. A part that fails is not reported: the fallback will be.
-func (d *Definer) buildPart(r *session.Runner, t *session.Task) {
+func (d *Definer) buildPart(r *task.Runner, t *task.Task) {
 	s, step := r.Session, t.Step
 	key := t.Outcome.Key
 	t.Outcome.Key = ledger.Key{} // until there is something to remember
@@ -21,7 +21,7 @@ func (d *Definer) buildPart(r *session.Runner, t *session.Task) {
 	part := step.Expansion.Parts[step.Part]
 	d.Notify.Info(part.Doing + " " + step.Item.Desc + " " + d.Generator.Describe(step.Item))
 	it, _ := d.Tablespaces.apply(d.Generator, step.Item)
-	settings := s.Statements(d.Generator.Prepare(&s.State, it))
+	settings := task.Statements(s, d.Generator.Prepare(&s.State, it))
 	t.Run = func() error {
 		if err := r.RunEach(t, settings); err != nil {
 			return err
@@ -56,7 +56,7 @@ func (d *Definer) builtParts(step *graph.Step) (built []graph.Part) {
 }
 
 // finishExpansion replaces the archive's own statement among the task's, and keeps it as the fallback.
-func (d *Definer) finishExpansion(r *session.Runner, t *session.Task) {
+func (d *Definer) finishExpansion(r *task.Runner, t *task.Task) {
 	expansion, built := t.Step.Expansion, d.builtParts(t.Step)
 	own := slices.IndexFunc(t.Statements, isDefinition)
 	t.Run = func() error {
@@ -83,11 +83,11 @@ func (d *Definer) finishExpansion(r *session.Runner, t *session.Task) {
 }
 
 // try runs a statement whose failure is not reported. Only one that succeeds has its warnings printed.
-func try(r *session.Runner, t *session.Task, sql string) (succeeded bool, err error) {
+func try(r *task.Runner, t *task.Task, sql string) (succeeded bool, err error) {
 	if sql == "" {
 		return true, nil
 	}
-	st := session.SQL(sql, sqlgen.Definition)
+	st := task.SQL(sql, sqlgen.Definition)
 	verdict, err := r.Execute(t, st)
 	if err != nil || verdict.Failure != nil {
 		return false, err
@@ -95,10 +95,10 @@ func try(r *session.Runner, t *session.Task, sql string) (succeeded bool, err er
 	return true, r.Settle(t, st, verdict)
 }
 
-func undos(built []graph.Part) (statements []session.Statement) {
+func undos(built []graph.Part) (statements []task.Statement) {
 	for _, part := range slices.Backward(built) {
 		if part.Undo != "" {
-			statements = append(statements, session.SQL(part.Undo, sqlgen.Drop))
+			statements = append(statements, task.SQL(part.Undo, sqlgen.Drop))
 		}
 	}
 	return statements

@@ -9,12 +9,12 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
-	"github.com/pgrush/pgrush/restore/internal/session"
+	"github.com/pgrush/pgrush/restore/internal/task"
 )
 
 // spareLargeObjects is for rows that are put back. It takes out of a task whatever would create
 // a large object that the target has, or change its owner, its grants, its comment or its label.
-func (d *Definer) spareLargeObjects(r *session.Runner, t *session.Task) error {
+func (d *Definer) spareLargeObjects(r *task.Runner, t *task.Task) error {
 	switch it := t.Step.Item; it.Kind {
 	case kind.Blob, kind.BlobMetadata:
 		if !it.Rows.OnlyMissing {
@@ -31,7 +31,7 @@ func (d *Definer) spareLargeObjects(r *session.Runner, t *session.Task) error {
 		return nil
 	}
 	t.Condensed = nil
-	t.Statements = slices.DeleteFunc(t.Statements, func(st session.Statement) bool {
+	t.Statements = slices.DeleteFunc(t.Statements, func(st task.Statement) bool {
 		return d.Journal.KeepsObject(d.Generator.Dialect().LargeObjectOf(st.Request.SQL))
 	})
 	return nil
@@ -39,7 +39,7 @@ func (d *Definer) spareLargeObjects(r *session.Runner, t *session.Task) error {
 
 // findExistingObjects tells the journal which of a task's large objects are there already. A ledger
 // learns it first, since a later run could not tell those from the ones that this run has made.
-func (d *Definer) findExistingObjects(r *session.Runner, t *session.Task) error {
+func (d *Definer) findExistingObjects(r *task.Runner, t *task.Task) error {
 	var oids []string
 	for _, st := range t.Statements {
 		if function, oid := d.Generator.Dialect().LargeObjectCall(st.Request.SQL); function == "lo_create" {

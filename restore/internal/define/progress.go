@@ -4,17 +4,17 @@ import (
 	"slices"
 
 	"github.com/pgrush/pgrush/restore/internal/ledger"
-	"github.com/pgrush/pgrush/restore/internal/session"
+	"github.com/pgrush/pgrush/restore/internal/task"
 )
 
 // continueEarlier is for an entry of several statements, such as a table and its
 // owner, in the middle of which a run can stop. It takes out those that an earlier
 // run has committed, reports whether there were any, and lets this run record its own.
-func (d *Definer) continueEarlier(t *session.Task) bool {
+func (d *Definer) continueEarlier(t *task.Task) bool {
 	key := ledger.Key{Kind: ledger.StatementsRun, DumpID: t.Step.Item.DumpID}
 	earlier, _ := d.Journal.Find(key)
 	toSkip := earlier.Rows
-	t.Statements = slices.DeleteFunc(t.Statements, func(st session.Statement) bool {
+	t.Statements = slices.DeleteFunc(t.Statements, func(st task.Statement) bool {
 		if toSkip == 0 || st.IsSetting() {
 			return false
 		}

@@ -4,7 +4,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/selection"
-	"github.com/pgrush/pgrush/restore/internal/session"
+	"github.com/pgrush/pgrush/restore/internal/task"
 )
 
 func (d *Definer) wouldPublishLedger(it *selection.Item) bool {
@@ -12,7 +12,7 @@ func (d *Definer) wouldPublishLedger(it *selection.Item) bool {
 }
 
 // hideLedgerFirst takes the ledger out of reach of the publication that a task creates.
-func hideLedgerFirst(r *session.Runner, t *session.Task) {
+func hideLedgerFirst(r *task.Runner, t *task.Task) {
 	t.Run = func() error {
 		r.Session.BecomeFirstUser()
 		if err := ledger.Unlog(r.Session); err != nil {

@@ -6,21 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
-
-// Statement is one of those that a restore will send to a database.
-type Statement struct {
-	// Database is "" for the one that the user names.
-	Database string
-	SQL      string
-	Line     int64 // 0 in an archive
-	Dialect  sqltext.Dialect
-	// SearchPath is nil for the session's own.
-	SearchPath []string
-	// OtherRole says that the statement runs as another role than the session's.
-	OtherRole bool
-}
 
 // Lack is why a CREATE fails.
 type Lack struct {
@@ -77,11 +65,11 @@ type replay struct {
 	columns   map[string]bool     // the names that tables may have been given
 	routines  map[string][]string // the SQL of those that were created and not yet called, by name
 	unknowns  unknowns
-	statement Statement
+	statement psql.Sent
 }
 
 // Replay changes the catalog as the statements would.
-func (c *Catalog) Replay(statements []Statement) Outcome {
+func (c *Catalog) Replay(statements []psql.Sent) Outcome {
 	r := &replay{
 		Catalog: c, replaced: map[sqltext.Name]bool{}, losses: map[sqltext.Name]Loss{}, lacks: map[key]Lack{},
 		emptied: map[*object]bool{}, columns: map[string]bool{}, provided: map[string]bool{}, routines: map[string][]string{},

@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
 
 // Recreation is a database that a script drops, and then creates.
 type Recreation struct {
 	Name   string
-	Create Statement
+	Create psql.Sent
 	// Options are those of Create.
 	Options map[string]string
 	// FromInside says that the drop is sent on a connection to that very database.
@@ -23,7 +24,7 @@ type Recreation struct {
 
 // Visit is the statements that one database gets, in its lifetime.
 type Visit struct {
-	Statements []Statement
+	Statements []psql.Sent
 	// Recreated is set if the database takes the place of another. New says that the script creates it.
 	Recreated *Recreation
 	New       bool
@@ -38,7 +39,7 @@ type Itinerary struct {
 }
 
 // Split sorts the statements of a script that starts in the database named.
-func Split(statements []Statement, start string) Itinerary {
+func Split(statements []psql.Sent, start string) Itinerary {
 	s := splitter{Itinerary: Itinerary{Provided: map[string]bool{}}, start: start, visits: map[string]*Visit{}, dropped: map[string]*Recreation{}}
 	for _, st := range statements {
 		s.add(st)
@@ -57,11 +58,11 @@ type splitter struct {
 	start            string
 	visits           map[string]*Visit      // the latest to each database
 	dropped          map[string]*Recreation // and not yet created
-	tablespaces      []Statement
+	tablespaces      []psql.Sent
 	aided, otherRole bool
 }
 
-func (s *splitter) add(st Statement) {
+func (s *splitter) add(st psql.Sent) {
 	database := cmp.Or(st.Database, s.start)
 	if s.visits[database] == nil {
 		s.begin(database, &Visit{})
@@ -91,7 +92,7 @@ func (s *splitter) begin(database string, visit *Visit) {
 }
 
 // create reads on from CREATE.
-func (s *splitter) create(st Statement, scanner *sqltext.Scanner) {
+func (s *splitter) create(st psql.Sent, scanner *sqltext.Scanner) {
 	objectType := scanner.ObjectType()
 	name, _ := scanner.Identifier()
 	switch objectType {

@@ -12,6 +12,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/progress"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/session"
+	"github.com/pgrush/pgrush/restore/internal/task"
 )
 
 // attempt is one pass over whatever the journal says is left to do.
@@ -22,7 +23,7 @@ type attempt struct {
 	abort context.CancelCauseFunc
 
 	// leader is the one connection that lasts through all phases.
-	leader  *session.Runner
+	leader  *task.Runner
 	policy  graph.Policy
 	definer *define.Definer
 	hooks   []*hook.File // yet to be reached
@@ -89,8 +90,8 @@ func (e *Engine) warnOfNoSplit(leader *session.Session, in graph.Input) {
 	}
 }
 
-func (a *attempt) newRunner(s *session.Session) *session.Runner {
-	return session.NewRunner(s, a.run.journal, a.taskRegime(), a.run.meter.AddRows)
+func (a *attempt) newRunner(s *session.Session) *task.Runner {
+	return task.NewRunner(s, a.run.journal, a.taskRegime(), a.run.meter.AddRows)
 }
 
 func (a *attempt) closeLeader() {
@@ -101,21 +102,21 @@ func (a *attempt) closeLeader() {
 }
 
 // taskRegime is the regime of every session that holds no outer transaction.
-func (a *attempt) taskRegime() session.Regime {
+func (a *attempt) taskRegime() task.Regime {
 	switch {
 	case !a.run.journal.State().HasLedger():
-		return session.Autocommit{}
+		return task.Autocommit{}
 	case a.run.cfg.Resume:
-		return session.Recorded{}
+		return task.Recorded{}
 	}
-	return session.Noted{}
+	return task.Noted{}
 }
 
 // leaderRegime opens the outer transaction, if one is asked for, with some
 // actions counted. Under --resume, batches take the place of --transaction-size.
-func (a *attempt) leaderRegime(actions int) session.Regime {
+func (a *attempt) leaderRegime(actions int) task.Regime {
 	if cfg := &a.run.cfg; cfg.SingleTransaction || cfg.TransactionSize > 0 && !cfg.Resume {
-		return &session.Outer{Size: cfg.TransactionSize, Actions: actions}
+		return &task.Outer{Size: cfg.TransactionSize, Actions: actions}
 	}
 	return a.taskRegime()
 }

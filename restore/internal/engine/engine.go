@@ -5,7 +5,7 @@
 //	attempt   one pass through the phases: connect; check, clean and restore each part; finish
 //	stage     one graph (the drops, pre-data, or all the rest) and its pool of workers
 //	worker    one connection. It leases steps, has define or load make tasks of
-//	          them, and gives those to its session.Runner, small ones as a batch
+//	          them, and gives those to its task.Runner, small ones as a batch
 //
 // What to do is planned by graph, and when by sched. What is done is in the
 // journal, and recovery decides what follows an early end.

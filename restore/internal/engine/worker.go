@@ -8,7 +8,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/progress"
 	"github.com/pgrush/pgrush/restore/internal/recovery"
 	"github.com/pgrush/pgrush/restore/internal/sched"
-	"github.com/pgrush/pgrush/restore/internal/session"
+	"github.com/pgrush/pgrush/restore/internal/task"
 	"github.com/pgrush/pgrush/restore/internal/verbatim"
 )
 
@@ -18,13 +18,13 @@ const maxBatch = 256
 // worker is one connection at work in a stage.
 type worker struct {
 	stage  *stage
-	runner *session.Runner
+	runner *task.Runner
 	loader *load.Loader
 	lease  *sched.Lease[*load.Share]
 	line   *progress.Worker
 }
 
-func (st *stage) newWorker(r *session.Runner) *worker {
+func (st *stage) newWorker(r *task.Runner) *worker {
 	return &worker{
 		stage: st, runner: r, loader: load.New(&st.loading, r),
 		lease: st.queue.Lease(r == st.attempt.leader),
@@ -82,7 +82,7 @@ func (w *worker) runLease(first *graph.Step) error {
 
 // gather makes tasks of small steps until the batch is full. It stops early at
 // a task that must run alone, which for data of unknown size only reading reveals.
-func (w *worker) gather(first *graph.Step) (batch []*session.Task, large *session.Task) {
+func (w *worker) gather(first *graph.Step) (batch []*task.Task, large *task.Task) {
 	room := w.batchRoom(first)
 	w.loader.ResetBuffer()
 	for step := first; step != nil; {
@@ -134,7 +134,7 @@ func (w *worker) isSmall(step *graph.Step) bool {
 	return step.Scanned() < a.policy.Large() && !a.definer.AnyPartBuilt(step)
 }
 
-func (w *worker) task(step *graph.Step) *session.Task {
+func (w *worker) task(step *graph.Step) *task.Task {
 	if step.Item.Text.Verbatim() {
 		e := w.stage.attempt.run
 		cfg := verbatim.Config{Archive: e.cfg.Archive, Generator: e.cfg.Generator, Journal: e.journal, SkipFailedTables: e.cfg.NoDataForFailedTables}
@@ -159,7 +159,7 @@ func (w *worker) task(step *graph.Step) *session.Task {
 }
 
 // watched shows a task while it runs, and lets the sidecar ask about it if it scans much.
-func (w *worker) watched(t *session.Task, run func() error) error {
+func (w *worker) watched(t *task.Task, run func() error) error {
 	w.line.Show(t.Step, t.Stored)
 	if !t.Step.LoadsData() && t.Step.Scanned() >= w.stage.attempt.policy.Large() {
 		defer w.stage.sidecar.Watch(w.runner.Session.PID())()

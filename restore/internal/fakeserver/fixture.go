@@ -14,6 +14,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
+	"github.com/pgrush/pgrush/restore/internal/task"
 )
 
 // RefuseAll returns a Server.Refuse for the statements that contain text.
@@ -66,9 +67,9 @@ func (r *Restore) Items(k kind.Kind) (items []*selection.Item) {
 }
 
 // Leader opens the first connection.
-func (r *Restore) Leader(tb testing.TB, regime session.Regime) *session.Runner {
+func (r *Restore) Leader(tb testing.TB, regime task.Regime) *task.Runner {
 	tb.Helper()
 	s, _, err := r.Opener.OpenLeader(tb.Context(), "")
 	inputtest.Check(tb, err)
-	return session.NewRunner(s, r.Journal, regime, func(int64) {})
+	return task.NewRunner(s, r.Journal, regime, func(int64) {})
 }

@@ -7,13 +7,13 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/copytext"
 	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/graph"
-	"github.com/pgrush/pgrush/restore/internal/session"
+	"github.com/pgrush/pgrush/restore/internal/task"
 	"github.com/pgrush/pgrush/restore/internal/wire"
 )
 
 // rowSource hands one table's pieces to any number of COPY streams, and sums up how they fared.
 type rowSource struct {
-	task    *session.Task
+	task    *task.Task
 	addRows func(int64)
 
 	reading sync.Mutex // held from the start of a piece to the end of a row
@@ -58,7 +58,7 @@ func (src *rowSource) pump(l *Loader, stream wire.Copy, enough func() bool) erro
 		var line int64
 		result.Err.Where, line = lines.Renumber(result.Err.Where, table.Name)
 		src.fail(l.runner.Session.Failure(result.Err, ""), line)
-	} else if miscount := session.Miscount(step.Load, lines.Sent(), result.Count); miscount != nil {
+	} else if miscount := task.Miscount(step.Load, lines.Sent(), result.Count); miscount != nil {
 		src.fail(miscount, 0)
 	} else {
 		stored = result.Count
@@ -134,7 +134,7 @@ func (src *rowSource) succeeded() bool {
 }
 
 // settle accounts for the load once its streams have ended, and its rows are all kept or all gone.
-func (src *rowSource) settle(r *session.Runner) error {
+func (src *rowSource) settle(r *task.Runner) error {
 	if src.succeeded() {
 		src.task.Outcome.Rows = src.stored
 		return nil

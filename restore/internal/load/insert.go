@@ -14,6 +14,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/task"
 	"github.com/pgrush/pgrush/restore/internal/wire"
 )
 
@@ -33,13 +34,13 @@ const (
 // learns how far it has come.
 type insertLoad struct {
 	loader   *Loader
-	task     *session.Task
+	task     *task.Task
 	data     *input.Data
 	around   surroundings
 	splitter *sqltext.Splitter
 	objects  *objectWriter // set if the statements fill large objects, each to fail alone
 
-	unsent      []session.Statement
+	unsent      []task.Statement
 	unsentBytes int
 	// done counts the statements that have run, and toSkip those that an earlier attempt ran.
 	done, toSkip int64
@@ -48,7 +49,7 @@ type insertLoad struct {
 	failures []diag.Failure
 }
 
-func (l *Loader) openInserts(ctx context.Context, t *session.Task, around surroundings) (opened, error) {
+func (l *Loader) openInserts(ctx context.Context, t *task.Task, around surroundings) (opened, error) {
 	t.Outcome.Method = graph.MethodInsert
 	data, err := l.openData(ctx, t)
 	if err != nil {
@@ -121,7 +122,7 @@ func (il *insertLoad) add(statement []byte) error {
 		}
 		return nil
 	}
-	st := session.Statement{Request: wire.Request{SQL: string(statement)}, Data: true}
+	st := task.Statement{Request: wire.Request{SQL: string(statement)}, Data: true}
 	if text := il.task.Step.Item.Text; text != nil {
 		st.Line = text.Data.Line + il.splitter.Line()
 	}
@@ -143,7 +144,7 @@ func (il *insertLoad) send() error {
 	case il.objects != nil:
 		return il.objects.send(statements)
 	case r.InOuter():
-		return il.exchange(statements, session.Requests(statements), 1)
+		return il.exchange(statements, task.Requests(statements), 1)
 	case il.task.Step.Load.Inert && !slices.ContainsFunc(statements, il.mayDrawFromSequence):
 		return il.sendTogether(statements)
 	case il.mayAutocommit():
@@ -153,7 +154,7 @@ func (il *insertLoad) send() error {
 }
 
 // exchange sends requests, of which every stride-th is a statement, and accounts for those.
-func (il *insertLoad) exchange(statements []session.Statement, requests []wire.Request, stride int) error {
+func (il *insertLoad) exchange(statements []task.Statement, requests []wire.Request, stride int) error {
 	results, err := il.loader.runner.Session.Exchange(requests...)
 	if err != nil {
 		return err
@@ -161,7 +162,7 @@ func (il *insertLoad) exchange(statements []session.Statement, requests []wire.R
 	return il.settle(statements, results, stride)
 }
 
-func (il *insertLoad) settle(statements []session.Statement, results []wire.Result, stride int) error {
+func (il *insertLoad) settle(statements []task.Statement, results []wire.Result, stride int) error {
 	r := il.loader.runner
 	for i, st := range statements {
 		verdict := r.Judge(il.task, st, results[i*stride])
@@ -177,7 +178,7 @@ func (il *insertLoad) settle(statements []session.Statement, results []wire.Resu
 }
 
 // count notes a statement that no later run must repeat.
-func (il *insertLoad) count(st session.Statement) {
+func (il *insertLoad) count(st task.Statement) {
 	il.done++
 	il.digest.add(il, st.Request.SQL)
 	il.failures = il.task.Outcome.Failures
@@ -193,16 +194,16 @@ func (il *insertLoad) progress() []ledger.Record {
 }
 
 // mayDrawFromSequence reports whether a statement leaves a column to its default, or calls a function.
-func (il *insertLoad) mayDrawFromSequence(st session.Statement) bool {
+func (il *insertLoad) mayDrawFromSequence(st task.Statement) bool {
 	return il.loader.cfg.Generator.Dialect().GivenValues(st.Request.SQL) < il.task.Step.Table.Columns
 }
 
 // sendTogether uses one savepoint for all, and goes back to it if any fails.
-func (il *insertLoad) sendTogether(statements []session.Statement) error {
+func (il *insertLoad) sendTogether(statements []task.Statement) error {
 	if err := il.makeRoom(); err != nil {
 		return err
 	}
-	results, err := il.loader.runner.Session.Try(session.Requests(statements)...)
+	results, err := il.loader.runner.Session.Try(task.Requests(statements)...)
 	if err != nil {
 		return err
 	}
@@ -220,13 +221,13 @@ func (il *insertLoad) mayAutocommit() bool {
 }
 
 // sendAutocommitted does as pg_restore does, but for its round trips.
-func (il *insertLoad) sendAutocommitted(statements []session.Statement) error {
+func (il *insertLoad) sendAutocommitted(statements []task.Statement) error {
 	s := il.loader.runner.Session
 	if err := s.Commit(); err != nil {
 		return err
 	}
 	for some := range slices.Chunk(statements, maxAutocommitted) {
-		err := il.exchange(some, session.Requests(some), 1)
+		err := il.exchange(some, task.Requests(some), 1)
 		il.task.CommittedRows = il.task.Outcome.Rows
 		if err != nil {
 			return err
@@ -239,11 +240,11 @@ func (il *insertLoad) sendAutocommitted(statements []session.Statement) error {
 // sendGuarded gives each statement a savepoint. The rollback after each undoes
 // nothing if the statement succeeded, so the pipeline never waits for an answer.
 // A run that exits on errors leaves it out, and the server refuses the rest unrun.
-func (il *insertLoad) sendGuarded(statements []session.Statement) error {
+func (il *insertLoad) sendGuarded(statements []task.Statement) error {
 	r, s := il.loader.runner, il.loader.runner.Session
 	keep := "RELEASE step; SAVEPOINT step"
 	if r.DefersChecks(il.task) {
-		keep = session.CheckDeferred + "; " + keep
+		keep = task.CheckDeferred + "; " + keep
 	}
 	afterEach := []wire.Request{{SQL: "ROLLBACK TO step"}}
 	if il.loader.cfg.Journal.ExitsOnError() {
@@ -288,7 +289,7 @@ func (il *insertLoad) makeRoom() error {
 }
 
 // repeat runs statements whose failures the task reports once, in their own place.
-func (il *insertLoad) repeat(statements []session.Statement) error {
+func (il *insertLoad) repeat(statements []task.Statement) error {
 	for _, st := range statements {
 		verdict, err := il.loader.runner.Execute(il.task, st)
 		if err == nil && st.Kind == sqlgen.Authorization {

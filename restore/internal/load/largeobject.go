@@ -12,6 +12,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/session"
+	"github.com/pgrush/pgrush/restore/internal/task"
 	"github.com/pgrush/pgrush/restore/internal/wire"
 )
 
@@ -31,7 +32,7 @@ pg_catalog.unnest($2::pg_catalog.int8[]) AS f, pg_catalog.unnest($3::pg_catalog.
 
 // objectLoad turns a BLOBS entry into statements that each write many objects.
 type objectLoad struct {
-	task *session.Task
+	task *task.Task
 	// writtenOID is an object that the first statement wrote to.
 	writtenOID uint32
 
@@ -44,7 +45,7 @@ type objectLoad struct {
 	stopped bool // by a failure, which has been reported
 }
 
-func (l *Loader) openLargeObjects(ctx context.Context, t *session.Task) (opened, error) {
+func (l *Loader) openLargeObjects(ctx context.Context, t *task.Task) (opened, error) {
 	t.Outcome.Method = graph.MethodLargeObjects
 	objects, err := l.cfg.Feed.Archive.OpenLargeObjects(ctx, t.Step.Item.Entry)
 	if err != nil {
@@ -100,7 +101,7 @@ func (ol *objectLoad) stream(l *Loader) error {
 }
 
 // fail reports for one stream at a time, and nothing after the failure that stops the run.
-func (ol *objectLoad) fail(l *Loader, st session.Statement, verdict session.Verdict) error {
+func (ol *objectLoad) fail(l *Loader, st task.Statement, verdict task.Verdict) error {
 	ol.mu.Lock()
 	defer ol.mu.Unlock()
 	if ol.stopped {
@@ -114,11 +115,11 @@ func (ol *objectLoad) fail(l *Loader, st session.Statement, verdict session.Verd
 }
 
 // next fills the loader's buffer, and returns the statements that store it.
-func (ol *objectLoad) next(l *Loader) ([]session.Statement, error) {
+func (ol *objectLoad) next(l *Loader) ([]task.Statement, error) {
 	ol.mu.Lock()
 	defer ol.mu.Unlock()
 	writes := newObjectWrites(l.space(max(l.cfg.PieceBytes, minPiece)))
-	var statements []session.Statement
+	var statements []task.Statement
 	for !ol.ended && writes.count < maxWrites && len(writes.room()) > 0 {
 		if !ol.inside {
 			oid, err := ol.nextMissing(l)
@@ -131,7 +132,7 @@ func (ol *objectLoad) next(l *Loader) ([]session.Statement, error) {
 				return nil, err
 			}
 			ol.oid, ol.offset = oid, 0
-			statements = append(statements, l.runner.Session.Statements(l.cfg.Generator.BeforeLargeObject(oid))...)
+			statements = append(statements, task.Statements(l.runner.Session, l.cfg.Generator.BeforeLargeObject(oid))...)
 		}
 		room := writes.room()
 		n, err := fill(ol.objects, room)
@@ -146,7 +147,7 @@ func (ol *objectLoad) next(l *Loader) ([]session.Statement, error) {
 		return nil, nil
 	}
 	l.used += len(writes.contents)
-	return append(statements, session.Statement{Request: writes.request(), Data: true}), nil
+	return append(statements, task.Statement{Request: writes.request(), Data: true}), nil
 }
 
 // fill is io.ReadFull for a stream whose own errors may be io.ErrUnexpectedEOF.

@@ -9,8 +9,8 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/feed"
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/kind"
-	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
+	"github.com/pgrush/pgrush/restore/internal/task"
 )
 
 // eagerCrew has one other worker, which helps with every share.
@@ -27,7 +27,7 @@ func (c *eagerCrew) Offer(share *Share, _ bool) {
 }
 
 // loadItems loads the 800 rows of a_items, which are 36 KB.
-func loadItems(t *testing.T, server *fakeserver.Server, fixture string, policy graph.Policy, pieceBytes int) *session.Task {
+func loadItems(t *testing.T, server *fakeserver.Server, fixture string, policy graph.Policy, pieceBytes int) *task.Task {
 	t.Helper()
 	r := server.NewRestore(t, fixture, sqlgen.Options{})
 	crew := &eagerCrew{}
@@ -35,8 +35,8 @@ func loadItems(t *testing.T, server *fakeserver.Server, fixture string, policy g
 		Feed: feed.New(r.Archive), Generator: r.Generator, Journal: r.Journal, Notify: r.Notify,
 		Policy: policy, PieceBytes: pieceBytes, Crew: crew, AddRows: func(int64) {}, DoneReading: func(*graph.Step) {},
 	}
-	runner := r.Leader(t, session.Autocommit{})
-	crew.helper = New(cfg, r.Leader(t, session.Autocommit{}))
+	runner := r.Leader(t, task.Autocommit{})
+	crew.helper = New(cfg, r.Leader(t, task.Autocommit{}))
 	step := graph.Forecast(graph.Input{Items: r.Selection.Ordered(), Selection: r.Selection, Generator: r.Generator, Policy: policy}).Loads()[0]
 	if step.Item != r.Items(kind.TableData)[0] {
 		t.Fatal("the first load is not a_items")

@@ -16,9 +16,9 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/input"
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
-	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/task"
 )
 
 const (
@@ -66,14 +66,14 @@ type Crew interface {
 // Loader makes and runs the load tasks of one worker.
 type Loader struct {
 	cfg    *Config
-	runner *session.Runner
+	runner *task.Runner
 
 	buffer []byte
 	used   int // by the tasks of the batch that is being made
 }
 
 // New returns the loader for a runner.
-func New(cfg *Config, r *session.Runner) *Loader { return &Loader{cfg: cfg, runner: r} }
+func New(cfg *Config, r *task.Runner) *Loader { return &Loader{cfg: cfg, runner: r} }
 
 // ResetBuffer says that the tasks made so far have run.
 func (l *Loader) ResetBuffer() { l.used = 0 }
@@ -97,18 +97,18 @@ func (l *Loader) MayFit(step *graph.Step) bool {
 }
 
 // surroundings are the statements before and after an entry's data, which switch its triggers.
-type surroundings struct{ before, after []session.Statement }
+type surroundings struct{ before, after []task.Statement }
 
 // opened is an entry's data: all of it as statements, or else a function that streams it.
 type opened struct {
-	statements []session.Statement
+	statements []task.Statement
 	stream     func() error
 }
 
 // Task opens a step's data. A fault in the archive becomes a task that ends the
 // run, so that the tasks before it are still done. ctx covers all reading.
-func (l *Loader) Task(ctx context.Context, step *graph.Step) *session.Task {
-	t := session.NewTask(step)
+func (l *Loader) Task(ctx context.Context, step *graph.Step) *task.Task {
+	t := task.New(step)
 	if l.arrangeReload(t) {
 		t.Outcome.Key = ledger.Key{}
 		return t
@@ -120,8 +120,8 @@ func (l *Loader) Task(ctx context.Context, step *graph.Step) *session.Task {
 	}
 	s, gen, it := l.runner.Session, l.cfg.Generator, step.Item
 	l.cfg.Notify.Info("processing data for table " + gen.Describe(it))
-	before := s.Statements(l.asReplica(it, gen.BeforeData(&s.State, it), enterReplica))
-	after := s.Statements(l.asReplica(it, gen.AfterData(&s.State, it), leaveReplica))
+	before := task.Statements(s, l.asReplica(it, gen.BeforeData(&s.State, it), enterReplica))
+	after := task.Statements(s, l.asReplica(it, gen.AfterData(&s.State, it), leaveReplica))
 	data, err := l.open(ctx, t, surroundings{before, after})
 	switch {
 	case err != nil:
@@ -144,7 +144,7 @@ func (l *Loader) Task(ctx context.Context, step *graph.Step) *session.Task {
 	return t
 }
 
-func (l *Loader) open(ctx context.Context, t *session.Task, around surroundings) (opened, error) {
+func (l *Loader) open(ctx context.Context, t *task.Task, around surroundings) (opened, error) {
 	if t.Step.Load.Sifted {
 		return l.openSifted(ctx, t)
 	}
@@ -158,7 +158,7 @@ func (l *Loader) open(ctx context.Context, t *session.Task, around surroundings)
 }
 
 // skip reports whether a task loads nothing, and then makes it say why.
-func (l *Loader) skip(t *session.Task) bool {
+func (l *Loader) skip(t *task.Task) bool {
 	it, gen := t.Step.Item, l.cfg.Generator
 	switch {
 	case l.cfg.SkipFailedTables && l.cfg.Journal.TableFailed(it):
@@ -173,7 +173,7 @@ func (l *Loader) skip(t *session.Task) bool {
 }
 
 // hold ties open data to its task.
-func (l *Loader) hold(t *session.Task, data *input.Data) {
+func (l *Loader) hold(t *task.Task, data *input.Data) {
 	doneReading := t.Release
 	t.Stored = data.Stored
 	t.Release = sync.OnceFunc(func() {
@@ -187,7 +187,7 @@ func (l *Loader) hold(t *session.Task, data *input.Data) {
 }
 
 // openData opens a task's table data, and holds it until the task is released.
-func (l *Loader) openData(ctx context.Context, t *session.Task) (*input.Data, error) {
+func (l *Loader) openData(ctx context.Context, t *task.Task) (*input.Data, error) {
 	data, err := l.cfg.Feed.Archive.Open(ctx, t.Step.Item.Entry)
 	if err != nil {
 		return nil, err

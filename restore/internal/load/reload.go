@@ -3,7 +3,7 @@ package load
 import (
 	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/graph"
-	"github.com/pgrush/pgrush/restore/internal/session"
+	"github.com/pgrush/pgrush/restore/internal/task"
 )
 
 // The SQLSTATEs of a row that may pass once other tables have their rows.
@@ -14,7 +14,7 @@ const (
 
 // arrangeReload lets a first load leave its work to the plan's Reload step. It
 // reports whether t is such a step, and has nothing to do.
-func (l *Loader) arrangeReload(t *session.Task) (needless bool) {
+func (l *Loader) arrangeReload(t *task.Task) (needless bool) {
 	step := t.Step
 	if step.Action == graph.Reload {
 		return l.cfg.Journal.Done(graph.IDOf(graph.Load, step.Item))

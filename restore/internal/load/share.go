@@ -6,6 +6,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
+	"github.com/pgrush/pgrush/restore/internal/task"
 )
 
 // sharedLoad is data that several connections can take turns at.
@@ -23,7 +24,7 @@ type sharedLoad interface {
 // Share is one entry's data on offer to idle workers. Each that joins streams
 // in a transaction of its own, and commits only once all have succeeded.
 type Share struct {
-	Task *session.Task
+	Task *task.Task
 
 	load sharedLoad
 	crew Crew
@@ -39,7 +40,7 @@ type Share struct {
 
 // share streams here and on every worker that joins. This loader must hold its
 // locks already. If all succeed the others commit; its own transaction stays open.
-func (l *Loader) share(t *session.Task, load sharedLoad) error {
+func (l *Loader) share(t *task.Task, load sharedLoad) error {
 	sh := &Share{Task: t, load: load, crew: l.cfg.Crew, decided: make(chan struct{})}
 	sh.crew.Offer(sh, l.cfg.Policy.Split > 0)
 	sh.close(load.stream(l))
@@ -105,10 +106,10 @@ func (l *Loader) Help(sh *Share) error {
 }
 
 // adoptSettings sends the settings that the task's owner has sent, and has reported any errors of.
-func (l *Loader) adoptSettings(t *session.Task) error {
+func (l *Loader) adoptSettings(t *task.Task) error {
 	s := l.runner.Session
-	settings := s.Statements(l.cfg.Generator.BeforeData(&s.State, t.Step.Item))
-	results, err := s.Exchange(session.Requests(settings)...)
+	settings := task.Statements(s, l.cfg.Generator.BeforeData(&s.State, t.Step.Item))
+	results, err := s.Exchange(task.Requests(settings)...)
 	for i, result := range results {
 		if settings[i].Kind == sqlgen.Authorization && result.Err != nil {
 			return result.Err

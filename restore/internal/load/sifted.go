@@ -4,12 +4,12 @@ import (
 	"context"
 
 	"github.com/pgrush/pgrush/restore/internal/graph"
-	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sieve"
+	"github.com/pgrush/pgrush/restore/internal/task"
 )
 
 // openSifted hands a table's data to package sieve.
-func (l *Loader) openSifted(ctx context.Context, t *session.Task) (opened, error) {
+func (l *Loader) openSifted(ctx context.Context, t *task.Task) (opened, error) {
 	t.Outcome.Method = graph.MethodSift
 	data, err := l.openData(ctx, t)
 	if err != nil {

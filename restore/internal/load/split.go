@@ -8,6 +8,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/recovery"
 	"github.com/pgrush/pgrush/restore/internal/session"
+	"github.com/pgrush/pgrush/restore/internal/task"
 	"github.com/pgrush/pgrush/restore/internal/wire"
 )
 
@@ -81,7 +82,7 @@ func (sp *splitLoad) undo(s *session.Session) error {
 		return err
 	}
 	s.Begin()
-	if err := s.Undo(recovery.SplitUndo(cfg.Generator, t.Step.Item, sp.transactions)); err != nil {
+	if err := task.Undo(s, recovery.SplitUndo(cfg.Generator, t.Step.Item, sp.transactions)); err != nil {
 		return err
 	}
 	if err := s.Commit(); err != nil {

@@ -7,13 +7,14 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/task"
 	"github.com/pgrush/pgrush/restore/internal/wire"
 )
 
 // sampleBytes is enough COPY text to judge a table's compression ratio by.
 const sampleBytes = 4 << 20
 
-func (l *Loader) openCopy(ctx context.Context, t *session.Task) (opened, error) {
+func (l *Loader) openCopy(ctx context.Context, t *task.Task) (opened, error) {
 	t.Outcome.Method = graph.MethodCopy
 	data, err := l.openData(ctx, t)
 	if err != nil {
@@ -32,14 +33,14 @@ func (l *Loader) openCopy(ctx context.Context, t *session.Task) (opened, error) 
 	l.used += len(first.Data)
 	t.Step.Filled(int64(len(first.Data)))
 	request := wire.Request{SQL: t.Step.Item.CopyStmt, Copy: true, Data: first.Data}
-	return opened{statements: []session.Statement{{Request: request, Data: true, Rows: first.Rows}}}, nil
+	return opened{statements: []task.Statement{{Request: request, Data: true, Rows: first.Rows}}}, nil
 }
 
 // tableLoad streams a table that is longer than one piece. It starts on one
 // connection, frozen if it may be, and goes over to several once that pays.
 type tableLoad struct {
 	owner *Loader
-	task  *session.Task
+	task  *task.Task
 	rows  *rowSource
 }
 
@@ -61,7 +62,7 @@ func (tl *tableLoad) run() error {
 		return tl.split()
 	}
 	if tl.rows.succeeded() && r.DefersChecks(tl.task) {
-		results, err := r.Session.Exchange(wire.Request{SQL: session.CheckDeferred})
+		results, err := r.Session.Exchange(wire.Request{SQL: task.CheckDeferred})
 		if err != nil {
 			return err
 		}

@@ -2,7 +2,7 @@ package load
 
 import (
 	"github.com/pgrush/pgrush/restore/internal/psql"
-	"github.com/pgrush/pgrush/restore/internal/session"
+	"github.com/pgrush/pgrush/restore/internal/task"
 	"github.com/pgrush/pgrush/restore/internal/wire"
 )
 
@@ -28,7 +28,7 @@ func (w *objectWriter) run() error {
 	return err
 }
 
-func (w *objectWriter) send(statements []session.Statement) error {
+func (w *objectWriter) send(statements []task.Statement) error {
 	for len(statements) > 0 {
 		if !w.open {
 			if err := w.load.makeRoom(); err != nil {
@@ -45,7 +45,7 @@ func (w *objectWriter) send(statements []session.Statement) error {
 }
 
 // sendSome sends in one round trip as many objects as the transaction has savepoints for.
-func (w *objectWriter) sendSome(statements []session.Statement) (sent int, err error) {
+func (w *objectWriter) sendSome(statements []task.Statement) (sent int, err error) {
 	il := w.load
 	r, s := il.loader.runner, il.loader.runner.Session
 	// The rollback undoes nothing after an object that is whole. Without it, the server refuses all after a failure.

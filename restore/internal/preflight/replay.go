@@ -9,6 +9,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/depend"
 	"github.com/pgrush/pgrush/restore/internal/finding"
 	"github.com/pgrush/pgrush/restore/internal/kind"
+	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
 )
 
@@ -40,7 +41,7 @@ func (c *checker) replayArchive() {
 	var visit depend.Visit
 	add := func(sql, schema string) {
 		// The rights have been checked already.
-		st := depend.Statement{SQL: sql, Dialect: c.in.Generator.Dialect(), SearchPath: []string{schema}, OtherRole: true}
+		st := psql.Sent{SQL: sql, Dialect: c.in.Generator.Dialect(), SearchPath: []string{schema}, OtherRole: true}
 		visit.Statements = append(visit.Statements, st)
 	}
 	for _, it := range c.in.Generator.Drops() {

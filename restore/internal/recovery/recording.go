@@ -11,6 +11,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/session"
+	"github.com/pgrush/pgrush/restore/internal/task"
 )
 
 // Recording is the Strategy of a run without --resume. It makes one attempt.
@@ -71,7 +72,7 @@ func (r *Recording) Rejoin(ctx context.Context) (*session.Session, error) {
 	return leader, err
 }
 
-func (r *Recording) Vet(ctx context.Context, leader *session.Runner, items []*selection.Item) error {
+func (r *Recording) Vet(ctx context.Context, leader *task.Runner, items []*selection.Item) error {
 	if err := r.refuseUnfinished(ctx, leader.Session, items); err != nil {
 		return err
 	}
@@ -88,7 +89,7 @@ func (r *Recording) Admit(context.Context, *session.Session, []*selection.Item) 
 func (r *Recording) Begin(*session.Session) error                                     { return nil }
 
 // Clear removes a ledger that describes objects which are about to go.
-func (r *Recording) Clear(leader *session.Runner) error {
+func (r *Recording) Clear(leader *task.Runner) error {
 	if !r.stale {
 		return nil
 	}
@@ -101,7 +102,7 @@ func (r *Recording) Clear(leader *session.Runner) error {
 }
 
 // MakeWay gives up the run's ledgers for good, if it has any.
-func (r *Recording) MakeWay(ctx context.Context, leader *session.Runner) error {
+func (r *Recording) MakeWay(ctx context.Context, leader *task.Runner) error {
 	if len(r.cfg.Ledgers.kept) == 0 {
 		return nil
 	}
@@ -122,7 +123,7 @@ func (r *Recording) giveUp(ctx context.Context, leader *session.Session) error {
 	return nil
 }
 
-func (r *Recording) Keep(leader *session.Runner, items []*selection.Item) error {
+func (r *Recording) Keep(leader *task.Runner, items []*selection.Item) error {
 	if r.declined || r.cfg.Ledgers.givenUp {
 		return nil
 	}
@@ -167,7 +168,7 @@ func (r *Recording) mayKeep(leader *session.Session) bool {
 }
 
 // start need not wait for the disk: no later commit can get there first.
-func (r *Recording) start(leader *session.Runner) error {
+func (r *Recording) start(leader *task.Runner) error {
 	var owner string
 	err := leader.Guarded(func() (err error) {
 		owner, err = r.create(leader.Session)

@@ -21,6 +21,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
+	"github.com/pgrush/pgrush/restore/internal/task"
 )
 
 // Strategy is Recording or Resuming. Its methods are in the order of an attempt.
@@ -31,21 +32,21 @@ type Strategy interface {
 	// Connect opens the leader, and brings the journal up to date with the target.
 	Connect(ctx context.Context) (*session.Session, error)
 	// Vet is called for each part before anything else, and refuses one that must not run.
-	Vet(ctx context.Context, leader *session.Runner, items []*selection.Item) error
+	Vet(ctx context.Context, leader *task.Runner, items []*selection.Item) error
 	// Admit is called for each part, after its checks.
 	Admit(ctx context.Context, leader *session.Session, items []*selection.Item) error
 	// Begin is called after the checks, and before the first change.
 	Begin(leader *session.Session) error
 	// Clear is called before the drops, inside the outer transaction if there is one.
-	Clear(leader *session.Runner) error
+	Clear(leader *task.Runner) error
 	// EnterDatabase opens a new leader in the database of --create.
 	EnterDatabase(ctx context.Context, name string) (*session.Session, error)
 	// Rejoin opens a new leader where the last one was.
 	Rejoin(ctx context.Context) (*session.Session, error)
 	// MakeWay is called before the user's own SQL, if that may see or change a ledger.
-	MakeWay(ctx context.Context, leader *session.Runner) error
+	MakeWay(ctx context.Context, leader *task.Runner) error
 	// Keep is called for each part, in the database that it fills. It may start a ledger.
-	Keep(leader *session.Runner, items []*selection.Item) error
+	Keep(leader *task.Runner, items []*selection.Item) error
 	// Join opens a worker.
 	Join(ctx context.Context) (*session.Session, error)
 	// Finish makes the restore durable.

@@ -11,8 +11,8 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/input/inputtest"
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/kind"
-	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
+	"github.com/pgrush/pgrush/restore/internal/task"
 )
 
 func configOf(r *fakeserver.Restore) Config {
@@ -78,7 +78,7 @@ func TestRecordingTakesBackWhatItCanAndNamesTheRest(t *testing.T) {
 	server := &fakeserver.Server{Refuse: fakeserver.RefuseAll("denied", "42501")}
 	r := server.NewRestore(t, "pg18-none.dump", sqlgen.Options{})
 	recording := NewRecording(configOf(r))
-	leader := session.NewRunner(inputtest.Must(recording.Connect(t.Context()))(t), r.Journal, session.Autocommit{}, func(int64) {})
+	leader := task.NewRunner(inputtest.Must(recording.Connect(t.Context()))(t), r.Journal, task.Autocommit{}, func(int64) {})
 	inputtest.Check(t, recording.Keep(leader, r.Selection.Ordered()))
 	for i, sql := range []string{"allowed", "denied"} {
 		r.Journal.AddUndo(journal.KeyOf(graph.ID{Action: graph.Load, DumpID: i}), journal.Undo{SQL: sql, Leftover: sql + " is left"})

@@ -17,6 +17,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/task"
 )
 
 const undefinedObject = "42704"
@@ -92,7 +93,7 @@ func (r *Resuming) repair(ctx context.Context, leader *session.Session, cat *cat
 
 func (rp *repair) removeRows() error {
 	for _, undo := range rp.undos {
-		if err := rp.session.Undo(undo); err != nil {
+		if err := task.Undo(rp.session, undo); err != nil {
 			return fmt.Errorf("could not remove the rows of an unfinished load: %w", err)
 		}
 	}
@@ -162,7 +163,7 @@ func (rp *repair) remove(it *selection.Item) error {
 	if it.Kind == kind.RowSecurity {
 		drops = append(drops, sqlgen.Statement{SQL: "ALTER TABLE " + gen.Relation(graph.NameOf(it)) + " DISABLE ROW LEVEL SECURITY", Kind: sqlgen.Drop})
 	}
-	for _, st := range s.Statements(drops) {
+	for _, st := range task.Statements(s, drops) {
 		results, err := s.Try(st.Request)
 		if err != nil {
 			return err

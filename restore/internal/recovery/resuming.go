@@ -17,6 +17,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/session"
+	"github.com/pgrush/pgrush/restore/internal/task"
 )
 
 // The SQLSTATEs of a database that is not there, or was being dropped.
@@ -235,11 +236,11 @@ func (r *Resuming) warnOfLateCrash(found *ledger.Ledger) {
 
 // An archive is known as a whole when the run connects, and the user has asked for the ledger.
 
-func (r *Resuming) Vet(context.Context, *session.Runner, []*selection.Item) error    { return nil }
+func (r *Resuming) Vet(context.Context, *task.Runner, []*selection.Item) error       { return nil }
 func (r *Resuming) Admit(context.Context, *session.Session, []*selection.Item) error { return nil }
-func (r *Resuming) Clear(*session.Runner) error                                      { return nil }
-func (r *Resuming) MakeWay(context.Context, *session.Runner) error                   { return nil }
-func (r *Resuming) Keep(*session.Runner, []*selection.Item) error                    { return nil }
+func (r *Resuming) Clear(*task.Runner) error                                         { return nil }
+func (r *Resuming) MakeWay(context.Context, *task.Runner) error                      { return nil }
+func (r *Resuming) Keep(*task.Runner, []*selection.Item) error                       { return nil }
 
 // Begin creates the ledger, unless there is one or its database is yet to be created.
 func (r *Resuming) Begin(leader *session.Session) error {

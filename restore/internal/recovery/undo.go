@@ -10,6 +10,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/session"
+	"github.com/pgrush/pgrush/restore/internal/task"
 	"github.com/pgrush/pgrush/restore/internal/wire"
 )
 
@@ -52,7 +53,7 @@ func (r *Recording) undo(ctx context.Context, step ledger.Key, undos []journal.U
 	for _, undo := range undos {
 		failure := err
 		if err == nil {
-			failure = s.Undo(unrecording(undo, step))
+			failure = task.Undo(s, unrecording(undo, step))
 		}
 		switch {
 		case failure == nil:

@@ -9,6 +9,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/session"
+	"github.com/pgrush/pgrush/restore/internal/task"
 )
 
 // A script that was started without --resume differs in two ways from one that
@@ -16,7 +17,7 @@ import (
 // created another. And it was not refused for relying on its session.
 
 // Vet makes up for both.
-func (s *ResumingScript) Vet(ctx context.Context, runner *session.Runner, items []*selection.Item) error {
+func (s *ResumingScript) Vet(ctx context.Context, runner *task.Runner, items []*selection.Item) error {
 	leader := runner.Session
 	if err := s.inferLobby(ctx, leader, items); err != nil {
 		return err

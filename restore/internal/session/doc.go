@@ -1,14 +1,5 @@
-// Package session opens connections, and commits work on them.
+// Package session opens connections, and keeps track of their settings and transactions.
 //
-// pg_restore sends one statement at a time, and each succeeds or fails alone.
-// That costs a round trip and a commit for every statement. A Runner gets the
-// same result with fewer of both: it sends small tasks as a batch in one
-// transaction, and replays them one by one only if that fails.
-//
-//	Opener ─▶ Session   one connection, its settings and its transaction
-//	          Runner    runs Tasks on a Session and tells the journal
-//	          Regime    when the Runner commits: Autocommit, Recorded, Noted or Outer
-//
-// A statement that the server refuses is a *diag.Failure, and the run goes
-// on. An error ends the attempt, and the connection is not used again.
+// An Opener gives every connection of a run the dump's settings. Behind a transaction
+// pooler it repeats them in each transaction, so that no other package needs to know.
 package session

@@ -134,7 +134,7 @@ func (c *pooledConn) exchangeAlone(request wire.Request) ([]wire.Result, error) 
 	}
 	result := results[1]
 	result.Err = FirstError(results)
-	if result.Err == nil || result.Err.Code != activeTransaction {
+	if result.Err == nil || result.Err.Code != ActiveTransaction {
 		return []wire.Result{result}, nil
 	}
 	for _, setting := range c.committed {

@@ -3,7 +3,6 @@ package session
 import (
 	"slices"
 
-	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/wire"
 )
@@ -13,37 +12,8 @@ func keyed(records []ledger.Record) []ledger.Record {
 	return slices.DeleteFunc(records, func(r ledger.Record) bool { return r.Key == ledger.Key{} })
 }
 
-// withEvidence adds to some records of a task those of its data.
-func (r *Runner) withEvidence(t *Task, records ...ledger.Record) []ledger.Record {
-	if t.Evidence == nil || !r.journal.State().HasLedger() || t.Outcome.Key == (ledger.Key{}) {
-		return records
-	}
-	return append(records, t.Evidence()...)
-}
-
-// progressOf returns the records of a task that is committed half done.
-func (r *Runner) progressOf(t *Task) []ledger.Record {
-	if t.Progress == nil || t.Outcome.Ran == 0 {
-		return nil
-	}
-	return r.withEvidence(t, t.Progress()...)
-}
-
-// Note commits records that belong to no task, if the server takes them. In an outer transaction they wait for its end.
-func (r *Runner) Note(records []ledger.Record) error {
-	if outer, ok := r.regime.(*Outer); ok {
-		outer.records = append(outer.records, records...)
-		return nil
-	}
-	if len(records) == 0 {
-		return nil
-	}
-	r.Session.Begin()
-	return r.Session.CommitWhetherRecorded(r.journal, records)
-}
-
-// commitRecorded commits the open transaction only together with the records.
-func (s *Session) commitRecorded(records []ledger.Record) error {
+// CommitRecorded commits the open transaction only together with the records.
+func (s *Session) CommitRecorded(records []ledger.Record) error {
 	if records = keyed(records); len(records) > 0 {
 		s.BecomeFirstUser()
 		s.Savepoint() // the records' transaction id is then younger than any of their work
@@ -53,21 +23,21 @@ func (s *Session) commitRecorded(records []ledger.Record) error {
 }
 
 // CommitWhetherRecorded commits the open transaction, and the records too if the
-// server takes them. If not, the journal learns that the ledger cannot be trusted.
-func (s *Session) CommitWhetherRecorded(j *journal.Journal, records []ledger.Record) error {
+// server takes them. If not, it calls unrecorded.
+func (s *Session) CommitWhetherRecorded(records []ledger.Record, unrecorded func()) error {
 	if records = keyed(records); len(records) == 0 {
 		return s.Commit()
 	}
 	s.BecomeFirstUser()
 	s.Savepoint()
 	s.inTransaction = false
-	results, err := s.Exchange(wire.Request{SQL: ledger.InsertSQL(records) + keepSQL}, wire.Request{SQL: takeBackSQL}, wire.Request{SQL: "COMMIT"})
+	results, err := s.Exchange(wire.Request{SQL: ledger.InsertSQL(records) + KeepSQL}, wire.Request{SQL: TakeBackSQL}, wire.Request{SQL: "COMMIT"})
 	if err != nil {
 		return err
 	}
 	s.warnAtCommit(results[2])
 	if results[0].Err != nil {
-		j.NoteUnrecorded()
+		unrecorded()
 	}
 	if refusal := FirstError(results[1:]); refusal != nil {
 		return refusal
@@ -77,71 +47,6 @@ func (s *Session) CommitWhetherRecorded(j *journal.Journal, records []ledger.Rec
 
 // Sent after a statement, these two take back only one that has failed. So a pipeline need not wait to learn which did.
 const (
-	keepSQL     = "RELEASE step; SAVEPOINT step"
-	takeBackSQL = "ROLLBACK TO step"
+	KeepSQL     = "RELEASE step; SAVEPOINT step"
+	TakeBackSQL = "ROLLBACK TO step"
 )
-
-// runGuarded replays a batch under a ledger, some tasks to a transaction and each statement with a savepoint.
-func (r *Runner) runGuarded(batch []*Task) error {
-	for len(batch) > 0 {
-		count, statements := 1, len(batch[0].Statements)
-		for ; count < len(batch) && statements+len(batch[count].Statements) <= maxSubtransactions; count++ {
-			statements += len(batch[count].Statements)
-		}
-		done, err := r.tryGuarded(batch[:count])
-		if !done && err == nil {
-			err = r.runOneByOne(batch[:count])
-		}
-		if err != nil {
-			return err
-		}
-		batch = batch[count:]
-	}
-	return nil
-}
-
-// tryGuarded leaves nothing, and reports false, if a statement may fare better by itself.
-func (r *Runner) tryGuarded(tasks []*Task) (done bool, err error) {
-	var all []ownedStatement
-	var requests []wire.Request
-	for _, t := range tasks {
-		for _, st := range t.Statements {
-			all = append(all, ownedStatement{t, st})
-			requests = append(requests, st.Request, wire.Request{SQL: keepSQL}, wire.Request{SQL: takeBackSQL})
-		}
-	}
-	r.Session.Begin()
-	r.Session.Savepoint()
-	results, err := r.Session.Exchange(requests...)
-	if err != nil {
-		return false, err
-	}
-	verdicts := make([]Verdict, len(all))
-	for i, own := range all {
-		verdicts[i] = r.Judge(own.task, own.statement, results[3*i])
-		if f := verdicts[i].Failure; f != nil && (transient(f) || lacksResource(*f) || f.SQLState == activeTransaction) {
-			return false, r.Session.Rollback()
-		}
-	}
-	for i, own := range all {
-		if err := r.Settle(own.task, own.statement, verdicts[i]); err != nil {
-			return false, err
-		}
-	}
-	return true, r.commitTasks(tasks)
-}
-
-// commitTasks ends the transaction that holds the work of some tasks.
-func (r *Runner) commitTasks(tasks []*Task) error {
-	var records []ledger.Record
-	for _, t := range tasks {
-		records = append(records, r.withEvidence(t, t.Outcome.Record())...)
-	}
-	if err := r.Commit(records...); err != nil {
-		return err
-	}
-	for _, t := range tasks {
-		t.Outcome.Complete = true
-	}
-	return nil
-}

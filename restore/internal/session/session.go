@@ -33,6 +33,12 @@ type Session struct {
 // Server returns the settings that the leader found.
 func (s *Session) Server() *catalog.Server { return s.target.server }
 
+// Generator returns the source of the session's settings.
+func (s *Session) Generator() *sqlgen.Generator { return s.gen }
+
+// Notify returns where the session's messages go.
+func (s *Session) Notify() diag.Sink { return s.notify }
+
 // PID returns the server process behind the session. It means nothing if the session is Pooled.
 func (s *Session) PID() uint32 { return s.pid }
 

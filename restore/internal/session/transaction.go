@@ -13,6 +13,9 @@ const beginSQL = "BEGIN ISOLATION LEVEL READ COMMITTED"
 // Begin starts a transaction with the next request.
 func (s *Session) Begin() { s.begin(beginSQL) }
 
+// BeginAtDefaultLevel is Begin as pg_restore does it, at the isolation level that the database has.
+func (s *Session) BeginAtDefaultLevel() { s.begin("BEGIN") }
+
 func (s *Session) begin(sql string) {
 	s.SendWithNext(sql)
 	s.inTransaction, s.subtransactions = true, 0
@@ -55,15 +58,15 @@ func (s *Session) EndSavepoint(keep bool) {
 	s.SendWithNext("RELEASE step")
 }
 
-// maxSubtransactions leaves a few of the 64 that a server process can cache.
+// MaxSubtransactions leaves a few of the 64 that a server process can cache.
 // Beyond those, every session's snapshots slow down until the transaction ends.
-const maxSubtransactions = 58
+const MaxSubtransactions = 58
 
 // KeptSavepoints counts savepoints that a caller has released by itself.
 func (s *Session) KeptSavepoints(count int) { s.subtransactions += count }
 
 // SavepointRoom returns how many more savepoints the transaction can keep at no cost to others.
-func (s *Session) SavepointRoom() int { return max(maxSubtransactions-s.subtransactions, 0) }
+func (s *Session) SavepointRoom() int { return max(MaxSubtransactions-s.subtransactions, 0) }
 
 // Try runs requests so that their failure spoils no open transaction. Inside one, they fail together.
 func (s *Session) Try(requests ...wire.Request) ([]wire.Result, error) {
@@ -98,3 +101,6 @@ func (s *Session) BecomeFirstUser() {
 		s.SendWithNext("SET LOCAL ROLE " + s.gen.Ident(s.target.user))
 	}
 }
+
+// ActiveTransaction is the SQLSTATE of a statement that cannot run inside a transaction.
+const ActiveTransaction = "25001"

@@ -1,20 +1,11 @@
 package session
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/wire"
 )
-
-// Warn passes on the warnings that a statement of plain SQL drew, as psql prints them. Call it only for
-// the try that counts, so that a replay repeats none. A line of 0 stands for that of the task's entry.
-func (r *Runner) Warn(t *Task, line int64, warnings wire.Warnings) {
-	if it := t.Step.Item; len(warnings.First) > 0 && it != nil && it.Text != nil {
-		r.Session.Warn(fmt.Sprint("line ", cmp.Or(line, it.Text.Line)), warnings, r.Session.gen.Encoding().ToUTF8)
-	}
-}
 
 // warnAtCommit passes on what the deferred triggers of plain SQL said to a COMMIT of pgrush's own.
 func (s *Session) warnAtCommit(commit wire.Result) {

@@ -23,6 +23,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/task"
 	"github.com/pgrush/pgrush/restore/internal/wire"
 )
 
@@ -48,8 +49,8 @@ func CheckCondition(condition string) error {
 
 // Load is one table's.
 type Load struct {
-	Runner  *session.Runner
-	Task    *session.Task
+	Runner  *task.Runner
+	Task    *task.Task
 	Dialect sqltext.Dialect
 	Data    copytext.Source
 	// Buffer holds one piece.
@@ -86,7 +87,7 @@ func (l *Load) Run() error {
 	if l.staging != nil {
 		l.Runner.Warn(l.Task, 0, l.staging.warnings)
 	}
-	var verdict session.Verdict
+	var verdict task.Verdict
 	if failure, isFailure := errors.AsType[failed](err); isFailure {
 		verdict.Failure, result = failure.Failure, tally{}
 	} else if err != nil {
@@ -95,7 +96,7 @@ func (l *Load) Run() error {
 		verdict.Rows, outcome.Unmatched, outcome.Conflicting = result.stored, l.staging.staged-l.staging.matched, result.held
 	}
 	s.EndSavepoint(verdict.Failure == nil)
-	err = l.Runner.Settle(l.Task, session.Statement{Data: true}, verdict)
+	err = l.Runner.Settle(l.Task, task.Statement{Data: true}, verdict)
 	for _, failure := range result.failures {
 		err = cmp.Or(err, l.Runner.Fail(l.Task, failure))
 	}
@@ -200,7 +201,7 @@ func (l *stager) copyRound(cutter *copytext.Cutter) (last bool, err error) {
 		result.Err.Where = strings.Replace(where, stagedTable, l.staging.table.Name, 1)
 		return false, failed{s.Failure(result.Err, "")}
 	}
-	if miscount := session.Miscount(graph.LoadPlan{Exact: true}, lines.Sent(), result.Count); miscount != nil {
+	if miscount := task.Miscount(graph.LoadPlan{Exact: true}, lines.Sent(), result.Count); miscount != nil {
 		return false, failed{miscount}
 	}
 	l.staging.staged += result.Count

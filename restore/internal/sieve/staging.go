@@ -12,6 +12,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/selection"
 	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/task"
 	"github.com/pgrush/pgrush/restore/internal/wire"
 )
 
@@ -180,7 +181,7 @@ func (st *staging) finish(checkDeferred bool) error {
 		requests[0].SQL += ", " + st.source()
 	}
 	if checkDeferred {
-		requests = append(requests, wire.Request{SQL: session.CheckDeferred})
+		requests = append(requests, wire.Request{SQL: task.CheckDeferred})
 	}
 	_, err := st.exchange(requests...)
 	return err

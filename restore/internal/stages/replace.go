@@ -3,7 +3,6 @@ package stages
 import (
 	"slices"
 
-	"github.com/pgrush/pgrush/restore/internal/depend"
 	"github.com/pgrush/pgrush/restore/internal/kind"
 	"github.com/pgrush/pgrush/restore/internal/plain"
 	"github.com/pgrush/pgrush/restore/internal/selection"
@@ -83,7 +82,7 @@ func withDrops(steps []step, drops map[dropped]string, replacesObjects bool) []*
 	for i, st := range steps {
 		it, toc := *st.item, *st.item.Entry
 		it.Entry, it.Kind = &toc, st.entry.Subject
-		toc.TableOID, toc.Dependencies = depend.ClassOf(it.Kind), slices.Clone(toc.Dependencies)
+		toc.TableOID, toc.Dependencies = it.Kind.CatalogOID(), slices.Clone(toc.Dependencies)
 		// What a selected table needs is never dropped. A foreign key is conditional too, but goes ahead of its table.
 		stays := it.Conditional && it.Kind != kind.FKConstraint
 		switch {

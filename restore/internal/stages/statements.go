@@ -2,7 +2,6 @@ package stages
 
 import (
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/depend"
 	"github.com/pgrush/pgrush/restore/internal/plain"
 	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
@@ -11,7 +10,7 @@ import (
 // Outlook is what the wanted entries of a script will do to its databases, as far as they have been read.
 type Outlook struct {
 	// Statements holds those that may drop, define or fill something, whether or not a header accounts for them.
-	Statements []depend.Statement
+	Statements []psql.Sent
 	// Generators holds that of the first connection to each database. First is that of the first of all.
 	Generators map[string]*sqlgen.Generator
 	First      *sqlgen.Generator
@@ -61,8 +60,8 @@ func statementsOf(st step) []psql.Statement {
 	return it.Text.Statements
 }
 
-func statementOf(written psql.Statement, c *plain.Connection, database string) depend.Statement {
-	st := depend.Statement{Database: database, SQL: written.SQL, Line: written.Line, Dialect: c.Session.Dialect}
+func statementOf(written psql.Statement, c *plain.Connection, database string) psql.Sent {
+	st := psql.Sent{Database: database, SQL: written.SQL, Line: written.Line, Dialect: c.Session.Dialect}
 	if path := written.Settings.Find(psql.SearchPath); path != nil {
 		st.SearchPath = path.Values
 	}

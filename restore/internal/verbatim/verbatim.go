@@ -20,6 +20,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/psql"
 	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
+	"github.com/pgrush/pgrush/restore/internal/task"
 	"github.com/pgrush/pgrush/restore/internal/wire"
 )
 
@@ -41,18 +42,18 @@ type Config struct {
 // sender sends the statements of one task.
 type sender struct {
 	cfg    Config
-	runner *session.Runner
-	task   *session.Task
+	runner *task.Runner
+	task   *task.Task
 
-	unsent      []session.Statement
+	unsent      []task.Statement
 	unsentBytes int
 	buffer      []byte // for rows
 }
 
 // Task returns the task for an entry and its data. Its step must be a
 // definition, which gets no transaction of its own. ctx covers all reading.
-func Task(ctx context.Context, cfg Config, r *session.Runner, step *graph.Step) *session.Task {
-	t := session.NewTask(step)
+func Task(ctx context.Context, cfg Config, r *task.Runner, step *graph.Step) *task.Task {
+	t := task.New(step)
 	if step.Item.HasStream() {
 		t.Outcome.Key = journal.KeyOf(graph.IDOf(graph.Load, step.Item))
 	}
@@ -115,7 +116,7 @@ func (s *sender) script(script *psql.Reader) error {
 		case e.HasRows:
 			err = s.copyRows(string(e.Text), e.Line, rowsOf{script})
 		default:
-			err = s.add(session.Statement{Request: wire.Request{SQL: string(e.Text)}, Kind: sqlgen.Definition, Line: e.Line, Data: e.Is("INSERT")})
+			err = s.add(task.Statement{Request: wire.Request{SQL: string(e.Text)}, Kind: sqlgen.Definition, Line: e.Line, Data: e.Is("INSERT")})
 		}
 		if err != nil {
 			return err
@@ -129,7 +130,7 @@ type rowsOf struct{ script *psql.Reader }
 func (r rowsOf) Next() ([]byte, error) { return r.script.Rows() }
 
 func (s *sender) addAll(generated []sqlgen.Statement) error {
-	for _, st := range s.runner.Session.Statements(generated) {
+	for _, st := range task.Statements(s.runner.Session, generated) {
 		if err := s.add(st); err != nil {
 			return err
 		}
@@ -137,7 +138,7 @@ func (s *sender) addAll(generated []sqlgen.Statement) error {
 	return nil
 }
 
-func (s *sender) add(st session.Statement) error {
+func (s *sender) add(st task.Statement) error {
 	s.unsent = append(s.unsent, st)
 	s.unsentBytes += len(st.Request.SQL)
 	// What follows a failure in a pipeline runs all the same, unless that has spoilt the transaction of -1.
@@ -151,7 +152,7 @@ func (s *sender) add(st session.Statement) error {
 func (s *sender) flush() error {
 	r, statements := s.runner, s.unsent
 	s.unsent, s.unsentBytes = s.unsent[:0], 0
-	results, err := r.Session.Exchange(session.Requests(statements)...)
+	results, err := r.Session.Exchange(task.Requests(statements)...)
 	for i := 0; err == nil && i < len(results); i++ {
 		err = r.Settle(s.task, statements[i], r.Judge(s.task, statements[i], results[i]))
 	}
@@ -170,7 +171,7 @@ func (s *sender) copyRows(sql string, line int64, rows copytext.Source) error {
 	if err != nil {
 		return err
 	}
-	st := session.Statement{Request: wire.Request{SQL: sql}, Data: true, Line: line}
+	st := task.Statement{Request: wire.Request{SQL: sql}, Data: true, Line: line}
 	verdict := s.runner.Judge(s.task, st, result)
 	if verdict.Failure != nil {
 		st.Line += journal.RowOf(*verdict.Failure, s.cfg.Generator.Dialect(), sql)
@@ -211,7 +212,7 @@ const noTransaction = "25P01"
 
 // End makes a session fit for pgrush's own statements again. A transaction that
 // the script left open is rolled back, as it is when psql exits.
-func End(r *session.Runner, j *journal.Journal) error {
+func End(r *task.Runner, j *journal.Journal) error {
 	if r.InOuter() {
 		return r.Session.Exec("RESET SESSION AUTHORIZATION")
 	}

@@ -1,8 +1,7 @@
-package session
+package task
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/pgrush/pgrush/restore/internal/diag"
@@ -10,6 +9,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/psql"
+	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/wire"
 )
@@ -70,47 +70,10 @@ type Task struct {
 	Stored func() int64
 }
 
-// NewTask returns a task that does nothing yet.
-func NewTask(step *graph.Step) *Task {
+// New returns a task that does nothing yet.
+func New(step *graph.Step) *Task {
 	outcome := journal.Outcome{Key: journal.KeyOf(step.ID()), Item: step.Item, Method: graph.MethodSQL}
 	return &Task{Step: step, Outcome: outcome, Release: func() {}}
-}
-
-// Statements takes generated SQL for this session, less the settings that its server does not know.
-func (s *Session) Statements(generated []sqlgen.Statement) []Statement {
-	statements := make([]Statement, 0, len(generated))
-	for _, g := range generated {
-		if g.Warning != "" {
-			s.notify.Warn(s.gen.Encoding().ToUTF8(g.Warning), "")
-		}
-		if g.Kind == sqlgen.SetState && g.Line == 0 && !s.Server().Knows(settingName(g.SQL)) {
-			continue
-		}
-		if g.Kind == sqlgen.SetState {
-			g.SQL = s.withCheckedText(g.SQL)
-		}
-		s.switched = s.switched || g.Kind == sqlgen.Authorization
-		statements = append(statements, Statement{Request: wire.Request{SQL: g.SQL}, Kind: g.Kind, Line: g.Line, Setting: g.Setting, actions: g.Actions, perObject: g.PerObject})
-	}
-	return statements
-}
-
-// settingName returns the parameter in a SET or RESET that sqlgen made.
-func settingName(set string) string {
-	name, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(strings.TrimSuffix(set, ";"), "RE"), "SET "), " ")
-	return name
-}
-
-// IsUser reports whether the session is known to act as the given role.
-func (s *Session) IsUser(role string) bool { return !s.switched && role == s.target.user }
-
-// ResetUser returns what takes the session back to the user that it connected as, if it may have left.
-func (s *Session) ResetUser() []Statement {
-	if !s.switched {
-		return nil
-	}
-	s.State = sqlgen.State{}
-	return []Statement{SQL("SET SESSION AUTHORIZATION DEFAULT;", sqlgen.Authorization)}
 }
 
 // Requests returns what is sent for the statements.
@@ -139,4 +102,22 @@ func shareTime(batch []*Task, start time.Time) {
 	for i, t := range batch {
 		t.Outcome.Start, t.Outcome.Elapsed = start.Add(share*time.Duration(i)), share
 	}
+}
+
+// Statements makes generated SQL ready for a session.
+func Statements(s *session.Session, generated []sqlgen.Statement) []Statement {
+	statements := make([]Statement, 0, len(generated))
+	for _, g := range s.Fit(generated) {
+		statements = append(statements, Statement{Request: wire.Request{SQL: g.SQL}, Kind: g.Kind, Line: g.Line, Setting: g.Setting, actions: g.Actions, perObject: g.PerObject})
+	}
+	return statements
+}
+
+// ResetUser returns what takes a session back to the user that it connected as, if it may have left.
+func ResetUser(s *session.Session) []Statement {
+	if !s.MayHaveSwitchedUser() {
+		return nil
+	}
+	s.State = sqlgen.State{}
+	return []Statement{SQL("SET SESSION AUTHORIZATION DEFAULT;", sqlgen.Authorization)}
 }

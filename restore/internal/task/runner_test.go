@@ -1,4 +1,4 @@
-package session_test
+package task_test
 
 import (
 	"errors"
@@ -10,15 +10,15 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/graph"
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/kind"
-	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
+	"github.com/pgrush/pgrush/restore/internal/task"
 )
 
 // tasks returns a task for each statement, as if it defined one of the archive's tables.
-func tasks(r *fakeserver.Restore, eventTriggers bool, statements ...string) (batch []*session.Task) {
+func tasks(r *fakeserver.Restore, eventTriggers bool, statements ...string) (batch []*task.Task) {
 	for i, step := range graph.Chain(graph.Define, r.Items(kind.Table)[:len(statements)], eventTriggers).Steps {
-		t := session.NewTask(step)
-		t.Statements = []session.Statement{session.SQL(statements[i], sqlgen.Definition)}
+		t := task.New(step)
+		t.Statements = []task.Statement{task.SQL(statements[i], sqlgen.Definition)}
 		batch = append(batch, t)
 	}
 	return batch
@@ -36,17 +36,17 @@ func transcript(statements []string) string {
 func TestWhatEachRegimeSends(t *testing.T) {
 	for _, c := range []struct {
 		name          string
-		regime        session.Regime
+		regime        task.Regime
 		eventTriggers bool
 		batch, want   string
 	}{
-		{"one transaction if all goes well", session.Autocommit{}, false, "a b c", "BEGIN a b c COMMIT"},
-		{"a replay after a failure", session.Autocommit{}, false, "a bad c", "BEGIN a bad c ROLLBACK a bad c"},
-		{"nothing twice under event triggers", session.Autocommit{}, true, "a bad c", "a bad c"},
-		{"the record with its work", session.Recorded{}, false, "a b", "BEGIN a b SAVEPOINT INSERT COMMIT"},
-		{"a failure is recorded too", session.Recorded{}, false, "bad", "BEGIN bad ROLLBACK BEGIN SAVEPOINT bad RELEASE ROLLBACK SAVEPOINT INSERT COMMIT"},
-		{"no commit under -1", &session.Outer{}, false, "a b c", "BEGIN a b c"},
-		{"a commit at each transaction size", &session.Outer{Size: 2}, false, "a b c", "BEGIN a b COMMIT BEGIN c"},
+		{"one transaction if all goes well", task.Autocommit{}, false, "a b c", "BEGIN a b c COMMIT"},
+		{"a replay after a failure", task.Autocommit{}, false, "a bad c", "BEGIN a bad c ROLLBACK a bad c"},
+		{"nothing twice under event triggers", task.Autocommit{}, true, "a bad c", "a bad c"},
+		{"the record with its work", task.Recorded{}, false, "a b", "BEGIN a b SAVEPOINT INSERT COMMIT"},
+		{"a failure is recorded too", task.Recorded{}, false, "bad", "BEGIN bad ROLLBACK BEGIN SAVEPOINT bad RELEASE ROLLBACK SAVEPOINT INSERT COMMIT"},
+		{"no commit under -1", &task.Outer{}, false, "a b c", "BEGIN a b c"},
+		{"a commit at each transaction size", &task.Outer{Size: 2}, false, "a b c", "BEGIN a b COMMIT BEGIN c"},
 	} {
 		server := &fakeserver.Server{Refuse: fakeserver.RefuseAll("bad", "42601")}
 		r := server.NewRestore(t, "pg18-none.dump", sqlgen.Options{})
@@ -62,7 +62,7 @@ func TestWhatEachRegimeSends(t *testing.T) {
 
 func TestClosingTakesBackWhatAnOuterTransactionHeld(t *testing.T) {
 	r := (&fakeserver.Server{}).NewRestore(t, "pg18-none.dump", sqlgen.Options{})
-	runner := r.Leader(t, &session.Outer{Size: 2})
+	runner := r.Leader(t, &task.Outer{Size: 2})
 	if err := runner.RunBatch(tasks(r, false, "a", "b", "c")); err != nil {
 		t.Fatal(err)
 	}
@@ -82,9 +82,9 @@ func TestAStatementThatRefusesATransactionRunsOutside(t *testing.T) {
 		return "25001"
 	}}
 	r := server.NewRestore(t, "pg18-none.dump", sqlgen.Options{})
-	task := tasks(r, false, "alone")[0]
-	err := r.Leader(t, session.Recorded{}).RunAlone(task)
-	if got := transcript(server.Received()); err != nil || len(task.Outcome.Failures) > 0 || !strings.HasSuffix(got, "COMMIT alone BEGIN SAVEPOINT INSERT COMMIT") {
+	first := tasks(r, false, "alone")[0]
+	err := r.Leader(t, task.Recorded{}).RunAlone(first)
+	if got := transcript(server.Received()); err != nil || len(first.Outcome.Failures) > 0 || !strings.HasSuffix(got, "COMMIT alone BEGIN SAVEPOINT INSERT COMMIT") {
 		t.Errorf("sent %q; error %v", got, err)
 	}
 }
@@ -93,8 +93,8 @@ func TestAFailedChangeOfUserEndsTheRun(t *testing.T) {
 	server := &fakeserver.Server{Refuse: fakeserver.RefuseAll("AUTHORIZATION", "42501")}
 	r := server.NewRestore(t, "pg18-none.dump", sqlgen.Options{})
 	batch := tasks(r, false, "a")
-	batch[0].Statements = slices.Insert(batch[0].Statements, 0, session.SQL("SET SESSION AUTHORIZATION x", sqlgen.Authorization))
-	err := r.Leader(t, session.Autocommit{}).RunBatch(batch)
+	batch[0].Statements = slices.Insert(batch[0].Statements, 0, task.SQL("SET SESSION AUTHORIZATION x", sqlgen.Authorization))
+	err := r.Leader(t, task.Autocommit{}).RunBatch(batch)
 	if _, stopped := errors.AsType[*journal.StopError](err); err == nil || stopped || server.Committed("a") > 0 {
 		t.Errorf("got %v, and %d statements ran as the wrong user", err, server.Committed("a"))
 	}

@@ -1,4 +1,4 @@
-package session
+package task
 
 import (
 	"strings"
@@ -8,7 +8,6 @@ import (
 
 // The SQLSTATEs that change what happens next.
 const (
-	activeTransaction = "25001"
 	deadlockDetected  = "40P01"
 	outOfSharedMemory = "53200"
 	ioError           = "58030"
@@ -28,14 +27,4 @@ func lacksSharedMemory(f *diag.Failure) bool { return f.SourceFile == "dsm_impl.
 // lacksResource reports a failure that is the server's state and not the entry's fault.
 func lacksResource(f diag.Failure) bool {
 	return strings.HasPrefix(f.SQLState, insufficientResources) || f.SQLState == ioError
-}
-
-// withoutParallelWorkers makes a statement run in one process. The settings end with its transaction.
-func (s *Session) withoutParallelWorkers(sql string) string {
-	for _, name := range []string{"max_parallel_maintenance_workers", "max_parallel_workers_per_gather"} {
-		if s.Server().Knows(name) {
-			sql = "SET LOCAL " + name + " = 0; " + sql
-		}
-	}
-	return sql
 }

@@ -1,4 +1,4 @@
-package session
+package task
 
 import (
 	"errors"
@@ -8,11 +8,12 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
+	"github.com/pgrush/pgrush/restore/internal/session"
 )
 
 // Regime decides when a Runner commits. It marks a task complete, and only once it is.
 type Regime interface {
-	enter(*Session)
+	enter(*session.Session)
 	leave(*Runner) error
 	runBatch(*Runner, []*Task) error
 	runAlone(*Runner, *Task) error
@@ -26,7 +27,7 @@ type Regime interface {
 // load gets a transaction, so that a table is never left half loaded.
 type Autocommit struct{}
 
-func (Autocommit) enter(*Session)            {}
+func (Autocommit) enter(*session.Session)    {}
 func (Autocommit) leave(*Runner) error       { return nil }
 func (Autocommit) stopAt(diag.Failure) error { return nil }
 
@@ -54,8 +55,8 @@ func (Autocommit) runAlone(r *Runner, t *Task) error {
 // ledger. A task that stops the run leaves nothing, since it will be tried again.
 type Recorded struct{}
 
-func (Recorded) enter(*Session)      {}
-func (Recorded) leave(*Runner) error { return nil }
+func (Recorded) enter(*session.Session) {}
+func (Recorded) leave(*Runner) error    { return nil }
 
 // stopAt leaves a step for the next run if the server lacked a resource. Going
 // on would put triggers and keys in the way of a load that is yet to be repeated.
@@ -67,7 +68,7 @@ func (Recorded) stopAt(f diag.Failure) error {
 }
 
 func (Recorded) commit(r *Runner, records []ledger.Record) error {
-	return r.Session.commitRecorded(records)
+	return r.Session.CommitRecorded(records)
 }
 
 func (Recorded) runBatch(r *Runner, batch []*Task) error {
@@ -92,7 +93,7 @@ type Noted struct{ Recorded }
 func (Noted) stopAt(diag.Failure) error { return nil }
 
 func (Noted) commit(r *Runner, records []ledger.Record) error {
-	return r.Session.CommitWhetherRecorded(r.journal, records)
+	return r.Session.CommitWhetherRecorded(records, r.journal.NoteUnrecorded)
 }
 
 func (Noted) runAlone(r *Runner, t *Task) error { return r.runKeepingWork(t) }

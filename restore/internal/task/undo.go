@@ -1,12 +1,13 @@
-package session
+package task
 
 import (
 	"github.com/pgrush/pgrush/restore/internal/journal"
+	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/wire"
 )
 
 // Undo takes back committed work, and spoils no open transaction if it cannot.
-func (s *Session) Undo(u journal.Undo) error {
+func Undo(s *session.Session, u journal.Undo) error {
 	results, err := s.Try(wire.Request{SQL: u.SQL})
 	if err == nil && results[0].Err != nil && u.Fallback != "" {
 		results, err = s.Try(wire.Request{SQL: u.Fallback})

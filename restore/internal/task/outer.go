@@ -1,4 +1,4 @@
-package session
+package task
 
 import (
 	"errors"
@@ -8,6 +8,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
+	"github.com/pgrush/pgrush/restore/internal/session"
 )
 
 // Outer is the transaction that -1 or --transaction-size keeps open across
@@ -26,7 +27,7 @@ type Outer struct {
 	onRollback []func()
 }
 
-func (o *Outer) enter(s *Session)          { s.begin("BEGIN") }
+func (o *Outer) enter(s *session.Session)  { s.BeginAtDefaultLevel() }
 func (o *Outer) stopAt(diag.Failure) error { return nil }
 
 func (o *Outer) commit(r *Runner, _ []ledger.Record) error { return r.Session.Commit() }
@@ -34,7 +35,7 @@ func (o *Outer) commit(r *Runner, _ []ledger.Record) error { return r.Session.Co
 func (o *Outer) leave(r *Runner) error {
 	err := o.commitSteps(r)
 	// Deferred constraints make this commit one that can fail.
-	if refusal, _ := errors.AsType[*pgconn.PgError](err); IsServerError(err) {
+	if refusal, _ := errors.AsType[*pgconn.PgError](err); session.IsServerError(err) {
 		return r.journal.FailSession(*r.Session.Failure(refusal, "COMMIT"))
 	}
 	if err == nil {
@@ -48,12 +49,12 @@ func (o *Outer) commitSteps(r *Runner) error {
 	if len(o.records) == 0 || !r.journal.State().HasLedger() {
 		return s.Commit()
 	}
-	if s.switched { // deferred triggers must not run as the ledger's user
+	if s.MayHaveSwitchedUser() { // deferred triggers must not run as the ledger's user
 		if err := s.Exec("SET CONSTRAINTS ALL IMMEDIATE"); err != nil {
 			return err
 		}
 	}
-	return s.CommitWhetherRecorded(r.journal, o.records)
+	return s.CommitWhetherRecorded(o.records, r.journal.NoteUnrecorded)
 }
 
 // complete ends a task. Its work stands or falls with the transaction.

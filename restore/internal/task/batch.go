@@ -1,4 +1,4 @@
-package session
+package task
 
 import (
 	"slices"

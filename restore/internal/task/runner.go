@@ -1,4 +1,4 @@
-package session
+package task
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/journal"
 	"github.com/pgrush/pgrush/restore/internal/ledger"
 	"github.com/pgrush/pgrush/restore/internal/psql"
+	"github.com/pgrush/pgrush/restore/internal/session"
 	"github.com/pgrush/pgrush/restore/internal/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/wire"
 )
@@ -24,7 +25,7 @@ const (
 
 // Runner runs tasks on one session, and tells the journal how they went.
 type Runner struct {
-	Session *Session
+	Session *session.Session
 
 	journal *journal.Journal
 	regime  Regime
@@ -34,7 +35,7 @@ type Runner struct {
 }
 
 // NewRunner takes over a session. addRows is told of rows as they are stored.
-func NewRunner(s *Session, j *journal.Journal, regime Regime, addRows func(int64)) *Runner {
+func NewRunner(s *session.Session, j *journal.Journal, regime Regime, addRows func(int64)) *Runner {
 	regime.enter(s)
 	return &Runner{Session: s, journal: j, regime: regime, addRows: addRows}
 }
@@ -127,7 +128,7 @@ func (r *Runner) DefersChecks(t *Task) bool {
 // mayDeferChecks reports whether a script's own statement, which may store rows, runs in a transaction of ours.
 func (r *Runner) mayDeferChecks(t *Task) bool {
 	text := t.Step.Item.Text
-	return r.Records() && r.Session.inTransaction && text != nil && text.Class == psql.Solitary && !t.Step.LoadsData()
+	return r.Records() && r.Session.InTransaction() && text != nil && text.Class == psql.Solitary && !t.Step.LoadsData()
 }
 
 // RunEach runs statements one after another, and accounts for each.
@@ -176,20 +177,20 @@ func (r *Runner) Execute(t *Task, st Statement) (Verdict, error) {
 	s := r.Session
 	// A statement whose failure ends the run needs a savepoint only for a second try.
 	fatal := r.InOuter() || st.Request.Params != nil
-	guarded := s.inTransaction && (!fatal || s.SavepointRoom() > 0)
+	guarded := s.InTransaction() && (!fatal || s.SavepointRoom() > 0)
 	request := st.Request
 	for tries := 0; ; tries++ {
 		verdict, err := r.executeOnce(t, st, request, guarded)
 		switch failure := verdict.Failure; {
-		case err != nil || failure == nil || s.inTransaction && !guarded:
+		case err != nil || failure == nil || s.InTransaction() && !guarded:
 			return verdict, err
 		case lacksSharedMemory(failure) && request.SQL == st.Request.SQL && !st.Data:
-			s.notify.Warn("the server could not get shared memory for the parallel workers of "+s.gen.Describe(t.Step.Item)+", so one process does the work",
+			s.Notify().Warn("the server could not get shared memory for the parallel workers of "+s.Generator().Describe(t.Step.Item)+", so one process does the work",
 				"to make it faster, enlarge /dev/shm; under Docker, with --shm-size")
-			request.SQL = s.withoutParallelWorkers(request.SQL)
+			request.SQL = s.WithoutParallelWorkers(request.SQL)
 		case r.InOuter():
 			return verdict, nil
-		case failure.SQLState == activeTransaction && s.inTransaction:
+		case failure.SQLState == session.ActiveTransaction && s.InTransaction():
 			return r.executeBetweenTransactions(t, st)
 		case !transient(failure) || tries >= maxRetries:
 			return verdict, nil
@@ -214,7 +215,7 @@ func (r *Runner) executeOnce(t *Task, st Statement, request wire.Request, guarde
 		return Verdict{}, err
 	}
 	if results[0].Err == nil {
-		results[0].Err = FirstError(results)
+		results[0].Err = session.FirstError(results)
 	}
 	for _, check := range results[1:] {
 		results[0].Warnings.Add(check.Warnings)
@@ -288,4 +289,12 @@ func (r *Runner) Fail(t *Task, f diag.Failure) error {
 		return nil
 	}
 	return cmp.Or(r.journal.Fail(&t.Outcome, f), r.regime.stopAt(f))
+}
+
+// Warn passes on the warnings that a statement of plain SQL drew, as psql prints them. Call it only for
+// the try that counts, so that a replay repeats none. A line of 0 stands for that of the task's entry.
+func (r *Runner) Warn(t *Task, line int64, warnings wire.Warnings) {
+	if it := t.Step.Item; len(warnings.First) > 0 && it != nil && it.Text != nil {
+		r.Session.Warn(fmt.Sprint("line ", cmp.Or(line, it.Text.Line)), warnings, r.Session.Generator().Encoding().ToUTF8)
+	}
 }
