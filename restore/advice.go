@@ -4,10 +4,10 @@ import (
 	"slices"
 
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/advice"
-	"github.com/pgrush/pgrush/restore/internal/hook"
-	"github.com/pgrush/pgrush/restore/internal/kind"
-	"github.com/pgrush/pgrush/restore/internal/ledger"
+	"github.com/pgrush/pgrush/restore/internal/output/advice"
+	"github.com/pgrush/pgrush/restore/internal/run/hook"
+	"github.com/pgrush/pgrush/restore/internal/server/ledger"
+	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 )
 
 // given lists the options that advice names or depends on.

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pgrush/pgrush/restore/internal/input"
+	"github.com/pgrush/pgrush/restore/internal/source/input"
 )
 
 // Every entry point works inside withArchive, where the input's goroutines may speak at any time.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/pgrush/pgrush/restore"
-	"github.com/pgrush/pgrush/restore/internal/pgbouncertest"
+	"github.com/pgrush/pgrush/restore/internal/testkit/pgbouncertest"
 	"github.com/pgrush/pgrush/restore/restoretest"
 )
 

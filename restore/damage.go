@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/graph"
-	"github.com/pgrush/pgrush/restore/internal/input"
-	"github.com/pgrush/pgrush/restore/internal/journal"
-	"github.com/pgrush/pgrush/restore/internal/recovery"
+	"github.com/pgrush/pgrush/restore/internal/plan/graph"
+	"github.com/pgrush/pgrush/restore/internal/run/journal"
+	"github.com/pgrush/pgrush/restore/internal/run/recovery"
+	"github.com/pgrush/pgrush/restore/internal/source/input"
 )
 
 // restoreSoundly starts once more if the restore finds that an earlier run loaded damaged

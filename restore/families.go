@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/pgrush/pgrush/restore/internal/connect"
-	"github.com/pgrush/pgrush/restore/internal/objects"
-	"github.com/pgrush/pgrush/restore/internal/refine"
-	"github.com/pgrush/pgrush/restore/internal/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/dump/objects"
+	"github.com/pgrush/pgrush/restore/internal/dump/refine"
+	"github.com/pgrush/pgrush/restore/internal/server/connect"
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
 // tablesSQL lists each table once for each of its parents, or once with none.

@@ -1,8 +1,8 @@
 package restore
 
 import (
-	"github.com/pgrush/pgrush/restore/internal/hook"
-	"github.com/pgrush/pgrush/restore/internal/ledger"
+	"github.com/pgrush/pgrush/restore/internal/run/hook"
+	"github.com/pgrush/pgrush/restore/internal/server/ledger"
 )
 
 // Hooks holds the paths of SQL files that Run runs once each, in the restored

@@ -3,7 +3,7 @@ package restore
 import (
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/later"
+	"github.com/pgrush/pgrush/restore/internal/run/later"
 )
 
 // Unvalidated is what Load.ValidateLater has left to do.

@@ -6,8 +6,8 @@ import (
 	"io"
 	"time"
 
-	"github.com/pgrush/pgrush/restore/internal/input"
-	"github.com/pgrush/pgrush/restore/internal/script"
+	"github.com/pgrush/pgrush/restore/internal/output/script"
+	"github.com/pgrush/pgrush/restore/internal/source/input"
 )
 
 // List writes the archive's table of contents to w, as pg_restore -l does. If

@@ -6,8 +6,8 @@ import (
 
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/input"
-	"github.com/pgrush/pgrush/restore/internal/stages"
+	"github.com/pgrush/pgrush/restore/internal/dump/stages"
+	"github.com/pgrush/pgrush/restore/internal/source/input"
 )
 
 // readAhead lends the data of some entries to a check, and leaves it for the restore to read again.

@@ -1,9 +1,9 @@
 package restore
 
 import (
-	"github.com/pgrush/pgrush/restore/internal/engine"
-	"github.com/pgrush/pgrush/restore/internal/recovery"
-	"github.com/pgrush/pgrush/restore/internal/refine"
+	"github.com/pgrush/pgrush/restore/internal/dump/refine"
+	"github.com/pgrush/pgrush/restore/internal/run/engine"
+	"github.com/pgrush/pgrush/restore/internal/run/recovery"
 )
 
 // Options says what to restore and how. The zero value of every field gives

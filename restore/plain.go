@@ -11,14 +11,14 @@ import (
 	"time"
 
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/cluster"
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/input"
-	"github.com/pgrush/pgrush/restore/internal/psql"
-	"github.com/pgrush/pgrush/restore/internal/script"
-	"github.com/pgrush/pgrush/restore/internal/selection"
-	"github.com/pgrush/pgrush/restore/internal/stages"
-	"github.com/pgrush/pgrush/restore/internal/verify"
+	"github.com/pgrush/pgrush/restore/internal/dump/selection"
+	"github.com/pgrush/pgrush/restore/internal/dump/stages"
+	"github.com/pgrush/pgrush/restore/internal/output/script"
+	"github.com/pgrush/pgrush/restore/internal/output/verify"
+	"github.com/pgrush/pgrush/restore/internal/run/cluster"
+	"github.com/pgrush/pgrush/restore/internal/source/input"
+	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 )
 
 // plainWork is plain SQL with the options applied.

@@ -6,11 +6,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/pgrush/pgrush/restore/internal/cluster"
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/engine"
-	"github.com/pgrush/pgrush/restore/internal/input"
-	"github.com/pgrush/pgrush/restore/internal/stages"
+	"github.com/pgrush/pgrush/restore/internal/dump/stages"
+	"github.com/pgrush/pgrush/restore/internal/run/cluster"
+	"github.com/pgrush/pgrush/restore/internal/run/engine"
+	"github.com/pgrush/pgrush/restore/internal/source/input"
 )
 
 func (o *Options) runPlain(ctx context.Context, a *input.Archive, report *Report, start time.Time) error {

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 
-	"github.com/pgrush/pgrush/restore/internal/cluster"
-	"github.com/pgrush/pgrush/restore/internal/psql"
-	"github.com/pgrush/pgrush/restore/internal/selection"
-	"github.com/pgrush/pgrush/restore/internal/verbatim"
+	"github.com/pgrush/pgrush/restore/internal/dump/selection"
+	"github.com/pgrush/pgrush/restore/internal/run/cluster"
+	"github.com/pgrush/pgrush/restore/internal/run/verbatim"
+	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 )
 
 // refusePooler stops a script before its first statement, if a transaction pooler would break a later one.

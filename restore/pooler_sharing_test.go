@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/pgrush/pgrush/restore"
-	"github.com/pgrush/pgrush/restore/internal/pgbouncertest"
-	"github.com/pgrush/pgrush/restore/internal/testhost"
+	"github.com/pgrush/pgrush/restore/internal/testkit/pgbouncertest"
+	"github.com/pgrush/pgrush/restore/internal/testkit/testhost"
 	"github.com/pgrush/pgrush/restore/restoretest"
 )
 

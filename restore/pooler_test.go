@@ -13,7 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/pgrush/pgrush/restore"
-	"github.com/pgrush/pgrush/restore/internal/pgbouncertest"
+	"github.com/pgrush/pgrush/restore/internal/testkit/pgbouncertest"
 	"github.com/pgrush/pgrush/restore/restoretest"
 )
 

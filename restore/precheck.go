@@ -9,10 +9,10 @@ import (
 
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/input"
-	"github.com/pgrush/pgrush/restore/internal/selection"
-	"github.com/pgrush/pgrush/restore/internal/sqltext"
-	"github.com/pgrush/pgrush/restore/internal/verify"
+	"github.com/pgrush/pgrush/restore/internal/dump/selection"
+	"github.com/pgrush/pgrush/restore/internal/output/verify"
+	"github.com/pgrush/pgrush/restore/internal/source/input"
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
 // precheck decodes all selected data before --clean drops anything. Locating

@@ -3,8 +3,8 @@ package restore
 import (
 	"time"
 
-	"github.com/pgrush/pgrush/restore/internal/input"
-	"github.com/pgrush/pgrush/restore/internal/progress"
+	"github.com/pgrush/pgrush/restore/internal/run/progress"
+	"github.com/pgrush/pgrush/restore/internal/source/input"
 )
 
 const (

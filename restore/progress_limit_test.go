@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pgrush/pgrush/restore/internal/input"
+	"github.com/pgrush/pgrush/restore/internal/source/input"
 )
 
 func TestTheLimitIsWhatLoadsWaitFor(t *testing.T) {

@@ -10,13 +10,13 @@ import (
 
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/input"
-	"github.com/pgrush/pgrush/restore/internal/refine"
-	"github.com/pgrush/pgrush/restore/internal/selection"
-	"github.com/pgrush/pgrush/restore/internal/sieve"
-	"github.com/pgrush/pgrush/restore/internal/sqlgen"
-	"github.com/pgrush/pgrush/restore/internal/stages"
-	"github.com/pgrush/pgrush/restore/internal/subset"
+	"github.com/pgrush/pgrush/restore/internal/dump/refine"
+	"github.com/pgrush/pgrush/restore/internal/dump/selection"
+	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
+	"github.com/pgrush/pgrush/restore/internal/dump/stages"
+	"github.com/pgrush/pgrush/restore/internal/dump/subset"
+	"github.com/pgrush/pgrush/restore/internal/run/sieve"
+	"github.com/pgrush/pgrush/restore/internal/source/input"
 )
 
 // Rename gives roles and tables other names than the archive has. Names are in UTF-8, without quotes.

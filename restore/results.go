@@ -4,13 +4,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pgrush/pgrush/restore/internal/advice"
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/engine"
-	"github.com/pgrush/pgrush/restore/internal/graph"
-	"github.com/pgrush/pgrush/restore/internal/journal"
-	"github.com/pgrush/pgrush/restore/internal/kind"
-	"github.com/pgrush/pgrush/restore/internal/ledger"
+	"github.com/pgrush/pgrush/restore/internal/output/advice"
+	"github.com/pgrush/pgrush/restore/internal/plan/graph"
+	"github.com/pgrush/pgrush/restore/internal/run/engine"
+	"github.com/pgrush/pgrush/restore/internal/run/journal"
+	"github.com/pgrush/pgrush/restore/internal/server/ledger"
+	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 )
 
 // addAccount adds one run of the engine to the report. Plain SQL has one for each database.

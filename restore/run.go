@@ -8,15 +8,15 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/connect"
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/engine"
-	"github.com/pgrush/pgrush/restore/internal/input"
-	"github.com/pgrush/pgrush/restore/internal/recovery"
-	"github.com/pgrush/pgrush/restore/internal/selection"
-	"github.com/pgrush/pgrush/restore/internal/session"
-	"github.com/pgrush/pgrush/restore/internal/sqltext"
-	"github.com/pgrush/pgrush/restore/internal/wire"
+	"github.com/pgrush/pgrush/restore/internal/dump/selection"
+	"github.com/pgrush/pgrush/restore/internal/run/engine"
+	"github.com/pgrush/pgrush/restore/internal/run/recovery"
+	"github.com/pgrush/pgrush/restore/internal/server/connect"
+	"github.com/pgrush/pgrush/restore/internal/server/session"
+	"github.com/pgrush/pgrush/restore/internal/server/wire"
+	"github.com/pgrush/pgrush/restore/internal/source/input"
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
 // Run restores the selected entries into the target database.

@@ -5,9 +5,9 @@ import (
 	"io"
 	"time"
 
-	"github.com/pgrush/pgrush/restore/internal/input"
-	"github.com/pgrush/pgrush/restore/internal/script"
-	"github.com/pgrush/pgrush/restore/internal/selection"
+	"github.com/pgrush/pgrush/restore/internal/dump/selection"
+	"github.com/pgrush/pgrush/restore/internal/output/script"
+	"github.com/pgrush/pgrush/restore/internal/source/input"
 )
 
 // Script writes the selected entries to w as a script for psql, as pg_restore -f

@@ -8,11 +8,11 @@ import (
 
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/input"
-	"github.com/pgrush/pgrush/restore/internal/kind"
-	"github.com/pgrush/pgrush/restore/internal/selectfile"
-	"github.com/pgrush/pgrush/restore/internal/selection"
-	"github.com/pgrush/pgrush/restore/internal/sqlgen"
+	"github.com/pgrush/pgrush/restore/internal/dump/selectfile"
+	"github.com/pgrush/pgrush/restore/internal/dump/selection"
+	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
+	"github.com/pgrush/pgrush/restore/internal/source/input"
+	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 )
 
 // Selection picks entries as pg_restore's options of the same names do.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/pgrush/pgrush/readahead"
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/input"
-	"github.com/pgrush/pgrush/restore/internal/plain"
-	"github.com/pgrush/pgrush/restore/internal/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/dump/plain"
+	"github.com/pgrush/pgrush/restore/internal/source/input"
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
 // Source names an archive and tunes how it is read.

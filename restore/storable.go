@@ -3,12 +3,12 @@ package restore
 import (
 	"fmt"
 
-	"github.com/pgrush/pgrush/restore/internal/cluster"
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/psql"
-	"github.com/pgrush/pgrush/restore/internal/selection"
-	"github.com/pgrush/pgrush/restore/internal/sqltext"
-	"github.com/pgrush/pgrush/restore/internal/verify"
+	"github.com/pgrush/pgrush/restore/internal/dump/selection"
+	"github.com/pgrush/pgrush/restore/internal/output/verify"
+	"github.com/pgrush/pgrush/restore/internal/run/cluster"
+	"github.com/pgrush/pgrush/restore/internal/sql/psql"
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
 // refuseUnstorable stops a restore that would drop a table, and then find that the server refuses its text.

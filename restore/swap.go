@@ -7,9 +7,9 @@ import (
 	"sync"
 
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/selection"
-	"github.com/pgrush/pgrush/restore/internal/session"
-	"github.com/pgrush/pgrush/restore/internal/swap"
+	"github.com/pgrush/pgrush/restore/internal/dump/selection"
+	"github.com/pgrush/pgrush/restore/internal/server/session"
+	"github.com/pgrush/pgrush/restore/internal/server/swap"
 )
 
 // swapping leads a run's connections to the new database of Load.Swap. That is

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/script"
+	"github.com/pgrush/pgrush/restore/internal/output/script"
 )
 
 // Validate reports options that are out of range or contradict each other.

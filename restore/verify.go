@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/pgrush/pgrush/restore/internal/input"
-	"github.com/pgrush/pgrush/restore/internal/kind"
-	"github.com/pgrush/pgrush/restore/internal/selection"
-	"github.com/pgrush/pgrush/restore/internal/verify"
+	"github.com/pgrush/pgrush/restore/internal/dump/selection"
+	"github.com/pgrush/pgrush/restore/internal/output/verify"
+	"github.com/pgrush/pgrush/restore/internal/source/input"
+	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 )
 
 // Verify decodes the selected data without a server. It checks framing,

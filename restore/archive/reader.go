@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/pgrush/pgrush/restore/internal/copytext"
+	"github.com/pgrush/pgrush/restore/internal/decode/stream"
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/stream"
+	"github.com/pgrush/pgrush/restore/internal/sql/copytext"
 )
 
 const readerBufferSize = 64 << 10

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/pgrush/pgrush/restore/internal/kind"
+	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 )
 
 // The states of a custom archive's data position.

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/pgrush/pgrush/restore/internal/testhost"
+	"github.com/pgrush/pgrush/restore/internal/testkit/testhost"
 )
 
 // referenceVersion is the release whose pg_restore pgrush matches.

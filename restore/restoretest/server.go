@@ -22,7 +22,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/pgrush/pgrush/restore/internal/testhost"
+	"github.com/pgrush/pgrush/restore/internal/testkit/testhost"
 )
 
 const (

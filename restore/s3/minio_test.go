@@ -17,8 +17,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"github.com/pgrush/pgrush/restore/internal/input/inputtest"
-	"github.com/pgrush/pgrush/restore/internal/testhost"
+	"github.com/pgrush/pgrush/restore/internal/testkit/inputtest"
+	"github.com/pgrush/pgrush/restore/internal/testkit/testhost"
 )
 
 const (

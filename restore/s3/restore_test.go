@@ -19,7 +19,7 @@ import (
 	"github.com/pgrush/pgrush/readahead"
 	"github.com/pgrush/pgrush/restore"
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/input/inputtest"
+	"github.com/pgrush/pgrush/restore/internal/testkit/inputtest"
 	"github.com/pgrush/pgrush/restore/restoretest"
 )
 

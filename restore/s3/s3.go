@@ -27,7 +27,7 @@ import (
 	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
-	"github.com/pgrush/pgrush/restore/internal/remote"
+	"github.com/pgrush/pgrush/restore/internal/source/store/remote"
 )
 
 func init() { remote.NewS3Address = newAddress }

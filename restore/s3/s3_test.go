@@ -20,9 +20,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/pgrush/pgrush/restore"
-	"github.com/pgrush/pgrush/restore/internal/input"
-	"github.com/pgrush/pgrush/restore/internal/input/inputtest"
-	"github.com/pgrush/pgrush/restore/internal/remote"
+	"github.com/pgrush/pgrush/restore/internal/source/input"
+	"github.com/pgrush/pgrush/restore/internal/source/store/remote"
+	"github.com/pgrush/pgrush/restore/internal/testkit/inputtest"
 )
 
 func TestMinIO(t *testing.T) {

@@ -3,11 +3,11 @@ package preflight
 import (
 	"slices"
 
-	"github.com/pgrush/pgrush/restore/internal/kind"
-	"github.com/pgrush/pgrush/restore/internal/objects"
-	"github.com/pgrush/pgrush/restore/internal/psql"
-	"github.com/pgrush/pgrush/restore/internal/selection"
-	"github.com/pgrush/pgrush/restore/internal/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/dump/objects"
+	"github.com/pgrush/pgrush/restore/internal/dump/selection"
+	"github.com/pgrush/pgrush/restore/internal/sql/kind"
+	"github.com/pgrush/pgrush/restore/internal/sql/psql"
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
 // clearing holds what some SQL that is yet to run may empty, drop or move out of the way.

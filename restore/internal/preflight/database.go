@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pgrush/pgrush/restore/internal/finding"
-	"github.com/pgrush/pgrush/restore/internal/kind"
-	"github.com/pgrush/pgrush/restore/internal/selection"
+	"github.com/pgrush/pgrush/restore/internal/dump/selection"
+	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
+	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 )
 
 const (

@@ -1,6 +1,6 @@
 package preflight
 
-import "github.com/pgrush/pgrush/restore/internal/finding"
+import "github.com/pgrush/pgrush/restore/internal/preflight/finding"
 
 // checkEncoding finds a database that may not hold the archive's text. One that --create makes has the source's encoding.
 func (c *checker) checkEncoding() {

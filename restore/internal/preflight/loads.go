@@ -4,12 +4,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pgrush/pgrush/restore/internal/catalog"
-	"github.com/pgrush/pgrush/restore/internal/finding"
-	"github.com/pgrush/pgrush/restore/internal/graph"
-	"github.com/pgrush/pgrush/restore/internal/kind"
-	"github.com/pgrush/pgrush/restore/internal/selection"
-	"github.com/pgrush/pgrush/restore/internal/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/dump/selection"
+	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
+	"github.com/pgrush/pgrush/restore/internal/plan/graph"
+	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
+	"github.com/pgrush/pgrush/restore/internal/sql/kind"
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
 // CheckLoads makes only the checks on rows, for all that a script does in one database. The

@@ -5,12 +5,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pgrush/pgrush/restore/internal/depend"
-	"github.com/pgrush/pgrush/restore/internal/finding"
-	"github.com/pgrush/pgrush/restore/internal/graph"
-	"github.com/pgrush/pgrush/restore/internal/kind"
-	"github.com/pgrush/pgrush/restore/internal/selection"
-	"github.com/pgrush/pgrush/restore/internal/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/dump/selection"
+	"github.com/pgrush/pgrush/restore/internal/plan/graph"
+	"github.com/pgrush/pgrush/restore/internal/preflight/depend"
+	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
+	"github.com/pgrush/pgrush/restore/internal/sql/kind"
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
 // reportLosses names, for each table that is dropped, what the selection does not bring back.

@@ -8,13 +8,13 @@ import (
 	"testing"
 
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/catalog"
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/finding"
-	"github.com/pgrush/pgrush/restore/internal/input/inputtest"
-	"github.com/pgrush/pgrush/restore/internal/selection"
-	"github.com/pgrush/pgrush/restore/internal/sqlgen"
-	"github.com/pgrush/pgrush/restore/internal/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/dump/selection"
+	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
+	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
+	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/testkit/inputtest"
 )
 
 // scripted answers each query that contains one of its texts, and refuses the others.

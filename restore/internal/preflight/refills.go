@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/pgrush/pgrush/restore/internal/depend"
-	"github.com/pgrush/pgrush/restore/internal/finding"
+	"github.com/pgrush/pgrush/restore/internal/preflight/depend"
+	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
 )
 
 const columnsSQL = `SELECT attrelid, attname FROM pg_attribute WHERE attrelid = ANY ('{%s}'::oid[]) AND attnum > 0 AND NOT attisdropped`

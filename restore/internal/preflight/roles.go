@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pgrush/pgrush/restore/internal/finding"
-	"github.com/pgrush/pgrush/restore/internal/kind"
-	"github.com/pgrush/pgrush/restore/internal/psql"
-	"github.com/pgrush/pgrush/restore/internal/selection"
+	"github.com/pgrush/pgrush/restore/internal/dump/selection"
+	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
+	"github.com/pgrush/pgrush/restore/internal/sql/kind"
+	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 )
 
 // checkRoles finds the missing owners, grantees, and roles of policies, settings and user mappings.

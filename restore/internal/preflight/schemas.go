@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pgrush/pgrush/restore/internal/finding"
-	"github.com/pgrush/pgrush/restore/internal/kind"
-	"github.com/pgrush/pgrush/restore/internal/selection"
+	"github.com/pgrush/pgrush/restore/internal/dump/selection"
+	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
+	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 )
 
 // checkSchemas finds the schemas that objects are created in, and that neither the target nor the selection has.

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/pgrush/pgrush/restore/internal/catalog"
-	"github.com/pgrush/pgrush/restore/internal/finding"
-	"github.com/pgrush/pgrush/restore/internal/graph"
-	"github.com/pgrush/pgrush/restore/internal/kind"
-	"github.com/pgrush/pgrush/restore/internal/selection"
-	"github.com/pgrush/pgrush/restore/internal/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/dump/selection"
+	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
+	"github.com/pgrush/pgrush/restore/internal/plan/graph"
+	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
+	"github.com/pgrush/pgrush/restore/internal/sql/kind"
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
 // CheckReplacement is Check for a plain dump that is about to run its drops. The

@@ -7,7 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/pgrush/pgrush/restore/internal/depend"
+	"github.com/pgrush/pgrush/restore/internal/preflight/depend"
 )
 
 // parsedTogether is how many definitions are tried in one block.

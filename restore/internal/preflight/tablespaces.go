@@ -1,7 +1,7 @@
 package preflight
 
 import (
-	"github.com/pgrush/pgrush/restore/internal/finding"
+	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
 )
 
 // checkTablespaces finds missing tablespaces. A table goes elsewhere after an error; a database is not created.

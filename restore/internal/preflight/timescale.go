@@ -3,10 +3,10 @@ package preflight
 import (
 	"slices"
 
-	"github.com/pgrush/pgrush/restore/internal/catalog"
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/kind"
-	"github.com/pgrush/pgrush/restore/internal/selection"
+	"github.com/pgrush/pgrush/restore/internal/dump/selection"
+	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
+	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 )
 
 // CheckRestoringMode warns if TimescaleDB would act on its own catalog's rows as they

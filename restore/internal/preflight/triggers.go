@@ -3,9 +3,9 @@ package preflight
 import (
 	"strings"
 
-	"github.com/pgrush/pgrush/restore/internal/finding"
-	"github.com/pgrush/pgrush/restore/internal/graph"
-	"github.com/pgrush/pgrush/restore/internal/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/plan/graph"
+	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
 const (

@@ -4,11 +4,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pgrush/pgrush/restore/internal/catalog"
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/finding"
-	"github.com/pgrush/pgrush/restore/internal/selection"
-	"github.com/pgrush/pgrush/restore/internal/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/dump/selection"
+	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
+	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
 // A condition may fail on the values of some row, as in a division by zero. Where that would

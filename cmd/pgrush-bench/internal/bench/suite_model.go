@@ -17,7 +17,7 @@ import (
 func init() { register(modelSuite) }
 
 // modelProgram needs the planner itself, so it is built from the working tree, whatever --pgrush names.
-const modelProgram = "github.com/pgrush/pgrush/restore/internal/model/pgrush-model"
+const modelProgram = "github.com/pgrush/pgrush/restore/internal/testkit/model/pgrush-model"
 
 func modelSuite() Suite {
 	return Suite{

@@ -1,0 +1,103 @@
+package plain
+
+import (
+	"strings"
+
+	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/sql/kind"
+	"github.com/pgrush/pgrush/restore/internal/sql/psql"
+)
+
+// maxUnheaded bounds the entries that a script without headers may keep in
+// memory. The rest of its connection is read as data, and sent as it comes.
+const maxUnheaded = 10000
+
+// unheadedStatement makes an entry of a statement that no header accounts for.
+func (r *Reader) unheadedStatement(e *psql.Element) {
+	r.settleTriggers()
+	session, text := &r.session, &psql.Text{Line: e.Line}
+	sql := string(e.Text)
+	text.Class = psql.Classify(session.dialect, sql)
+	if text.Class != psql.Stateful {
+		if entry := r.dumpedWithoutHeader(sql); entry != nil {
+			entry.Text = text
+			r.add(entry, e, sql, psql.Defines)
+			r.emit(entry)
+			return
+		}
+	}
+	r.unheaded++
+	switch {
+	case session.stateful || text.Class == psql.Stateful || r.unheaded > maxUnheaded:
+		text.Class = psql.Stateful
+		r.startVerbatim(text, e, sql)
+	case e.HasRows:
+		r.startData(r.emitUnheaded(text), e, psql.CopyRows, nil)
+	case isSimpleInsert(e) && session.usualDialect():
+		r.startInserts(text, e)
+	default:
+		r.add(&Entry{Text: text}, e, sql, psql.Defines)
+		r.emitUnheaded(text)
+	}
+}
+
+func isSimpleInsert(e *psql.Element) bool { return e.Is("INSERT") && !e.Compound && !e.Unterminated }
+
+func (r *Reader) emitUnheaded(text *psql.Text) *Entry {
+	entry := &Entry{Origin: Unheaded, Text: text, TOC: &archive.Entry{Desc: "SQL", Tag: tagOfLine(text.Line), Section: archive.PreData}}
+	r.emit(entry)
+	r.imply(entry)
+	return entry
+}
+
+// dumpedWithoutHeader returns the entry for one of the statements that pg_dump
+// and pg_dumpall write under no header, or nil.
+func (r *Reader) dumpedWithoutHeader(sql string) *Entry {
+	in := r.session.context()
+	outsideDatabases := r.inCluster && !r.inDump
+	if outsideDatabases || r.inDump && r.outline.headers == 0 {
+		if o, drops := droppedObject(in.dialect.Scan(sql), in.schema); drops && (r.inDump || o.kind == kind.Database && in.dialect.Scan(sql).At("DROP")) {
+			entry := &Entry{Origin: Drop, Subject: o.kind, TOC: o.entry(strings.TrimSpace("DROP " + o.kind.String()))}
+			entry.TOC.Section = max(usualSection(o.kind), archive.PreData)
+			return entry
+		}
+	}
+	if !outsideDatabases {
+		return nil
+	}
+	s := in.dialect.Scan(sql)
+	verb := strings.ToUpper(s.Text())
+	s.Advance()
+	switch verb {
+	case "CREATE", "ALTER", "DROP":
+		what := strings.ToUpper(s.Text())
+		if what != "ROLE" && what != "TABLESPACE" && what != "DATABASE" {
+			return nil
+		}
+		s.Advance()
+		s.Accept("IF", "EXISTS")
+		name, _ := s.Identifier()
+		return &Entry{Origin: Global, TOC: object{tag: name}.entry(verb + " " + what)}
+	case "GRANT", "REVOKE", "COMMENT", "SECURITY":
+		return globalAnnotation(verb, s.Seek("ON"), tagOfLine(r.ahead.Line))
+	}
+	return nil
+}
+
+// globalAnnotation lets options such as -x and --no-comments apply to roles and tablespaces.
+func globalAnnotation(verb string, onObject bool, tag string) *Entry {
+	subject := kind.ACL
+	switch {
+	case verb == "COMMENT":
+		subject = kind.Comment
+	case verb == "SECURITY":
+		subject = kind.SecurityLabel
+	case !onObject:
+		return &Entry{Origin: Global, TOC: object{tag: tag}.entry("ROLE MEMBERSHIP")}
+	}
+	return &Entry{Origin: Global, Subject: subject, TOC: object{tag: tag}.entry("GLOBAL " + subject.String())}
+}
+
+func (o object) entry(desc string) *archive.Entry {
+	return &archive.Entry{Desc: desc, Tag: o.tag, Namespace: archive.NullString{String: o.schema, Valid: o.schema != ""}, Section: archive.PreData}
+}

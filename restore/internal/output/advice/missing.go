@@ -1,0 +1,198 @@
+package advice
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pgrush/pgrush/restore/internal/dump/selection"
+	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
+	"github.com/pgrush/pgrush/restore/internal/sql/kind"
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+)
+
+// ident quotes a name that a message gave, and that is therefore UTF-8.
+func ident(name string) string {
+	utf8, _ := sqltext.LookupEncoding("UTF8")
+	return utf8.Ident(name)
+}
+
+// namedKinds holds the kinds of entry that create what other SQL refers to by name.
+var namedKinds = []kind.Kind{
+	kind.Schema, kind.Table, kind.ForeignTable, kind.View, kind.MaterializedView, kind.Sequence, kind.Index, kind.Type, kind.Domain,
+	kind.Function, kind.Procedure, kind.Aggregate, kind.OperatorClass, kind.OperatorFamily, kind.Collation, kind.AccessMethod,
+	kind.Extension, kind.ProceduralLanguage, kind.ForeignDataWrapper, kind.Server, kind.Publication,
+	kind.TextSearchConfiguration, kind.TextSearchDictionary,
+}
+
+// definers returns the entries that would create the object which a failure misses.
+func (r *Run) definers(f *failure) []*selection.Item {
+	if !f.lacksObject() || f.is(undefinedColumn) {
+		return nil
+	}
+	schema, name := f.missingName()
+	return slices.DeleteFunc(slices.Clone(r.byName[name]), func(it *selection.Item) bool {
+		return !slices.Contains(namedKinds, it.Kind) || (it.Kind == kind.Schema) != f.is(invalidSchemaName) || schema != "" && r.utf8(it.Namespace.String) != schema
+	})
+}
+
+// failedNeed returns the entry whose failure caused this one, or nil. Of a chain it returns the first.
+func (r *Run) failedNeed(f *failure) *selection.Item {
+	if !f.lacksObject() && !f.is(invalidForeignKey) {
+		return nil
+	}
+	cause := r.firstUncreated(f.item.Dependencies)
+	if f.action == Own && r.uncreated[f.item.DumpID] {
+		cause = f.item
+	}
+	for _, it := range r.definers(f) {
+		if r.uncreated[it.DumpID] && it != f.item {
+			cause = it
+		}
+	}
+	// The bound ends a cycle, which only a damaged archive has.
+	for range len(r.uncreated) {
+		if cause == nil || r.firstUncreated(cause.Dependencies) == nil {
+			break
+		}
+		cause = r.firstUncreated(cause.Dependencies)
+	}
+	return cause
+}
+
+func (r *Run) firstUncreated(ids []int) *selection.Item {
+	if i := slices.IndexFunc(ids, func(id int) bool { return r.uncreated[id] }); i >= 0 {
+		return r.byID[ids[i]]
+	}
+	return nil
+}
+
+func needsFailed(r *Run, f *failure) (string, []string) {
+	return r.describe(r.failedNeed(f)) + " could not be created", nil
+}
+
+// unselectedNeed returns the entry that the failure misses and the options left out, or nil.
+func (r *Run) unselectedNeed(f *failure) *selection.Item {
+	definers := r.definers(f)
+	if len(definers) == 0 || slices.ContainsFunc(definers, func(it *selection.Item) bool { return it.Schema }) {
+		return nil
+	}
+	return definers[0]
+}
+
+func needsUnselected(r *Run, f *failure) (string, []string) {
+	return r.describe(r.unselectedNeed(f)) + " is missing, and was not selected", []string{
+		"restore it first", when(r.in.Given["--table"] && !r.in.Given["--no-schema"] && comesAsDependent(r.unselectedNeed(f)), "pass --with-dependents"),
+	}
+}
+
+// comesAsDependent reports whether --with-dependents is sure to bring an entry that a table needs.
+func comesAsDependent(it *selection.Item) bool {
+	return slices.Contains([]kind.Kind{kind.Type, kind.Domain, kind.Function, kind.Collation, kind.Sequence}, it.Kind)
+}
+
+// missingFromArchive knows a cure only if the checks found which extension is meant.
+func missingFromArchive(r *Run, f *failure) (string, []string) {
+	_, name := f.missingName()
+	return f.Message, []string{r.foreseenCure(finding.MissingExtension, name)}
+}
+
+// runningFunction finds the innermost function in an error's context.
+var runningFunction = regexp.MustCompile(`(?m)^(?:SQL function "(.+)"|PL/pgSQL function ([^(]+)\()`)
+
+// failingFunctions returns the entries of the function that was running, with its overloads.
+func (r *Run) failingFunctions(f *failure) []*selection.Item {
+	match := runningFunction.FindStringSubmatch(f.Context)
+	if match == nil {
+		return nil
+	}
+	name := sqltext.Name{Name: match[1]}
+	if match[2] != "" {
+		name, _ = sqltext.Dialect{}.Scan(match[2]).Name("")
+	}
+	return slices.DeleteFunc(slices.Clone(r.byName[name.Name]), func(it *selection.Item) bool {
+		return it.Kind != kind.Function || name.Schema != "" && r.utf8(it.Namespace.String) != name.Schema
+	})
+}
+
+// needsSearchPath fits a function whose body names an object without its schema.
+func needsSearchPath(r *Run, f *failure) bool {
+	schema, name := f.missingName()
+	return f.is(undefinedTable, undefinedObject, undefinedFunction) && schema == "" && name != "" && len(r.failingFunctions(f)) > 0
+}
+
+func setSearchPath(r *Run, f *failure) (string, []string) {
+	_, name := f.missingName()
+	functions, schemas := r.failingFunctions(f), r.schemasThatMayHold(f)
+	cause := r.describe(functions[0]) + " names " + name + " without its schema, and a restore runs with an empty search_path"
+	if len(schemas) == 0 {
+		return cause, nil
+	}
+	var alter []string
+	for _, it := range functions {
+		signature := r.relation(sqltext.Name{Schema: it.Namespace.String, Name: bareName(it)}) + r.utf8(it.Tag[len(bareName(it)):])
+		alter = append(alter, "ALTER FUNCTION "+signature+" SET search_path = "+strings.Join(schemas, ", "))
+	}
+	run := "run " + strings.Join(alter, "; ")
+	if r.in.Given.any("--section", "--no-schema", "--no-data") {
+		return cause, []string{run + " before this part of the restore"}
+	}
+	return cause, []string{"restore --section=pre-data into an empty database, " + run + ", and then restore the other two sections"}
+}
+
+// schemasThatMayHold returns, as SQL, the schemas of the entries that have the missing name, or else those of the extensions.
+func (r *Run) schemasThatMayHold(f *failure) []string {
+	var schemas []string
+	for _, it := range r.definers(f) {
+		if it.Namespace.String != "" {
+			schemas = append(schemas, ident(r.utf8(it.Namespace.String)))
+		}
+	}
+	if len(schemas) == 0 {
+		schemas = r.extensionSchemas()
+	}
+	slices.Sort(schemas)
+	return slices.Compact(schemas)
+}
+
+func (r *Run) extensionSchemas() (schemas []string) {
+	for _, it := range r.in.Archive {
+		if it.Kind != kind.Extension {
+			continue
+		}
+		if s := r.in.Dialect.Scan(it.Defn); s.Seek("WITH", "SCHEMA") && !s.At("pg_catalog") {
+			schemas = append(schemas, r.utf8(s.Text()))
+		}
+	}
+	return schemas
+}
+
+// changedIn14 holds the functions whose arguments went from anyarray and anyelement to the anycompatible types.
+var changedIn14 = []string{
+	"array_append", "array_prepend", "array_cat", "array_position", "array_positions", "array_remove", "array_replace", "width_bucket",
+}
+
+func usesOldArrayFunction(_ *Run, f *failure) bool {
+	_, name := f.missingName()
+	return f.creates(kind.Aggregate, kind.Operator) && f.is(undefinedFunction) && slices.Contains(changedIn14, name) && f.says("anyarray")
+}
+
+func redeclare(r *Run, f *failure) (string, []string) {
+	_, name := f.missingName()
+	newTypes := map[string]string{"anyarray": "anycompatiblearray", "anyelement": "anycompatible"}
+	var sql strings.Builder
+	var end int64
+	for token := range r.in.Dialect.Tokens(f.item.Defn) {
+		if token.Start > end {
+			sql.WriteByte(' ')
+		}
+		text := f.item.Defn[token.Start:token.End]
+		if newType, changed := newTypes[text]; changed {
+			text = newType
+		}
+		sql.WriteString(text)
+		end = token.End
+	}
+	return "PostgreSQL 14 changed " + name + " from anyarray to anycompatiblearray",
+		[]string{"create it yourself, and then restore what uses it: " + r.utf8(strings.TrimSuffix(sql.String(), ";"))}
+}

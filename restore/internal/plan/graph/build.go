@@ -1,0 +1,267 @@
+package graph
+
+import (
+	"slices"
+
+	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/dump/selection"
+	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
+	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
+	"github.com/pgrush/pgrush/restore/internal/sql/kind"
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+)
+
+// Input is what New plans from.
+type Input struct {
+	Items     []*selection.Item // what follows pre-data, in serial order
+	Selection *selection.Selection
+	Generator *sqlgen.Generator
+	Catalog   *catalog.Catalog // as pre-data left it
+	// Created holds the relations that this run, or one that it continues, created.
+	Created map[sqltext.Name]bool
+	// Done reports work that an earlier run finished. It is nil in a first run.
+	Done func(ID) bool
+	// LaterPart says that other items came before these, and may have filled the tables in Created.
+	LaterPart bool
+
+	Policy Policy
+	Pipe   bool // data can only be read in order
+	// ExitsOnError says that the first failure ends the run, so nothing is tried again.
+	ExitsOnError bool
+	Analyze      bool
+	LockSlots    int
+}
+
+// CreatesRelation reports whether an item makes a relation that holds rows.
+func CreatesRelation(it *selection.Item) bool {
+	return it.Schema && (it.Kind == kind.Table || it.Kind == kind.MaterializedView)
+}
+
+// NameOf returns the name of the relation that an item creates or fills.
+func NameOf(it *selection.Item) sqltext.Name {
+	return sqltext.Name{Schema: it.Namespace.String, Name: it.Tag}
+}
+
+// Defines reports whether an item has SQL of its own to run.
+func Defines(it *selection.Item) bool { return it.Schema || it.Statistics || it.Data && !it.HadDumper }
+
+// PreData returns how many leading items make up the schema that the rest builds on.
+func PreData(items []*selection.Item) int {
+	for i, it := range items {
+		if it.Pass != selection.MainPass || it.HasStream() || it.Section == archive.Data || it.Section == archive.PostData {
+			return i
+		}
+	}
+	return len(items)
+}
+
+type tableState struct {
+	order  resource
+	volume Volume
+	// lock stands for the server's locks that keep out other DDL. readLock stands
+	// for the one that keeps out even a key's validation against this table.
+	lock, readLock lockNumber
+
+	// These are what the stage is going to add.
+	indexes     int
+	constraints []string
+	references  []*catalog.Table
+	referenced  bool
+}
+
+// lockNumber is a Claim's Lock plus one, or 0 until a step claims it.
+type lockNumber int
+
+type familyState struct {
+	order  resource
+	volume Volume
+	// altered says that the catalog no longer describes the family.
+	altered bool
+	routed  bool // rows arrive through its root
+	sized   bool
+	all     *receivers
+}
+
+type uniqueKey struct {
+	table   *catalog.Table
+	columns string
+}
+
+type builder struct {
+	in      Input
+	graph   *Graph
+	dialect sqltext.Dialect
+
+	database       resource
+	allRows        resource // which user code may read
+	generatedNames resource // of constraints that the server adds to partitions
+	largeObjects   resource
+	sequences      resource // which rows may draw from
+	tables         map[*catalog.Table]*tableState
+	families       map[*catalog.Family]*familyState
+	uniques        map[uniqueKey]*resource
+
+	indexes    map[sqltext.Name]*catalog.Table
+	placed     map[int]placement // by dump id
+	early      map[int][]*Step   // steps that -L put before the entry they depend on
+	pure       map[int]bool      // see readsOnlyWhatItNames
+	lastStream *Step
+	keyedRows  []*Volume // that foreign keys check
+	// reloads are the loads that get a second chance after lastTableData.
+	reloads       []*Step
+	lastTableData *selection.Item
+
+	serial        bool // every step is a barrier
+	stale         bool // unknown SQL has run since the catalog was read
+	eventTriggers bool
+	lateViews     bool
+}
+
+type placement struct {
+	step *Step
+	uses uses
+}
+
+// New plans everything after pre-data.
+func New(in Input) *Graph {
+	in.Items = referencedFirst(in)
+	b := &builder{
+		in: in, serial: in.Policy.Jobs == 1, dialect: in.Generator.Dialect(), eventTriggers: in.Catalog.EventTriggers,
+		graph:  &Graph{Unsized: map[*catalog.Table][]*Volume{}, LockCount: largeObjectLanes(in.LockSlots)},
+		tables: map[*catalog.Table]*tableState{}, families: map[*catalog.Family]*familyState{}, uniques: map[uniqueKey]*resource{},
+		indexes: map[sqltext.Name]*catalog.Table{}, placed: make(map[int]placement, len(in.Items)), early: map[int][]*Step{}, pure: map[int]bool{},
+	}
+	b.lateViews = slices.ContainsFunc(in.Selection.Items, isLateView)
+	for _, it := range in.Items {
+		if it.Kind == kind.TableData && it.HasStream() {
+			b.lastTableData = it
+		}
+	}
+	shapes := b.parseShapes()
+	analyzed := !in.Analyze
+	for i, it := range in.Items {
+		if i > 0 && it.Pass != selection.MainPass && in.Items[i-1].Pass == selection.MainPass {
+			b.addEarlyRefreshes(in.Items[i:])
+		}
+		if it.Pass != selection.MainPass && !analyzed {
+			b.addAnalyzes()
+			analyzed = true
+		}
+		if Defines(it) && !b.done(IDOf(Define, it)) {
+			b.addDefinition(it, shapes[i])
+		}
+		if it.HasStream() && !b.done(IDOf(Load, it)) {
+			b.addLoad(it)
+		}
+		if it == b.lastTableData {
+			b.addReloads()
+		}
+	}
+	if !analyzed {
+		b.addAnalyzes()
+	}
+	return b.graph
+}
+
+func (b *builder) done(id ID) bool {
+	return b.in.Done != nil && b.in.Done(id)
+}
+
+func (b *builder) parseShapes() []sqltext.Shape {
+	shapes := make([]sqltext.Shape, len(b.in.Items))
+	for i, it := range b.in.Items {
+		if !it.Schema || it.Section != archive.PostData {
+			continue
+		}
+		shapes[i] = b.dialect.Parse(it.Defn, it.Namespace.String)
+		if t := b.in.Catalog.Tables[shapes[i].Table]; t != nil {
+			b.foresee(t, shapes[i])
+		}
+	}
+	return shapes
+}
+
+// foresee notes what an entry will add to a table.
+func (b *builder) foresee(t *catalog.Table, shape sqltext.Shape) {
+	state := b.table(t)
+	if shape.Kind == sqltext.Index || shape.Kind == sqltext.Key {
+		state.indexes++
+		b.indexes[sqltext.Name{Schema: t.Name.Schema, Name: shape.Name}] = t
+	}
+	if shape.Kind != sqltext.Index {
+		state.constraints = append(state.constraints, shape.Name)
+	}
+	if other := b.in.Catalog.Tables[shape.Other]; other != nil && shape.Kind == sqltext.ForeignKey {
+		state.references, b.table(other).referenced = append(state.references, other), true
+	}
+}
+
+func (b *builder) table(t *catalog.Table) *tableState { return lookup(b.tables, t) }
+
+func (b *builder) family(t *catalog.Table) *familyState { return lookup(b.families, t.Family) }
+
+// add places a step. If known is false, its reach is unknown and it is a barrier.
+func (b *builder) add(step *Step, all uses, known bool) {
+	step.Barrier = !known || b.serial
+	step.UnderEventTriggers = b.eventTriggers
+	if step.Barrier {
+		all, step.Claims = uses{{&b.database, exclusive}}, nil
+	} else if step.Action == Build {
+		all.add(&b.database, inPass+mode(selection.MainPass))
+	} else {
+		all.add(&b.database, inPass+mode(step.Item.Pass))
+	}
+	b.graph.place(step, all)
+	if step.Barrier || step.Action == Analyze {
+		return
+	}
+	for _, id := range step.Item.Dependencies {
+		if on, isPlaced := b.placed[id]; isPlaced {
+			link(on.step, step)
+		} else if later := b.in.Selection.ByID(id); later != nil && later.Section != archive.PreData {
+			b.early[id] = append(b.early[id], step)
+		}
+	}
+	for _, first := range b.early[step.Item.DumpID] {
+		if first != step {
+			link(first, step)
+		}
+	}
+	b.placed[step.Item.DumpID] = placement{step, all}
+}
+
+// useTable records a use of one table. A statement on a parent reaches the whole family.
+func (b *builder) useTable(step *Step, all *uses, t *catalog.Table, as mode) {
+	if t.IsParent {
+		all.add(&b.family(t).order, exclusive)
+		step.Locks += entryLocks * len(t.Family.Members)
+		return
+	}
+	b.useOnly(all, t, as)
+}
+
+func (b *builder) useOnly(all *uses, t *catalog.Table, as mode) {
+	if len(t.Family.Members) > 1 {
+		all.add(&b.family(t).order, asMember)
+	}
+	all.add(&b.table(t).order, as)
+}
+
+func (b *builder) claim(step *Step, t *catalog.Table, exclusive bool) {
+	b.claimLock(step, &b.table(t).lock, exclusive)
+}
+
+// claimReads is shared by the validations against a table, and exclusive for ACCESS EXCLUSIVE.
+func (b *builder) claimReads(step *Step, t *catalog.Table, exclusive bool) {
+	if state := b.table(t); state.referenced {
+		b.claimLock(step, &state.readLock, exclusive)
+	}
+}
+
+func (b *builder) claimLock(step *Step, lock *lockNumber, exclusive bool) {
+	if *lock == 0 {
+		b.graph.LockCount++
+		*lock = lockNumber(b.graph.LockCount)
+	}
+	step.Claims = append(step.Claims, Claim{int(*lock) - 1, exclusive})
+}

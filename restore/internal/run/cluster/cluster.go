@@ -1,0 +1,297 @@
+// Package cluster restores plain SQL, database by database.
+//
+// The engine works in one database, and a script may visit many: pg_dumpall's
+// output has the roles and then every database of a server. So each of psql's
+// connections is one run of the engine, which pulls that connection's parts as
+// it goes. This package holds what lies between the runs: where each one goes,
+// what happens if its database is missing, and the ledgers of those that are done.
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/pgrush/pgrush/restore/internal/diag"
+	"github.com/pgrush/pgrush/restore/internal/dump/selection"
+	"github.com/pgrush/pgrush/restore/internal/dump/stages"
+	"github.com/pgrush/pgrush/restore/internal/run/engine"
+	"github.com/pgrush/pgrush/restore/internal/run/journal"
+	"github.com/pgrush/pgrush/restore/internal/run/recovery"
+	"github.com/pgrush/pgrush/restore/internal/server/session"
+	"github.com/pgrush/pgrush/restore/internal/sql/psql"
+)
+
+// Config is one restore of a script.
+type Config struct {
+	Script *stages.Script
+	// Engine is what all runs share: all but the Selection, the Generator and the parts.
+	Engine engine.Config
+	Target *Target
+	// OptionsDigest is for the ledgers.
+	OptionsDigest string
+
+	// Precheck is called once, before anything is dropped. It returns a reading of the whole script, or nil if there is none.
+	// It gets the facts of the database that would lose something, if those are known.
+	Precheck func(context.Context, *Facts) (*stages.Script, error)
+	// Foresee returns a reading of the script that goes as far as the target's rows call for.
+	Foresee func(context.Context) (*stages.Script, error)
+	// Done follows each run, or its preview. Failures that belong to no run come as one without entries.
+	Done func(engine.Account)
+}
+
+// Restore is the state between the runs.
+type Restore struct {
+	cfg Config
+
+	stopOnError bool // as the script has set it
+	prechecked  bool
+	keptLedgers bool
+	visited     []string // databases that runs have reached, in order; "" is the user's
+	missing     []string
+	kept        map[string]string // why each database could not be dropped
+	leftTarget  bool              // the script has dropped the user's database
+	move        *move             // that ends the current run
+
+	mu          sync.Mutex
+	current     *engine.Engine
+	finished    totals // of the earlier runs
+	rereadBytes int64  // by the precheck
+}
+
+// New prepares a restore.
+func New(cfg Config) *Restore { return &Restore{cfg: cfg, kept: map[string]string{}} }
+
+// Run restores. It returns nil if every entry was tried or its database was reported missing, and the result is durable.
+func (r *Restore) Run(ctx context.Context) error {
+	if err := r.precheckAtStart(ctx, true); err != nil {
+		return err
+	}
+	if err := r.checkAgainstRows(ctx); err != nil {
+		return err
+	}
+	for {
+		c, err := r.cfg.Script.NextConnection(ctx)
+		if errors.Is(err, io.EOF) {
+			return cmp.Or(r.finish(ctx), r.checkHooksRan())
+		}
+		if err == nil {
+			err = r.connection(ctx, c)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// checkHooksRan is for a script that made no run, and so had no place for them.
+func (r *Restore) checkHooksRan() error {
+	if hooks := r.cfg.Engine.Hooks; len(hooks) > 0 && len(r.visited) == 0 {
+		return diag.Refusef("nothing is selected from the script, so %s did not run", hooks[0])
+	}
+	return nil
+}
+
+func (r *Restore) connection(ctx context.Context, c *stages.Connection) error {
+	if c.Generator == nil {
+		_, err := r.nextPart(ctx, c, "") // for its commands
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		return err
+	}
+	database, err := r.databaseOf(ctx, c)
+	if err != nil || slices.Contains(r.missing, database) {
+		return err
+	}
+	if hooks := r.cfg.Engine.Hooks; len(hooks) > 0 && len(r.visited) > 0 {
+		return psql.Refusef(c.Line, "the script connects a second time, and %s has run already; restore the rest without it", hooks[0])
+	}
+	if reason, kept := r.kept[c.Database]; kept && !c.Interlude {
+		return r.avoidKept(c, reason)
+	}
+	err = r.run(ctx, c, database, nil)
+	for err == nil && r.move != nil {
+		moved := r.move
+		r.move = nil
+		err = r.run(ctx, c, moved.lobby, &moved.part)
+	}
+	return err
+}
+
+// run restores a connection's parts in one database. It starts with the one given, if any.
+func (r *Restore) run(ctx context.Context, c *stages.Connection, database string, first *engine.Part) error {
+	e := r.newEngine(c, database, func(ctx context.Context) (engine.Part, error) {
+		if part := first; part != nil {
+			first = nil
+			return *part, nil
+		}
+		return r.nextPart(ctx, c, database)
+	})
+	r.begin(e)
+	err := e.Run(ctx)
+	r.end(e)
+	account := e.Account()
+	r.cfg.Done(account)
+	r.noteKeptDatabases(c, account.Results)
+	if refusal := databaseRefusal(err); refusal != nil && database != "" && e.Selected() == 0 {
+		return r.skip(c, refusal)
+	}
+	r.visited = append(r.visited, database)
+	return err
+}
+
+func (r *Restore) newEngine(c *stages.Connection, database string, next engine.NextPart) *engine.Engine {
+	cfg := r.cfg.Engine
+	cfg.Selection, cfg.Generator, cfg.NextPart = r.cfg.Script.Selection(), c.Generator, next
+	cfg.Dial = r.cfg.Target.dialTo(database)
+	cfg.Script = recovery.Script{Options: r.cfg.OptionsDigest, SpansConnections: r.spansConnections}
+	cfg.FirstVerbatim = r.cfg.Script.FirstVerbatim()
+	return engine.New(cfg)
+}
+
+func (r *Restore) spansConnections() bool {
+	r.keptLedgers = r.keptLedgers || r.cfg.Script.HasMore()
+	return r.keptLedgers
+}
+
+// nextPart is for the run in a database. All parts before it are done, so it is the time for psql's commands.
+func (r *Restore) nextPart(ctx context.Context, c *stages.Connection, database string) (engine.Part, error) {
+	for r.move == nil {
+		part, err := r.cfg.Script.NextPart(ctx)
+		if err != nil {
+			return engine.Part{}, err
+		}
+		for _, command := range part.Commands {
+			if command.Action == psql.Echo {
+				r.cfg.Engine.Echo(command.Argument)
+			} else {
+				r.stopOnError = command.Action == psql.StopOnError
+			}
+		}
+		if err := r.precheckFor(ctx, c, part, true); err != nil {
+			return engine.Part{}, err
+		}
+		lobby, moves, err := r.lobbyFor(ctx, c, database, part)
+		if err != nil {
+			return engine.Part{}, err
+		}
+		items, err := r.withoutBootstrapRole(ctx, part.Items)
+		next := engine.Part{Items: items, ExitOnError: r.stopOnError}
+		if err == nil && moves {
+			r.move = &move{next, lobby}
+		} else if err != nil || len(items) > 0 {
+			return next, err
+		}
+	}
+	return engine.Part{}, io.EOF
+}
+
+// withoutBootstrapRole leaves out pg_dumpall's attempts to drop and create the role that every server starts with.
+func (r *Restore) withoutBootstrapRole(ctx context.Context, items []*selection.Item) ([]*selection.Item, error) {
+	if !slices.ContainsFunc(items, stages.CreatesOrDropsRole) {
+		return items, nil
+	}
+	facts, err := r.cfg.Target.Facts(ctx)
+	return slices.DeleteFunc(items, func(it *selection.Item) bool { return stages.CreatesOrDropsRole(it) && it.Tag == facts.BootstrapRole }), err
+}
+
+// databaseRefusal returns the server's word that a database is missing, closed or forbidden, or nil.
+func databaseRefusal(err error) *pgconn.PgError {
+	_, dialing := errors.AsType[*session.DialError](err)
+	refusal, refused := errors.AsType[*pgconn.PgError](err)
+	if dialing && refused && slices.Contains([]string{"3D000", "55000", "42501"}, refusal.Code) {
+		return refusal
+	}
+	return nil
+}
+
+// skip reports a database that cannot be reached. Only pg_dumpall's are known
+// not to need each other, so any other script stops there, as under psql.
+func (r *Restore) skip(c *stages.Connection, refusal *pgconn.PgError) error {
+	message := fmt.Sprintf(`could not connect to database "%s"`, c.Generator.Encoding().ToUTF8(c.Database))
+	if !r.cfg.Script.IsCluster() {
+		return fmt.Errorf("line %d: %s: %s", c.Line, message, refusal.Message)
+	}
+	return r.leaveOut(c, message, refusal.Message)
+}
+
+// leaveOut reports one of pg_dumpall's databases as lost.
+func (r *Restore) leaveOut(c *stages.Connection, message, reason string) error {
+	r.missing = append(r.missing, c.Database)
+	failure := diag.Failure{Message: message + ", so none of its entries is restored: " + reason, Line: c.Line, DataLost: true}
+	r.cfg.Engine.Fail(nil, failure)
+	r.cfg.Done(engine.Account{Results: journal.Results{Failed: []journal.Outcome{{Failures: []diag.Failure{failure}}}}})
+	if r.stopOnError || r.cfg.Engine.ExitOnError {
+		return &journal.StopError{Message: failure.Message}
+	}
+	return nil
+}
+
+// finish connects if no run has, so that a wrong address is an error even where nothing is selected.
+func (r *Restore) finish(ctx context.Context) error {
+	if len(r.visited) == 0 {
+		_, err := r.cfg.Target.Facts(ctx)
+		return err
+	}
+	return r.removeLedgers(ctx)
+}
+
+// removeLedgers goes in the script's order. If it is cut short, a later run
+// then starts over or refuses; it never takes a first database for done and a later one for new.
+func (r *Restore) removeLedgers(ctx context.Context) error {
+	if !r.keptLedgers || !r.cfg.Engine.Resume { // without Resume, the caller removes only those that the run started
+		return nil
+	}
+	for i, database := range r.visited {
+		if slices.Contains(r.visited[:i], database) {
+			continue
+		}
+		// The script may have dropped a database that it had visited.
+		if err := r.cfg.Target.removeLedger(ctx, database); err != nil && databaseRefusal(err) == nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Preview plans each run and changes nothing. Only the user's own database is there to be checked.
+func (r *Restore) Preview(ctx context.Context, checkTarget bool, loads func([]engine.LoadPreview)) error {
+	if err := r.precheckAtStart(ctx, checkTarget); err != nil {
+		return err
+	}
+	for {
+		c, err := r.cfg.Script.NextConnection(ctx)
+		switch {
+		case errors.Is(err, io.EOF) && checkTarget:
+			return r.checkAgainstRows(ctx)
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		}
+		if c.Generator == nil {
+			continue
+		}
+		e := r.newEngine(c, "", func(ctx context.Context) (engine.Part, error) {
+			part, err := r.cfg.Script.NextPart(ctx)
+			if err != nil {
+				return engine.Part{}, err
+			}
+			return engine.Part{Items: part.Items}, r.precheckFor(ctx, c, part, checkTarget)
+		})
+		planned, err := e.Preview(ctx, checkTarget && c.Database == "")
+		if err != nil {
+			return err
+		}
+		r.end(e)
+		loads(planned)
+		r.cfg.Done(e.Account())
+	}
+}

@@ -1,0 +1,83 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/diag"
+	"github.com/pgrush/pgrush/restore/internal/dump/stages"
+	"github.com/pgrush/pgrush/restore/internal/run/engine"
+	"github.com/pgrush/pgrush/restore/internal/server/session"
+	"github.com/pgrush/pgrush/restore/internal/source/input"
+	"github.com/pgrush/pgrush/restore/internal/testkit/fakeserver"
+	"github.com/pgrush/pgrush/restore/internal/testkit/inputtest"
+)
+
+// databases stands in for a server. The user names "postgres".
+type databases map[string]*fakeserver.Server
+
+func (d databases) dial(ctx context.Context, name string) (session.Conn, error) {
+	if server := d[cmp.Or(name, "postgres")]; server != nil {
+		return server.Dial(ctx, name)
+	}
+	return nil, &pgconn.PgError{Code: "3D000", Message: "no such database"}
+}
+
+// restore returns what was reported and echoed, in order.
+func (d databases) restore(t *testing.T, script string) (said []string, err error) {
+	a := inputtest.Must(input.Open(t.Context(), input.Config{Reader: strings.NewReader(script)}))(t)
+	defer func() { _ = a.Close() }()
+	quiet := diag.Sink{Info: func(string) {}, Warn: func(string, string) {}}
+	work := inputtest.Must(stages.New(t.Context(), a.Script(), stages.Options{Warn: quiet.Warn}))(t)
+	err = New(Config{
+		Script: work,
+		Engine: engine.Config{
+			Archive: a, Notify: quiet, Echo: func(text string) { said = append(said, text) },
+			Fail: func(_ *archive.Entry, f diag.Failure) { said = append(said, f.Message) },
+		},
+		Target: &Target{Dial: d.dial, Notify: quiet, facts: &Facts{Database: "postgres", BootstrapRole: "admin"}},
+
+		Precheck: func(context.Context, *Facts) (*stages.Script, error) { said = append(said, "checked"); return nil, nil },
+		Foresee:  func(context.Context) (*stages.Script, error) { return work, nil },
+		Done:     func(engine.Account) {},
+	}).Run(t.Context())
+	return said, err
+}
+
+func dumpOf(name, drop string) string {
+	return "-- PostgreSQL database dump\n" + drop + "-- Name: " + name + "; Type: DATABASE; Schema: -; Owner: -\nCREATE DATABASE " + name + ";\n" +
+		"\\connect " + name + "\n-- Name: t; Type: TABLE; Schema: public; Owner: -\nCREATE TABLE public.of_" + name + " ();\n-- PostgreSQL database dump complete\n"
+}
+
+func TestEachStatementReachesItsDatabase(t *testing.T) {
+	d := databases{"postgres": {}, "first": {}, "last": {}}
+	said, err := d.restore(t, "-- PostgreSQL database cluster dump\nCREATE ROLE admin;\nCREATE ROLE clerk;\n"+
+		dumpOf("first", "")+dumpOf("missing", "")+dumpOf("postgres", "DROP DATABASE postgres;\n")+dumpOf("last", "DROP DATABASE last;\n")+
+		"\\echo done\n-- PostgreSQL database cluster dump complete\n")
+	if err != nil || len(said) != 3 || said[0] != "checked" || !strings.Contains(said[1], `"missing", so none of its entries`) || said[2] != "done" {
+		t.Errorf("got %v and %q", err, said)
+	}
+	for statement, want := range map[string]string{
+		"CREATE ROLE admin": "", "CREATE ROLE clerk": "postgres", "of_first": "first", "CREATE DATABASE missing": "postgres", "of_missing": "",
+		"DROP DATABASE postgres": "first", "of_postgres": "postgres", "CREATE DATABASE last": "postgres", "of_last": "last",
+	} {
+		for name, server := range d {
+			if count := server.Committed(statement); count > 1 || (count == 1) != (name == want) || !server.Durable() {
+				t.Errorf("%s has %d of %s, which belongs in %q; durable: %t", name, count, statement, want, server.Durable())
+			}
+		}
+	}
+}
+
+func TestAnyOtherScriptStopsAtAMissingDatabase(t *testing.T) {
+	d := databases{"postgres": {}, "last": {}}
+	_, err := d.restore(t, dumpOf("missing", "")+dumpOf("last", ""))
+	if err == nil || !strings.Contains(err.Error(), `line 4: could not connect to database "missing"`) || len(d["last"].Received()) > 0 {
+		t.Errorf("got %v, and sent %q", err, d["last"].Received())
+	}
+}

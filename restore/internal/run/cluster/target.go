@@ -1,0 +1,75 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/pgrush/pgrush/restore/internal/diag"
+	"github.com/pgrush/pgrush/restore/internal/dump/selection"
+	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
+	"github.com/pgrush/pgrush/restore/internal/server/ledger"
+	"github.com/pgrush/pgrush/restore/internal/server/session"
+	"github.com/pgrush/pgrush/restore/internal/sql/psql"
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+)
+
+// Target is the server, outside the runs. It holds no connection, which would
+// keep the script from dropping a database.
+type Target struct {
+	Dial   session.Dial
+	Notify diag.Sink
+
+	facts *Facts
+}
+
+// Facts is what the loop over databases must know of the server.
+type Facts struct {
+	Database      string // the one that the user names
+	BootstrapRole string
+	Conversion    sqltext.Conversion // in that database
+}
+
+func (t *Target) dialTo(database string) session.Dial {
+	return func(ctx context.Context, other string) (session.Conn, error) {
+		return t.Dial(ctx, cmp.Or(other, database))
+	}
+}
+
+func (t *Target) open(ctx context.Context, database string) (*session.Session, error) {
+	plain := &psql.Session{Dialect: psql.DefaultDialect(), Preamble: &psql.Settings{}}
+	gen := sqlgen.ForScript(plain, selection.Of(nil), sqlgen.Options{})
+	s, _, err := session.NewOpener(session.Config{Dial: t.Dial, Generator: gen, Notify: t.Notify}).OpenLeader(ctx, database)
+	return s, err
+}
+
+// Facts asks the server once.
+func (t *Target) Facts(ctx context.Context) (Facts, error) {
+	if t.facts != nil {
+		return *t.facts, nil
+	}
+	s, err := t.open(ctx, "")
+	if err != nil {
+		return Facts{}, err
+	}
+	defer s.Close()
+	const bootstrapOID = "10"
+	answers, err := s.Inspect("SELECT current_database(), pg_get_userbyid(" + bootstrapOID + ")")
+	if err != nil {
+		return Facts{}, err
+	}
+	t.facts = &Facts{Database: answers[0][0][0], BootstrapRole: answers[0][0][1], Conversion: s.Server().Conversion()}
+	return *t.facts, nil
+}
+
+func (t *Target) removeLedger(ctx context.Context, database string) error {
+	s, err := t.open(ctx, database)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	if exists, err := ledger.Exists(s); err != nil || !exists {
+		return err
+	}
+	s.SendWithNext("SET default_transaction_read_only = off") // the script may have made the database so
+	return s.CommitDurably(func() error { return ledger.Remove(s) })
+}

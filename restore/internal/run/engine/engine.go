@@ -1,0 +1,238 @@
+// Package engine restores an archive into a database. It holds the order of the
+// work and the goroutines that do it; the work itself is in other packages.
+//
+//	Engine    one run. Under Resume, it makes a new attempt after a lost connection
+//	attempt   one pass through the phases: connect; check, clean and restore each part; finish
+//	stage     one graph (the drops, pre-data, or all the rest) and its pool of workers
+//	worker    one connection. It leases steps, has define or load make tasks of
+//	          them, and gives those to its task.Runner, small ones as a batch
+//
+// What to do is planned by graph, and when by sched. What is done is in the
+// journal, and recovery decides what follows an early end.
+package engine
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/diag"
+	"github.com/pgrush/pgrush/restore/internal/dump/selection"
+	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
+	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
+	"github.com/pgrush/pgrush/restore/internal/plan/graph"
+	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
+	"github.com/pgrush/pgrush/restore/internal/run/feed"
+	"github.com/pgrush/pgrush/restore/internal/run/hook"
+	"github.com/pgrush/pgrush/restore/internal/run/journal"
+	"github.com/pgrush/pgrush/restore/internal/run/progress"
+	"github.com/pgrush/pgrush/restore/internal/run/recovery"
+	"github.com/pgrush/pgrush/restore/internal/server/session"
+	"github.com/pgrush/pgrush/restore/internal/source/input"
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+)
+
+// Config is one restore. Its callbacks may be called from any goroutine.
+type Config struct {
+	Archive   *input.Archive
+	Selection *selection.Selection
+	Generator *sqlgen.Generator
+	// NextPart and Script are set for plain SQL. Otherwise the Selection is the only part.
+	NextPart NextPart
+	Script   recovery.Script
+	// FormerOptions is Script.Options as ledgers before format 3 hold it.
+	FormerOptions string
+	// FirstVerbatim is the line from which a script is known to need its session to itself, or 0.
+	FirstVerbatim int64
+	Dial          session.Dial
+	// ServerIsLocal reports whether the server shares this machine's cores.
+	ServerIsLocal func() bool
+
+	Jobs  int   // negative picks a number
+	Split int64 // see graph.Policy
+
+	ExitOnError, NoDataForFailedTables bool
+	Analyze, Resume                    bool
+	SingleTransaction                  bool
+	TransactionSize                    int
+	// NewDatabase says that the run goes into an empty database, which is used only if it succeeds. In a dry run, Dial leads to another.
+	NewDatabase bool
+	// KeepLedger leaves the ledger of a finished run with Resume for the caller to remove.
+	KeepLedger bool
+	// Ledgers, if set, is shared by all connections of a script. The caller closes it.
+	Ledgers *recovery.Ledgers
+	// Hooks are in the order of their points. Echo shows what they, or a script, want said.
+	Hooks []*hook.File
+	Echo  func(text string)
+	// Shuffle, if not 0, seeds a random order among the steps that are ready.
+	Shuffle uint64
+	// WatchBuilds polls the server for the progress of index builds.
+	WatchBuilds bool
+	// WatchLocks names the sessions that keep drops and pre-data waiting.
+	WatchLocks bool
+
+	// NoPrecheck lets --clean drop what cannot be created again.
+	NoPrecheck bool
+	// Precheck runs before the first drop, and stops the run if it fails.
+	Precheck func(context.Context, []*selection.Item, sqltext.Conversion) error
+	// ReadAhead, if set, lends the data of some entries to a check.
+	ReadAhead func(context.Context, *input.Archive, []*archive.Entry, func(dumpID int, data *input.Data) error) error
+	// CheckWrapper reads the rest of a compressed input ahead, for the sake of its checksum.
+	CheckWrapper func(context.Context) error
+	Notify       diag.Sink
+	Fail         func(*archive.Entry, diag.Failure)
+	// Amendment may be nil.
+	Amendment Amendment
+	// OnStage, if set, is given each stage as it ends.
+	OnStage func(Trace)
+}
+
+// Engine is one run.
+type Engine struct {
+	cfg      Config
+	parts    []Part            // so far
+	items    []*selection.Item // of those
+	selected atomic.Int64
+	leftOut  atomic.Int64 // of those, for the server's age
+
+	opener   *session.Opener
+	journal  *journal.Journal
+	recovery recovery.Strategy
+	feed     *feed.Feed
+	meter    *progress.Meter
+
+	// findings are those of the last of the checked parts. Later attempts do not repeat the checks.
+	findings                *finding.Set
+	checked                 int
+	prechecked, reachedData bool
+	// wrapperParts counts the parts that checkWrapper has judged.
+	wrapperParts   int
+	checkedWrapper bool
+	// everyFinding holds those of all parts, for the account.
+	everyFinding []*finding.Set
+	// jobs is the connections that the latest attempt could use.
+	jobs atomic.Int32
+}
+
+// New prepares a run.
+func New(cfg Config) *Engine {
+	if cfg.Ledgers == nil {
+		cfg.Ledgers = &recovery.Ledgers{}
+	}
+	e := &Engine{cfg: cfg, feed: feed.New(cfg.Archive)}
+	if cfg.NextPart == nil {
+		e.items = cfg.Selection.Ordered()
+		e.parts = []Part{{Items: e.items}}
+		e.selected.Store(int64(len(e.items)))
+	}
+	e.meter = progress.New(cfg.Archive, func() int64 { return cfg.Archive.Stats().Stored })
+	e.journal = journal.New(journal.Config{Report: cfg.Fail, ExitOnError: e.exitsOnError()})
+	e.jobs.Store(int32(e.fitJobs(nil)))
+
+	if cfg.SingleTransaction {
+		cfg.Ledgers.Forgo() // it leaves nothing to continue
+	}
+	sessions := session.Config{Dial: cfg.Dial, Generator: cfg.Generator, Notify: cfg.Notify}
+	if cfg.Resume || !cfg.Ledgers.Forgone() {
+		sessions.Unpooled = recovery.Settings
+	}
+	e.opener = session.NewOpener(sessions)
+	switch {
+	case !cfg.Resume:
+		e.recovery = recovery.NewRecording(e.recoveryConfig())
+	case cfg.NextPart != nil:
+		e.recovery = recovery.NewResumingScript(e.recoveryConfig())
+	default:
+		e.recovery = recovery.NewResuming(e.recoveryConfig())
+	}
+	return e
+}
+
+func (e *Engine) exitsOnError() bool {
+	return e.cfg.ExitOnError || e.cfg.SingleTransaction || e.cfg.TransactionSize > 0
+}
+
+func (e *Engine) recoveryConfig() recovery.Config {
+	return recovery.Config{
+		Archive: e.cfg.Archive, Selection: e.cfg.Selection, Items: e.items, Generator: e.cfg.Generator,
+		Opener: e.opener, Journal: e.journal, Notify: e.cfg.Notify, SkipFailedTables: e.cfg.NoDataForFailedTables, Hooks: e.hookPointsGiven(),
+		Amendment: e.amendment().Name(), Ledgers: e.cfg.Ledgers, Script: e.cfg.Script, FormerOptions: e.cfg.FormerOptions, FirstVerbatim: e.cfg.FirstVerbatim,
+		SizedTransactions: e.cfg.TransactionSize > 0,
+		BeforeProofs: func(ctx context.Context, leader *session.Session) error {
+			return e.checkWrapper(ctx, leader, 0, e.items)
+		},
+	}
+}
+
+// Jobs returns the number of connections that the run may use.
+func (e *Engine) Jobs() int { return int(e.jobs.Load()) }
+
+// Selected returns the number of entries asked for, less those that the server is too old for.
+func (e *Engine) Selected() int { return int(e.selected.Load() - e.leftOut.Load()) }
+
+// Finished returns the number of entries that are done.
+func (e *Engine) Finished() int { return e.journal.Finished() }
+
+// Snapshot may be called at any time.
+func (e *Engine) Snapshot() progress.Snapshot { return e.meter.Snapshot(time.Now()) }
+
+// Results sums up the run. Call it after Run.
+func (e *Engine) Results() journal.Results { return e.journal.Results(e.drops(), e.items) }
+
+func (e *Engine) drops() []*selection.Item { return graph.Drops(e.cfg.Selection, e.cfg.Generator) }
+
+const (
+	maxJobs = 1024
+	// maxAutoJobs is where one server's WAL usually stops keeping up.
+	maxAutoJobs = 16
+)
+
+// fitJobs settles -j for a server, which is nil if there is none to ask. A remote
+// one does not tell its cores, but whoever tuned it set max_worker_processes by them.
+func (e *Engine) fitJobs(server *catalog.Server) int {
+	if e.cfg.Jobs >= 0 || e.cfg.SingleTransaction {
+		return min(max(e.cfg.Jobs, 1), maxJobs)
+	}
+	jobs := runtime.NumCPU()
+	if server != nil {
+		if !e.cfg.ServerIsLocal() {
+			jobs = server.Number("max_worker_processes")
+		}
+		jobs = min(jobs, server.Number("max_connections")/2)
+	}
+	return min(max(jobs, 1), maxAutoJobs)
+}
+
+// retryDelays bounds the attempts that finish nothing. Together they outlast an ordinary crash recovery.
+var retryDelays = []time.Duration{0, 250 * time.Millisecond, time.Second, 2 * time.Second, 4 * time.Second, 8 * time.Second, 15 * time.Second}
+
+// Run restores. It returns nil if every entry was tried and the result is durable.
+func (e *Engine) Run(ctx context.Context) error {
+	resumable := false
+	for retries := 0; ; retries++ {
+		finished := e.Finished()
+		err := e.attempt(ctx)
+		if err != nil && ctx.Err() != nil {
+			return fmt.Errorf("interrupted: %w", context.Cause(ctx))
+		}
+		state := e.journal.State()
+		resumable = e.cfg.Resume && (resumable || state.HasLedger()) && state != journal.GivenUp
+		if !resumable || !session.IsConnectionFault(err) {
+			return e.blameDamage(err)
+		}
+		if e.Finished() > finished {
+			retries = 0
+		}
+		if retries == len(retryDelays) {
+			return diag.ConnectionLost(fmt.Errorf("%w; gave up after %d tries", err, retries+1))
+		}
+		e.cfg.Notify.Warn(e.cfg.Generator.Encoding().ToUTF8(err.Error()), "reconnecting, to continue from the ledger")
+		select {
+		case <-ctx.Done():
+		case <-time.After(retryDelays[retries]):
+		}
+	}
+}

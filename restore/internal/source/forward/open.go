@@ -1,0 +1,75 @@
+// Package forward reads input that can only be read front to back: a pipe, or
+// what comes out of a wrapper of compression.
+//
+// A [Pipe] reads ahead on a goroutine of its own, so that the writer or the
+// decoder works while the consumer does. A [Sequence] is the container over it,
+// in which entries take turns. Where the order cannot be kept, a [Spool] copies
+// the input to a temporary file.
+package forward
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/pgrush/pgrush/restore/internal/decode/inflate"
+	"github.com/pgrush/pgrush/restore/internal/decode/stream"
+	"github.com/pgrush/pgrush/restore/internal/source/sniff"
+)
+
+// Read starts to read r ahead, within a part of the memory budget. Unless r is
+// a file on Linux, a read that blocks outlasts Close, and ends when r is closed.
+func Read(r io.Reader, memory int64) *Pipe {
+	life, stop := context.WithCancel(context.Background())
+	if f, ok := r.(*os.File); ok {
+		if read, release := interruptibleRead(life, f); read != nil {
+			p := startPipe(life, memory, read)
+			p.close = func() {
+				stop()
+				<-p.done
+				release()
+			}
+			return p
+		}
+	}
+	p := startPipe(life, memory, r.Read)
+	p.close = stop
+	return p
+}
+
+// Wrapper is compressed input.
+type Wrapper struct {
+	Codec   stream.Codec
+	Origin  sniff.Origin
+	Inflate *inflate.Pool // may be nil
+	// The input is what In has not consumed, and then the pieces from Next.
+	In   *stream.Cursor
+	Next func(context.Context) ([]byte, error)
+}
+
+// Unwrap starts to decode a wrapper ahead, within a part of the memory budget.
+func Unwrap(w Wrapper, memory int64) *Pipe {
+	life, stop := context.WithCancel(context.Background())
+	w.In.Source = func() ([]byte, error) { return w.Next(life) }
+	sample := sniff.NewSampler(w.In)
+	// A wrapper keeps its zstd window to the end. In the budget that entries'
+	// decoders share, it would keep them waiting for ever.
+	decoders := stream.NewDecoders(0)
+	decoders.Inflate = w.Inflate
+	decoder := decoders.Open(life, w.Codec, sample)
+	p := startPipe(life, memory, func(buffer []byte) (int, error) {
+		n, err := decoder.Read(buffer)
+		if err != nil && !errors.Is(err, io.EOF) {
+			err = w.Origin.ExplainDamage(sample, fmt.Errorf("could not unwrap the input: %w", err))
+		}
+		return n, err
+	})
+	p.close = func() {
+		stop()
+		<-p.done
+		decoder.Close()
+	}
+	return p
+}

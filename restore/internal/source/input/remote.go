@@ -1,0 +1,45 @@
+package input
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/pgrush/pgrush/readahead"
+	"github.com/pgrush/pgrush/restore/internal/diag"
+	"github.com/pgrush/pgrush/restore/internal/source/store/remote"
+	"github.com/pgrush/pgrush/uring"
+)
+
+// remoteIO refuses the settings that only a disk could honour, and returns those for a URL's pool.
+func remoteIO(cfg readahead.Config) (readahead.Config, error) {
+	var flag string
+	switch {
+	case cfg.Backend != uring.Auto:
+		flag = fmt.Sprintf("--io=%s", cfg.Backend)
+	case cfg.Direct != readahead.DirectAuto:
+		flag = fmt.Sprintf("--direct=%s", cfg.Direct)
+	default:
+		cfg.Backend = uring.Pread // costs nothing while it is idle, unlike a ring
+		return cfg, nil
+	}
+	return cfg, diag.Refusef("option %s applies only to local files; leave it out for a URL", flag)
+}
+
+// openURL opens the archive that Config.Path names on a server.
+func (a *Archive) openURL(ctx context.Context) error {
+	location, err := remote.New(ctx, a.cfg.Path, a.cfg.Info, a.cfg.Warn)
+	if err != nil {
+		return err
+	}
+	a.remote, a.cfg.Location, a.options.Remote = location, location, true
+	a.cfg.Path, a.options.Origin.Path = "", "" // advice must not quote a URL's secrets
+	return a.openInput(ctx)
+}
+
+// addRemoteStats counts the network's bytes in place of the pool's. Those leave
+// out what was fetched with a file's size, or twice.
+func (a *Archive) addRemoteStats(stats *Stats) {
+	traffic := a.remote.Stats()
+	stats.Backend, stats.Remote = a.scheme, true
+	stats.Requests, stats.Retries, stats.BytesRead = traffic.Requests, traffic.Retries, traffic.Bytes
+}
