@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/pgrush/pgrush/restore/internal/dump/objects"
-	"github.com/pgrush/pgrush/restore/internal/dump/refine"
+	"github.com/pgrush/pgrush/restore/internal/dump/rewrite"
 	"github.com/pgrush/pgrush/restore/internal/server/connect"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
@@ -24,7 +24,7 @@ func (o *Options) mayAskTarget(ctx context.Context) {
 		o.Target.Password = sync.OnceValues(o.Target.Password) // the restore has a dialer of its own
 	}
 	target := o.Target
-	o.askTarget = func(database string) (refine.Target, error) {
+	o.askTarget = func(database string) (rewrite.Target, error) {
 		tables, err := target.readTables(ctx, database)
 		if err != nil {
 			err = fmt.Errorf("could not ask the target which tables are partitions or inherit, which the dump does not say: %w", err)
@@ -33,7 +33,7 @@ func (o *Options) mayAskTarget(ctx context.Context) {
 	}
 }
 
-func (t Target) readTables(ctx context.Context, database string) (tables refine.Target, err error) {
+func (t Target) readTables(ctx context.Context, database string) (tables rewrite.Target, err error) {
 	rows, err := t.query(ctx, database, tablesSQL)
 	for _, row := range rows {
 		table := sqltext.Name{Schema: row[0], Name: row[1]}

@@ -3,7 +3,7 @@ package restore
 import (
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/run/later"
+	"github.com/pgrush/pgrush/restore/internal/run/validatelater"
 )
 
 // Unvalidated is what Load.ValidateLater has left to do.
@@ -15,11 +15,11 @@ type Unvalidated struct {
 
 // prepareLater refuses a file for Load.ValidateLater that cannot or must not be written.
 // It sets the amendment, which a dry run needs too, since a ledger records its name.
-func (o *Options) prepareLater() (*later.Keys, error) {
+func (o *Options) prepareLater() (*validatelater.Keys, error) {
 	if o.Load.ValidateLater == "" {
 		return nil, nil
 	}
-	keys, err := later.New(o.Load.ValidateLater, diag.Sink{Info: o.info, Warn: o.warn})
+	keys, err := validatelater.New(o.Load.ValidateLater, diag.Sink{Info: o.info, Warn: o.warn})
 	o.amendment = keys
 	return keys, err
 }

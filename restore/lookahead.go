@@ -6,7 +6,7 @@ import (
 
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/dump/stages"
+	"github.com/pgrush/pgrush/restore/internal/dump/plainselect"
 	"github.com/pgrush/pgrush/restore/internal/source/input"
 )
 
@@ -42,7 +42,7 @@ func (p *plainWork) readAgain(ctx context.Context, entries []*archive.Entry, use
 		wanted[e.DumpID] = true
 	}
 	return p.reread(ctx, func(again *plainWork) error {
-		return again.eachPart(ctx, func(part *stages.Part) error {
+		return again.eachPart(ctx, func(part *plainselect.Part) error {
 			var entries []*archive.Entry
 			for _, it := range part.Items {
 				if wanted[it.DumpID] {

@@ -1,7 +1,7 @@
 package restore
 
 import (
-	"github.com/pgrush/pgrush/restore/internal/dump/refine"
+	"github.com/pgrush/pgrush/restore/internal/dump/rewrite"
 	"github.com/pgrush/pgrush/restore/internal/run/engine"
 	"github.com/pgrush/pgrush/restore/internal/run/recovery"
 )
@@ -36,7 +36,7 @@ type Options struct {
 	editsChecked   bool              // plain SQL has been read through for them
 	listOnly       bool              // no data will be read
 
-	askTarget func(database string) (refine.Target, error) // set by Run and DryRun
+	askTarget func(database string) (rewrite.Target, error) // set by Run and DryRun
 }
 
 // Load tunes how Run uses the server.

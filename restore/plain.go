@@ -12,8 +12,8 @@ import (
 
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/diag"
+	"github.com/pgrush/pgrush/restore/internal/dump/plainselect"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
-	"github.com/pgrush/pgrush/restore/internal/dump/stages"
 	"github.com/pgrush/pgrush/restore/internal/output/script"
 	"github.com/pgrush/pgrush/restore/internal/output/verify"
 	"github.com/pgrush/pgrush/restore/internal/run/cluster"
@@ -25,13 +25,13 @@ import (
 type plainWork struct {
 	options *Options
 	archive *input.Archive
-	script  *stages.Script
+	script  *plainselect.Script
 	list    []int // of Selection.UseList
 }
 
 // openPlain applies the options. Where it refuses them, the work may come with the error.
-func (o *Options) openPlain(ctx context.Context, a *input.Archive, purpose stages.Purpose) (*plainWork, error) {
-	opts := stages.Options{
+func (o *Options) openPlain(ctx context.Context, a *input.Archive, purpose plainselect.Purpose) (*plainWork, error) {
+	opts := plainselect.Options{
 		Purpose: purpose, Select: o.selectOptions(), Statements: o.sqlOptions(), FromDatabase: o.Select.FromDatabase,
 		SingleTransaction: o.Statements.SingleTransaction, TransactionSize: o.Statements.TransactionSize, Resume: o.Load.Resume,
 		LedgerDatabase: o.ledgerDatabase, OneDatabase: o.oneDatabaseOption(), HookBeforeData: o.Hooks.BeforeData != "", Warn: o.warn,
@@ -46,7 +46,7 @@ func (o *Options) openPlain(ctx context.Context, a *input.Archive, purpose stage
 	if err := o.refinePlain(ctx, a, &opts); err != nil {
 		return nil, err
 	}
-	work, err := stages.New(ctx, a.Script(), opts)
+	work, err := plainselect.New(ctx, a.Script(), opts)
 	if work == nil {
 		return nil, err
 	}
@@ -79,7 +79,7 @@ func (p *plainWork) finish(err error) error {
 }
 
 // eachPart reads the rest of the script.
-func (p *plainWork) eachPart(ctx context.Context, use func(*stages.Part) error) error {
+func (p *plainWork) eachPart(ctx context.Context, use func(*plainselect.Part) error) error {
 	for {
 		part, err := p.script.NextPart(ctx)
 		switch {
@@ -98,7 +98,7 @@ func (p *plainWork) eachPart(ctx context.Context, use func(*stages.Part) error) 
 }
 
 func (o *Options) listPlain(ctx context.Context, w io.Writer, a *input.Archive, report *Report) error {
-	p, err := o.openPlain(ctx, a, stages.Reading)
+	p, err := o.openPlain(ctx, a, plainselect.Reading)
 	if p == nil {
 		return err
 	}
@@ -113,7 +113,7 @@ func (o *Options) listPlain(ctx context.Context, w io.Writer, a *input.Archive, 
 }
 
 func (o *Options) scriptPlain(ctx context.Context, w io.Writer, a *input.Archive, report *Report, start time.Time) error {
-	p, err := o.openPlain(ctx, a, stages.Scripting)
+	p, err := o.openPlain(ctx, a, plainselect.Scripting)
 	if err != nil {
 		return err
 	}
@@ -135,7 +135,7 @@ func (p *plainWork) checkItems(ctx context.Context, items []*selection.Item, job
 
 // check reads all selected data. Damage to the script as a whole is a result without an entry.
 func (p *plainWork) check(ctx context.Context, jobs int, target *cluster.Facts) (results []verify.Result, err error) {
-	err = p.eachPart(ctx, func(part *stages.Part) error {
+	err = p.eachPart(ctx, func(part *plainselect.Part) error {
 		found, err := p.checkItems(ctx, part.Items, jobs, target)
 		results = append(results, found...)
 		return err
@@ -151,7 +151,7 @@ func (p *plainWork) check(ctx context.Context, jobs int, target *cluster.Facts) 
 }
 
 func (o *Options) verifyPlain(ctx context.Context, a *input.Archive, report *Report, start time.Time) error {
-	p, err := o.openPlain(ctx, a, stages.Reading)
+	p, err := o.openPlain(ctx, a, plainselect.Reading)
 	if err != nil {
 		return err
 	}
@@ -166,7 +166,7 @@ func (o *Options) verifyPlain(ctx context.Context, a *input.Archive, report *Rep
 }
 
 // precheck reads the script through before it drops anything, and returns that reading.
-func (p *plainWork) precheck(ctx context.Context, target *cluster.Facts) (*stages.Script, error) {
+func (p *plainWork) precheck(ctx context.Context, target *cluster.Facts) (*plainselect.Script, error) {
 	o := p.options
 	switch {
 	case o.Load.NoPrecheck && p.archive.Script().Swept():
@@ -184,7 +184,7 @@ func (p *plainWork) precheck(ctx context.Context, target *cluster.Facts) (*stage
 	return whole, cmp.Or(explainSpool(err), refuseUnstorable(results, p.toUTF8))
 }
 
-func (p *plainWork) checkAhead(ctx context.Context, target *cluster.Facts) (results []verify.Result, whole *stages.Script, err error) {
+func (p *plainWork) checkAhead(ctx context.Context, target *cluster.Facts) (results []verify.Result, whole *plainselect.Script, err error) {
 	jobs := max(p.options.readers(), runtime.GOMAXPROCS(0))
 	if p.needsRereading() {
 		err = p.reread(ctx, func(again *plainWork) (err error) {
@@ -216,7 +216,7 @@ func (p *plainWork) reread(ctx context.Context, use func(*plainWork) error) erro
 		return err
 	}
 	defer func() { _ = a.Close() }()
-	again, err := p.options.quiet().openPlain(ctx, a, stages.Restoring)
+	again, err := p.options.quiet().openPlain(ctx, a, plainselect.Restoring)
 	if err != nil {
 		return err
 	}

@@ -6,14 +6,14 @@ import (
 	"slices"
 
 	"github.com/pgrush/pgrush/restore/internal/diag"
+	"github.com/pgrush/pgrush/restore/internal/dump/plainselect"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
-	"github.com/pgrush/pgrush/restore/internal/dump/stages"
 	"github.com/pgrush/pgrush/restore/internal/source/input"
 )
 
 // foresee returns the script as far as it must be known before it runs. A later line
 // may create, drop or overwrite any table, so that is all of it if the target has rows.
-func (p *plainWork) foresee(ctx context.Context) (known *stages.Script, err error) {
+func (p *plainWork) foresee(ctx context.Context) (known *plainselect.Script, err error) {
 	p.script.ReadToData(ctx)
 	if p.script.IsRead() || p.options.Load.Where == "" && !p.mayMeetRows(ctx) {
 		return p.script, nil

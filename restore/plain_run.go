@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/dump/stages"
+	"github.com/pgrush/pgrush/restore/internal/dump/plainselect"
 	"github.com/pgrush/pgrush/restore/internal/run/cluster"
 	"github.com/pgrush/pgrush/restore/internal/run/engine"
 	"github.com/pgrush/pgrush/restore/internal/source/input"
@@ -73,7 +73,7 @@ func (o *Options) preparePlain(ctx context.Context, a *input.Archive, keepsLedge
 		}
 		o.ledgerDatabase = facts.Database
 	}
-	if p, err = o.openPlain(ctx, a, stages.Restoring); err != nil {
+	if p, err = o.openPlain(ctx, a, plainselect.Restoring); err != nil {
 		return nil, cluster.Config{}, err
 	}
 	if err := o.swapping.learnScript(p); err != nil {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/run/cluster"
-	"github.com/pgrush/pgrush/restore/internal/run/verbatim"
+	"github.com/pgrush/pgrush/restore/internal/run/ddl"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 )
 
@@ -71,7 +71,7 @@ func (p *plainWork) needOfSession(partitioned psql.Partitioned) error {
 			continue
 		}
 		if it.Text.Verbatim() {
-			return verbatim.PoolerRefusal(it.Text.Line)
+			return ddl.PoolerRefusal(it.Text.Line)
 		}
 		if call := it.Text.SessionCall; call != nil {
 			return p.options.checkPooledStatement(it, *call, partitioned)

@@ -10,10 +10,10 @@ import (
 
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/dump/refine"
+	"github.com/pgrush/pgrush/restore/internal/dump/plainselect"
+	"github.com/pgrush/pgrush/restore/internal/dump/rewrite"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
-	"github.com/pgrush/pgrush/restore/internal/dump/stages"
 	"github.com/pgrush/pgrush/restore/internal/dump/subset"
 	"github.com/pgrush/pgrush/restore/internal/run/sieve"
 	"github.com/pgrush/pgrush/restore/internal/source/input"
@@ -91,7 +91,7 @@ func (o *Options) refuseRowFilter() error {
 }
 
 // newRefiner returns nil if no option needs one.
-func (o *Options) newRefiner(selectOptions selection.Options) *refine.Refiner {
+func (o *Options) newRefiner(selectOptions selection.Options) *rewrite.Refiner {
 	s := &o.Select
 	note := s.WarnOfDependents && len(s.Tables) > 0 && !s.WithDependents && o.Rename.IntoSchema == ""
 	// -N needs one for the statistics in other schemas that quote its rows.
@@ -99,7 +99,7 @@ func (o *Options) newRefiner(selectOptions selection.Options) *refine.Refiner {
 		return nil
 	}
 	patterns, _ := s.patterns() // Validate has read them
-	return &refine.Refiner{Options: refine.Options{
+	return &rewrite.Refiner{Options: rewrite.Options{
 		Select: selectOptions, Roles: o.Rename.Roles, Exclude: patterns, WithDependents: s.WithDependents, IntoSchema: o.Rename.IntoSchema,
 		Rows:        selection.RowFilter{Where: o.Load.Where, OnlyMissing: o.Load.Where != "" || o.Load.OnConflictDoNothing},
 		NoteLeftOut: note, AskTarget: o.askTarget, OnlyReads: o.askTarget == nil && !o.decodeBound, Scripts: o.decodeBound, Warn: o.warn,
@@ -138,11 +138,11 @@ func copyOf(toc *archive.TOC) *archive.TOC {
 
 // refinePlain sets up the refining of plain SQL. Where that needs to know what
 // comes later, or an edit may be refused, it first reads through a script that has not been swept.
-func (o *Options) refinePlain(ctx context.Context, a *input.Archive, opts *stages.Options) (err error) {
+func (o *Options) refinePlain(ctx context.Context, a *input.Archive, opts *plainselect.Options) (err error) {
 	opts.Refiner = o.newRefiner(opts.Select)
 	refiner := opts.Refiner
 	needsWhole := refiner != nil && (refiner.PicksDependents() || len(refiner.Exclude.Tables) > 0)
-	checksEdits := opts.Purpose == stages.Restoring && !o.Load.NoPrecheck
+	checksEdits := opts.Purpose == plainselect.Restoring && !o.Load.NoPrecheck
 	switch {
 	case o.listOnly || a.Script().Swept():
 	case !a.Rereadable():
@@ -177,7 +177,7 @@ func (o *Options) beforeSpooling(ctx context.Context) error {
 }
 
 // explainSpoolForEdits names the way round a temporary file that only the check of the options needs.
-func explainSpoolForEdits(opts *stages.Options, err error) error {
+func explainSpoolForEdits(opts *plainselect.Options, err error) error {
 	if !errors.Is(err, input.ErrNoRoom) || !opts.Spool || opts.Refiner != nil && opts.Refiner.PicksDependents() {
 		return err
 	}
@@ -190,11 +190,11 @@ func (o *Options) quiet() *Options {
 	return &quiet
 }
 
-func readThrough(ctx context.Context, a *input.Archive, opts stages.Options) (*selection.Selection, error) {
+func readThrough(ctx context.Context, a *input.Archive, opts plainselect.Options) (*selection.Selection, error) {
 	again, err := a.Reopen(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = again.Close() }()
-	return stages.ReadThrough(ctx, again.Script(), opts)
+	return plainselect.ReadThrough(ctx, again.Script(), opts)
 }

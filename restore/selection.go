@@ -8,7 +8,6 @@ import (
 
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/dump/selectfile"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/source/input"
@@ -43,8 +42,8 @@ type Selection struct {
 
 // AddFilter adds the names in a --filter file. Errors call the file name.
 func (s *Selection) AddFilter(name string, r io.Reader) error {
-	f, err := selectfile.ReadFilter(r)
-	if syntax, ok := errors.AsType[*selectfile.SyntaxError](err); ok {
+	f, err := selection.ReadFilter(r)
+	if syntax, ok := errors.AsType[*selection.FilterError](err); ok {
 		return fmt.Errorf(`invalid format in filter read from "%s" on %w`, name, syntax)
 	} else if err != nil {
 		return fmt.Errorf(`could not read filter file "%s": %w`, name, err)
@@ -143,7 +142,7 @@ func (o *Options) readUseList(maxID int) ([]int, error) {
 		return nil, fmt.Errorf("could not open TOC file: %w", err)
 	}
 	defer func() { _ = f.Close() }()
-	ids, err := selectfile.ReadList(f, maxID, func(line string) { o.warn(fmt.Sprintf("line ignored: %.200s", line), "") })
+	ids, err := selection.ReadList(f, maxID, func(line string) { o.warn(fmt.Sprintf("line ignored: %.200s", line), "") })
 	if err != nil {
 		return nil, fmt.Errorf(`could not read TOC file "%s": %w`, path, err)
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
@@ -49,7 +48,7 @@ func (c *checker) checkCondition() {
 	}
 	condition := c.in.Items[first].Rows.Where
 	if refusal := refusalIn(c.prober.Ask("SELECT WHERE (\n" + condition + trialTail)[0].Err); refusal != nil && refusal.Code == syntaxError {
-		c.refuse(finding.CannotPickRows, "", "the condition of --where is not valid SQL: "+refusal.Message, "correct it")
+		c.refuse(CannotPickRows, "", "the condition of --where is not valid SQL: "+refusal.Message, "correct it")
 		return
 	}
 	r := c.newRehearsal(condition)
@@ -84,14 +83,14 @@ func (c *checker) judgeCondition(r *rehearsal, failed trial, refusal *pgconn.PgE
 	case refusal.Code == lockNotAvailable:
 		// A table that the condition reads is locked just now, which the load will wait out.
 		if c.dropsTables(r) {
-			c.refuse(finding.CannotPickRows, name, "the condition of --where cannot be checked before tables are dropped, because one that it reads is locked", "try again")
+			c.refuse(CannotPickRows, name, "the condition of --where cannot be checked before tables are dropped, because one that it reads is locked", "try again")
 		}
 	case undefined && c.ownSQLMentions(failed.head+r.condition, refusal):
 	case failed.blames(refusal, c) && (!undefined || r.fault == ""):
-		c.refuse(finding.CannotPickRows, name, `the condition of --where cannot run on table "`+name+`": `+refusal.Message,
+		c.refuse(CannotPickRows, name, `the condition of --where cannot run on table "`+name+`": `+refusal.Message,
 			"correct it, or select with -t only the tables that it fits")
 	case c.dropsTables(r) && !c.in.NoPrecheck:
-		c.refuse(finding.CannotPickRows, name, `the condition of --where cannot be checked for table "`+name+`" before tables are dropped: `+cmp.Or(r.fault, refusal.Message),
+		c.refuse(CannotPickRows, name, `the condition of --where cannot be checked for table "`+name+`" before tables are dropped: `+cmp.Or(r.fault, refusal.Message),
 			"restore into a new database, or pass --no-precheck")
 	}
 }

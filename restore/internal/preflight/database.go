@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 )
 
@@ -43,11 +42,11 @@ func (c *checker) checkDatabase() {
 	if c.drops[c.database.DumpID] {
 		if reason, cure := c.whyUndroppable(name); reason != "" {
 			c.blocked[c.database.DumpID] = true
-			c.report(finding.Problem{Topic: finding.BlockedDrop, Name: name, Stops: true, Message: `database "` + name + `" cannot be dropped, because ` + reason, Cure: cure})
+			c.report(Problem{Topic: BlockedDrop, Name: name, Stops: true, Message: `database "` + name + `" cannot be dropped, because ` + reason, Cure: cure})
 		}
 	} else if !c.in.Resume { // which adopts or refuses it
-		c.report(finding.Problem{
-			Topic: finding.ExistingObject, Name: name, Fails: []finding.Class{finding.Schema},
+		c.report(Problem{
+			Topic: ExistingObject, Name: name, Fails: []Class{Schema},
 			Message: `database "` + name + `" exists already`,
 			Cure:    "to restore into it, name it with -d and leave out -C; to replace it, pass --clean, which destroys all that it holds",
 		})

@@ -8,7 +8,6 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/preflight/depend"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 )
 
@@ -85,8 +84,8 @@ func texts(identities []identity) []string {
 func (c *checker) reportBlocked(it *selection.Item, blockers []identity) {
 	c.blocked[it.DumpID] = true
 	name := dotted(graph.NameOf(it))
-	p := finding.Problem{
-		Topic: finding.BlockedDrop, Name: name, Fails: []finding.Class{finding.Schema},
+	p := Problem{
+		Topic: BlockedDrop, Name: name, Fails: []Class{Schema},
 		Message: fmt.Sprintf(`%s "%s" cannot be dropped, because it is needed by %s`, strings.ToLower(it.Desc), name, listed(texts(blockers))),
 		Cure:    c.unblockCure(blockers),
 	}
@@ -94,7 +93,7 @@ func (c *checker) reportBlocked(it *selection.Item, blockers []identity) {
 		p.Message += "; it keeps its rows and gets no more, and may lose its keys and indexes"
 	}
 	if it.Kind == kind.Table {
-		p.Fails = append(p.Fails, finding.Data)
+		p.Fails = append(p.Fails, Data)
 	}
 	c.report(p)
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 )
 
@@ -66,8 +65,8 @@ func (c *checker) checkCreatableAgain() {
 		subject += fmt.Sprintf(" and %d more", len(lost)-1)
 	}
 	cause := c.found.Problems[c.doom.causes[first.DumpID]]
-	p := finding.Problem{
-		Topic: finding.NotCreatable, Name: c.in.Generator.Encoding().ToUTF8(dotted(graph.NameOf(first))), Stops: !c.in.NoPrecheck,
+	p := Problem{
+		Topic: NotCreatable, Name: c.in.Generator.Encoding().ToUTF8(dotted(graph.NameOf(first))), Stops: !c.in.NoPrecheck,
 		Message: subject + " would be dropped, and cannot be created again: " + cause.Message,
 	}
 	if p.Stops {

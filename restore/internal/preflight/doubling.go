@@ -10,7 +10,6 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
@@ -72,7 +71,7 @@ func (c *checker) refuseDoubling(tables []string, behindCode bool, message strin
 	if behindCode {
 		clean += ", or pass --no-precheck if the script's own code removes it first"
 	}
-	c.refuse(finding.DoubledRows, strings.Trim(tables[0], `"`), message, "to add only the missing rows, pass -a (--data-only) with --on-conflict-do-nothing; "+
+	c.refuse(DoubledRows, strings.Trim(tables[0], `"`), message, "to add only the missing rows, pass -a (--data-only) with --on-conflict-do-nothing; "+
 		"to destroy what is there and replace it, "+clean+"; to replace the whole database and keep the old one, restore all of the dump with --swap")
 }
 
@@ -106,7 +105,7 @@ func (c *checker) collisions() (all []*collision) {
 			if !c.target.relations[table].isTable() {
 				table = l.table
 			}
-			if slices.ContainsFunc(c.in.Earlier, func(found *finding.Set) bool { return found.Keyless[table] }) {
+			if slices.ContainsFunc(c.in.Earlier, func(found *Findings) bool { return found.Keyless[table] }) {
 				add(table, place)
 			}
 			if at := byName[table]; at != nil {

@@ -1,7 +1,5 @@
 package preflight
 
-import "github.com/pgrush/pgrush/restore/internal/preflight/finding"
-
 // checkEncoding finds a database that may not hold the archive's text. One that --create makes has the source's encoding.
 func (c *checker) checkEncoding() {
 	const unlabelled = "SQL_ASCII"
@@ -9,7 +7,7 @@ func (c *checker) checkEncoding() {
 	if c.database != nil || to == "" || to == from || to == unlabelled || to == "UTF8" && from != unlabelled {
 		return
 	}
-	p := finding.Problem{Topic: finding.OtherEncoding, Name: from, Message: "the archive's encoding is " + from + " and the database's is " + to}
+	p := Problem{Topic: OtherEncoding, Name: from, Message: "the archive's encoding is " + from + " and the database's is " + to}
 	sameEncoding := "restore into a database made with TEMPLATE template0 ENCODING '" + from + "'"
 	if from != unlabelled {
 		p.Message += ", so a table fails if it has a character that " + to + " lacks"

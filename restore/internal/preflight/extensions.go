@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 )
 
@@ -14,8 +13,8 @@ const availableSQL = "SELECT name FROM pg_available_extensions"
 func (c *checker) checkExtensions() {
 	for _, it := range c.in.Items {
 		if it.Kind == kind.Extension && c.installs(it) && c.target.available.lacks(it.Tag) {
-			c.report(finding.Problem{
-				Topic: finding.MissingExtension, Name: it.Tag, Message: missingMessage("extension", it.Tag, onServer, 1),
+			c.report(Problem{
+				Topic: MissingExtension, Name: it.Tag, Message: missingMessage("extension", it.Tag, onServer, 1),
 				Cure: "install its package on the server, or leave it and what uses it out of the restore",
 			}, it)
 		}

@@ -7,7 +7,6 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
@@ -17,7 +16,7 @@ import (
 // The database is "" for the session's own. A fresh one is dropped by the script first.
 func CheckLoads(q catalog.Querier, in Input, database string, fresh bool) error {
 	in.NewDatabase = in.NewDatabase || database != ""
-	c := newChecker(q, in, &finding.Set{})
+	c := newChecker(q, in, &Findings{})
 	c.target = c.readTarget()
 	c.replacesDatabase = fresh && c.target.databases[database]
 	switch {
@@ -122,6 +121,6 @@ func (c *checker) filledKeys(answers []catalog.Answer, dumped []string) catalog.
 func (c *checker) oidOf(table sqltext.Name) string { return "'" + c.target.relations[table].oid + "'" }
 
 // refuse reports a problem that stops the run.
-func (c *checker) refuse(topic finding.Topic, name, message, cure string) {
-	c.report(finding.Problem{Topic: topic, Name: name, Stops: true, Message: message, Cure: cure})
+func (c *checker) refuse(topic Topic, name, message, cure string) {
+	c.report(Problem{Topic: topic, Name: name, Stops: true, Message: message, Cure: cure})
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 )
 
@@ -63,7 +62,7 @@ func (c *checker) reportLocale(noun, name, cure string, items ...*selection.Item
 	if slices.Contains(items, c.database) {
 		cure = c.createYourself() + ", or " + cure
 	}
-	c.report(finding.Problem{Topic: finding.MissingLocale, Name: name, Message: missingMessage(noun, name, onServer, len(items)), Cure: cure}, items...)
+	c.report(Problem{Topic: MissingLocale, Name: name, Message: missingMessage(noun, name, onServer, len(items)), Cure: cure}, items...)
 }
 
 // localeOptions returns the options of a database or a collation, by their names in upper case.

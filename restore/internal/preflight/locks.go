@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 )
 
@@ -34,8 +33,8 @@ func (c *checker) checkLockTable() {
 		return
 	}
 	size := max(min(slots/10, 1000), 1)
-	p := finding.Problem{
-		Topic: finding.FullLockTable, Name: "max_locks_per_transaction",
+	p := Problem{
+		Topic: FullLockTable, Name: "max_locks_per_transaction",
 		Message: fmt.Sprintf("one transaction would hold about %d locks, and the server's lock table is made for %d", locks, slots),
 		Cure:    fmt.Sprintf("lower the transaction size to %d", size),
 	}
@@ -44,7 +43,7 @@ func (c *checker) checkLockTable() {
 	}
 	p.Cure += fmt.Sprintf(", or raise max_locks_per_transaction to %d and restart the server", locks/c.in.Server.Number("max_connections")+1)
 	if float64(locks) > spareLocks*float64(slots) {
-		p.Fails = []finding.Class{finding.Data, finding.Schema}
+		p.Fails = []Class{Data, Schema}
 	}
 	c.report(p)
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/preflight/depend"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
@@ -28,8 +27,8 @@ func (c *checker) reportLosses(drops []*selection.Item, effects []depend.Effect,
 		if _, exists := c.target.relations[name]; !exists || len(lost[name]) == 0 || !c.goes(it) || !livesInSchema(it.Kind) {
 			continue
 		}
-		p := finding.Problem{
-			Topic: finding.NotRestored, Name: dotted(name),
+		p := Problem{
+			Topic: NotRestored, Name: dotted(name),
 			Message: fmt.Sprintf(`%s "%s" will be dropped, and these will not come back: %s`, strings.ToLower(it.Desc), dotted(name), listed(lost[name])),
 		}
 		if it.Kind == kind.Table {

@@ -22,7 +22,6 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
@@ -56,7 +55,7 @@ type Input struct {
 	Undropped func(sqltext.Name) bool
 
 	// Earlier holds what was found for the parts of a script that have run.
-	Earlier []*finding.Set
+	Earlier []*Findings
 	// Before and BeforeData hold the statements of --sql-before and --sql-before-data that are yet to run.
 	Before, BeforeData []string
 	// TryRows is nil if the data cannot be read ahead.
@@ -99,7 +98,7 @@ type checker struct {
 	options sqlgen.Options
 	prober  *catalog.Prober
 	target  *target
-	found   *finding.Set
+	found   *Findings
 	doom    doom
 
 	// database is the entry that --create makes the database from, or nil.
@@ -111,8 +110,8 @@ type checker struct {
 }
 
 // Check warns of each problem. If one stops the run, the error is a refusal, and the findings come with it.
-func Check(q catalog.Querier, in Input) (*finding.Set, error) {
-	c := newChecker(q, in, &finding.Set{Occupied: map[sqltext.Name]bool{}})
+func Check(q catalog.Querier, in Input) (*Findings, error) {
+	c := newChecker(q, in, &Findings{Occupied: map[sqltext.Name]bool{}})
 	c.target = c.readTarget()
 	unknownSQL := slices.ContainsFunc(in.Items, func(it *selection.Item) bool { return it.Text != nil && it.Kind == kind.Unknown })
 	for _, next := range checks {
@@ -128,7 +127,7 @@ func Check(q catalog.Querier, in Input) (*finding.Set, error) {
 
 // CheckEntered adds to the findings what only the inside of a database tells.
 // It is for one that --create could not create, and restores into all the same.
-func CheckEntered(q catalog.Querier, in Input, found *finding.Set) error {
+func CheckEntered(q catalog.Querier, in Input, found *Findings) error {
 	c := newChecker(q, in, found)
 	c.database = nil
 	c.target = c.readTarget()
@@ -141,7 +140,7 @@ func CheckEntered(q catalog.Querier, in Input, found *finding.Set) error {
 	return announce(found.Problems[known:], in.Notify)
 }
 
-func newChecker(q catalog.Querier, in Input, found *finding.Set) *checker {
+func newChecker(q catalog.Querier, in Input, found *Findings) *checker {
 	c := &checker{in: in, options: in.Generator.Options(), prober: catalog.NewProber(q, in.Server, in.InTransaction), found: found, drops: map[int]bool{}, blocked: map[int]bool{}}
 	for _, it := range in.Generator.Drops() {
 		c.drops[it.DumpID] = true
@@ -155,15 +154,15 @@ func newChecker(q catalog.Querier, in Input, found *finding.Set) *checker {
 }
 
 // announce warns of the problems that let the run go on, and returns the first that does not.
-func announce(problems []finding.Problem, sink diag.Sink) (stop error) {
-	total, seen := map[finding.Topic]int{}, map[finding.Topic]int{}
+func announce(problems []Problem, sink diag.Sink) (stop error) {
+	total, seen := map[Topic]int{}, map[Topic]int{}
 	for _, p := range problems {
 		total[p.Topic]++
 	}
 	for _, p := range problems {
 		seen[p.Topic]++
 		switch {
-		case p.Stops && stop == nil && (p.Topic == finding.DoubledRows || p.Topic == finding.CannotPickRows):
+		case p.Stops && stop == nil && (p.Topic == DoubledRows || p.Topic == CannotPickRows):
 			stop = diag.Refusef("%s; %s", p.Message, p.Cure)
 		case p.Stops && stop == nil:
 			stop = diag.Refusef("%s; nothing was dropped: %s", p.Message, p.Cure)
@@ -178,13 +177,13 @@ func announce(problems []finding.Problem, sink diag.Sink) (stop error) {
 
 // report adds a problem whose text is in the archive's encoding. The entries
 // given will not be created, and so neither will those that depend on them.
-func (c *checker) report(p finding.Problem, uncreatable ...*selection.Item) {
+func (c *checker) report(p Problem, uncreatable ...*selection.Item) {
 	toUTF8 := c.in.Generator.Encoding().ToUTF8
 	p.Name, p.Message, p.Cure = toUTF8(p.Name), toUTF8(p.Message), toUTF8(p.Cure)
 	for _, it := range c.doom.spread(c.in.Items, uncreatable, len(c.found.Problems)) {
-		p.Fails = append(p.Fails, finding.ClassOf(it.Kind))
+		p.Fails = append(p.Fails, ClassOf(it.Kind))
 		if it.Kind == kind.Database {
-			p.Fails = append(p.Fails, finding.Data, finding.Access, finding.Comment)
+			p.Fails = append(p.Fails, Data, Access, Comment)
 		}
 	}
 	slices.Sort(p.Fails)

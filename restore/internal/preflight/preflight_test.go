@@ -12,7 +12,6 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 	"github.com/pgrush/pgrush/restore/internal/testkit/inputtest"
 )
@@ -95,12 +94,12 @@ func TestRoundTripsAndWarningsAreBounded(t *testing.T) {
 func TestAProblemFailsWhatDependsOnIt(t *testing.T) {
 	var warnings []string
 	found := inputtest.Must(Check(targetWith(0), restoreOf(t, "nosuch", 2, sqlgen.Options{Clean: true}, &warnings)))(t)
-	if missing := found.About(finding.MissingExtension); len(missing) != 1 || !slices.Equal(missing[0].Fails, []finding.Class{finding.Comment, finding.Data, finding.Schema}) {
+	if missing := found.About(MissingExtension); len(missing) != 1 || !slices.Equal(missing[0].Fails, []Class{Comment, Data, Schema}) {
 		t.Errorf("got %+v", found.Problems)
 	}
 	found, err := Check(targetWith(2), restoreOf(t, "nosuch", 2, sqlgen.Options{Clean: true}, &warnings))
 	inputtest.WantError(t, err, `table "public.t0" and 1 more would be dropped`)
-	if !errors.Is(err, diag.ErrRefused) || len(found.About(finding.NotCreatable)) != 1 {
+	if !errors.Is(err, diag.ErrRefused) || len(found.About(NotCreatable)) != 1 {
 		t.Errorf("got %v and %+v", err, found.Problems)
 	}
 }

@@ -8,23 +8,22 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
 	"github.com/pgrush/pgrush/restore/internal/preflight/depend"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 )
 
 // CheckRecreations stops a script that would drop a database and then fail to create it. It needs none of pg_dump's
 // comments. Unless each database stands alone, as in pg_dumpall's output, it also stops one that cannot drop it.
 // It returns the databases that the server has.
-func CheckRecreations(q catalog.Querier, in Input, script depend.Itinerary, eachAlone bool) (map[string]bool, *finding.Set, error) {
+func CheckRecreations(q catalog.Querier, in Input, script depend.Itinerary, eachAlone bool) (map[string]bool, *Findings, error) {
 	in.NewDatabase = true
-	server := newChecker(q, in, &finding.Set{})
+	server := newChecker(q, in, &Findings{})
 	target := server.readTarget()
 	for _, recreation := range script.Recreations {
 		if !target.databases[recreation.Name] {
 			continue
 		}
 		in.Items = []*selection.Item{databaseItem(recreation)}
-		c := newChecker(q, in, &finding.Set{})
+		c := newChecker(q, in, &Findings{})
 		c.target, c.drops[c.database.DumpID] = target, true
 		if !eachAlone && !in.Resume && (recreation.Unaided || recreation.FromInside) && recreation.FromInside == (recreation.Name == target.database) {
 			c.checkDatabase()
@@ -59,15 +58,15 @@ func databaseItem(recreation *depend.Recreation) *selection.Item {
 func (c *checker) checkDatabaseOptions(options map[string]string, provided names) {
 	for _, need := range []struct {
 		option, noun string
-		topic        finding.Topic
+		topic        Topic
 		existing     names
 	}{
-		{"OWNER", "role", finding.MissingRole, c.target.roles},
-		{"TEMPLATE", "template", finding.MissingObject, c.target.databases},
-		{"TABLESPACE", "tablespace", finding.MissingTablespace, c.target.tablespaces},
+		{"OWNER", "role", MissingRole, c.target.roles},
+		{"TEMPLATE", "template", MissingObject, c.target.databases},
+		{"TABLESPACE", "tablespace", MissingTablespace, c.target.tablespaces},
 	} {
 		if name := options[need.option]; name != "" && need.existing.lacks(name) && !provided[name] {
-			c.report(finding.Problem{Topic: need.topic, Name: name, Message: missingMessage(need.noun, name, onServer, 1), Cure: "create it first"}, c.database)
+			c.report(Problem{Topic: need.topic, Name: name, Message: missingMessage(need.noun, name, onServer, 1), Cure: "create it first"}, c.database)
 		}
 	}
 }

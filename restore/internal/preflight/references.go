@@ -9,7 +9,6 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
@@ -55,20 +54,20 @@ func (c *checker) checkReferences() {
 }
 
 func (c *checker) reportReference(name sqltext.Name, use *reference, available names, inArchive bool) {
-	p := finding.Problem{Topic: finding.MissingObject, Name: dotted(name), Cure: "create it first, or the extension that has it"}
+	p := Problem{Topic: MissingObject, Name: dotted(name), Cure: "create it first, or the extension that has it"}
 	p.Message = fmt.Sprintf(`%s "%s" is missing %s, and table "%s" uses it`, use.noun, dotted(name), inDatabase, dotted(graph.NameOf(use.tables[0])))
 	extension := cmp.Or(providers[name.Name], name.Name)
 	switch {
 	case inArchive:
 		p.Cure = "the archive has it: restore that entry too"
 	case use.noun == "collation" && name.Schema == "pg_catalog":
-		p.Topic, p.Cure = finding.MissingLocale, "install the locale in the server's operating system, and "+c.runInDatabase("SELECT pg_import_system_collations('pg_catalog')")
+		p.Topic, p.Cure = MissingLocale, "install the locale in the server's operating system, and "+c.runInDatabase("SELECT pg_import_system_collations('pg_catalog')")
 	case available[extension] && c.target.installed.lacks(extension):
 		sql := "CREATE EXTENSION " + c.ident(extension) + " SCHEMA " + c.ident(name.Schema)
 		if c.target.schemas.lacks(name.Schema) {
 			sql = "CREATE SCHEMA " + c.ident(name.Schema) + "; " + sql
 		}
-		p.Topic, p.Name, p.Cure = finding.MissingExtension, extension, c.runInDatabase(sql)
+		p.Topic, p.Name, p.Cure = MissingExtension, extension, c.runInDatabase(sql)
 		p.Message = fmt.Sprintf(`extension "%s" is missing %s, and table "%s" uses its %s %s`,
 			extension, inDatabase, dotted(graph.NameOf(use.tables[0])), use.noun, dotted(name))
 	}

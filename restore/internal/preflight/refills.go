@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/preflight/depend"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
 )
 
 const columnsSQL = `SELECT attrelid, attname FROM pg_attribute WHERE attrelid = ANY ('{%s}'::oid[]) AND attnum > 0 AND NOT attisdropped`
@@ -27,8 +26,8 @@ func (c *checker) checkRefills(refills []depend.Refill) {
 	for _, refill := range refills {
 		for _, column := range refill.Columns {
 			if answer.Err == nil && !has[[2]string{refill.OID, column}] {
-				c.report(finding.Problem{
-					Topic: finding.NotCreatable, Name: dotted(refill.Table), Stops: true, Cure: "add that column first" + overrideCure,
+				c.report(Problem{
+					Topic: NotCreatable, Name: dotted(refill.Table), Stops: true, Cure: "add that column first" + overrideCure,
 					Message: fmt.Sprintf(`table "%s" would be emptied, and cannot be filled again: line %d: it has no column "%s"`, dotted(refill.Table), refill.Line, column),
 				})
 				return

@@ -7,7 +7,6 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
 	"github.com/pgrush/pgrush/restore/internal/preflight/depend"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
@@ -19,14 +18,14 @@ const replaySessionSQL = `SELECT current_user, reset_val, has_database_privilege
 // CheckVisit follows a script's statements through the catalog of their database, and stops a
 // script that would drop a table and then fail to create it. It needs none of pg_dump's comments.
 // For a database that the script replaces, q is in its template, or anywhere if that is template0.
-func CheckVisit(q catalog.Querier, in Input, visit *depend.Visit) (*finding.Set, error) {
-	c := newChecker(q, in, &finding.Set{})
+func CheckVisit(q catalog.Querier, in Input, visit *depend.Visit) (*Findings, error) {
+	c := newChecker(q, in, &Findings{})
 	c.replay(visit)
 	return c.conclude()
 }
 
 // conclude announces what has been found.
-func (c *checker) conclude() (*finding.Set, error) {
+func (c *checker) conclude() (*Findings, error) {
 	if c.prober.Err() != nil {
 		return nil, c.prober.Err()
 	}
@@ -103,8 +102,8 @@ func (c *checker) reportLost(first depend.Definition, count int, database *depen
 	if first.Line > 0 {
 		cause = fmt.Sprintf("line %d: %s", first.Line, cause)
 	}
-	c.report(finding.Problem{
-		Topic: finding.NotCreatable, Name: dotted(first.Table), Stops: true,
+	c.report(Problem{
+		Topic: NotCreatable, Name: dotted(first.Table), Stops: true,
 		Message: subject + " would be dropped, and cannot be created again: " + cause, Cure: cure + overrideCure,
 	})
 }

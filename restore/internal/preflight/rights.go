@@ -6,7 +6,6 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 )
 
@@ -14,7 +13,7 @@ import (
 type right struct {
 	// test is an SQL condition that is false if the role lacks the right.
 	test    string
-	problem finding.Problem
+	problem Problem
 	// uncreatable holds the entries that fail without it.
 	uncreatable []*selection.Item
 }
@@ -32,7 +31,7 @@ func (c *checker) checkRights() {
 	}
 	for i, answer := range c.prober.Ask(queries...) {
 		if len(answer.Rows) > 0 {
-			rights[i].problem.Topic = finding.NoRight
+			rights[i].problem.Topic = NoRight
 			c.report(rights[i].problem, rights[i].uncreatable...)
 		}
 	}
@@ -44,8 +43,8 @@ func (c *checker) checkRightToDrop() {
 		name := graph.NameOf(it)
 		if r := c.target.relations[name]; it.Kind == kind.Table && c.goes(it) && r.isTable() && !r.droppable && !c.createsAsOwner() {
 			c.blocked[it.DumpID] = true
-			c.report(finding.Problem{
-				Topic: finding.BlockedDrop, Name: dotted(name), Fails: []finding.Class{finding.Schema, finding.Data},
+			c.report(Problem{
+				Topic: BlockedDrop, Name: dotted(name), Fails: []Class{Schema, Data},
 				Message: fmt.Sprintf(`table "%s" cannot be dropped, because role "%s" does not own it`, dotted(name), c.target.user),
 				Cure:    "connect as its owner, or as a superuser",
 			})
@@ -81,7 +80,7 @@ func (c *checker) rightsToCreate(noun, name string, items []*selection.Item) (ri
 	for role, created := range c.byCreator(items).sorted {
 		rights = append(rights, right{
 			test: fmt.Sprintf("has_%s_privilege(%s, %s, 'CREATE')", noun, literal(role), literal(name)),
-			problem: finding.Problem{
+			problem: Problem{
 				Name:    name,
 				Message: fmt.Sprintf(`role "%s" may not create in %s "%s"`, role, noun, name),
 				Cure:    fmt.Sprintf("have its owner run GRANT %s ON %s %s TO %s", privileges, keyword, c.ident(name), c.ident(role)),
@@ -102,7 +101,7 @@ func (c *checker) databaseRights() (rights []right) {
 		for role := range c.byCreator([]*selection.Item{c.database}) {
 			rights = append(rights, right{
 				test: "SELECT rolsuper OR rolcreatedb FROM pg_roles WHERE rolname = " + literal(role),
-				problem: finding.Problem{
+				problem: Problem{
 					Name: c.database.Tag, Message: `role "` + role + `" may not create databases`,
 					Cure: "have a superuser run ALTER ROLE " + c.ident(role) + " CREATEDB",
 				},
@@ -181,8 +180,8 @@ func (c *checker) ownerRights() (rights []right) {
 	for owner := range owners.sorted {
 		rights = append(rights, right{
 			test: fmt.Sprintf("pg_has_role(%s, '%s')", c.in.Generator.Dialect().Literal(owner), membership),
-			problem: finding.Problem{
-				Name: owner, Fails: []finding.Class{finding.Access},
+			problem: Problem{
+				Name: owner, Fails: []Class{Access},
 				Message: fmt.Sprintf(`role "%s" may not give objects to role "%s"`, c.target.user, owner),
 				Cure:    fmt.Sprintf("pass --no-owner, or have a superuser run GRANT %s TO %s", c.ident(owner), c.ident(c.target.user)),
 			},

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 )
@@ -39,8 +38,8 @@ func (c *checker) checkRoles() {
 		}
 	}
 	for role, items := range needed.sorted {
-		p := finding.Problem{
-			Topic: finding.MissingRole, Name: role, Fails: []finding.Class{finding.Access},
+		p := Problem{
+			Topic: MissingRole, Name: role, Fails: []Class{Access},
 			Message: missingMessage("role", role, onServer, len(items)),
 			Cure:    "run CREATE ROLE " + c.ident(role) + " NOLOGIN",
 		}

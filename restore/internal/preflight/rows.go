@@ -5,7 +5,6 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
@@ -23,7 +22,7 @@ const (
 
 // checkRows finds the tables that are in the way, and above all those whose rows the restore would add to.
 func (c *checker) checkRows() {
-	if len(c.found.About(finding.DoubledRows)) > 0 {
+	if len(c.found.About(DoubledRows)) > 0 {
 		return // the refusal says it all
 	}
 	defined := map[sqltext.Name]bool{}
@@ -51,7 +50,7 @@ func (c *checker) checkRows() {
 	if len(existing) == 0 {
 		return
 	}
-	p := finding.Problem{Topic: finding.ExistingObject, Name: strings.Trim(existing[0], `"`), Fails: []finding.Class{finding.Schema}, Message: "table " + existing[0] + " exists already"}
+	p := Problem{Topic: ExistingObject, Name: strings.Trim(existing[0], `"`), Fails: []Class{Schema}, Message: "table " + existing[0] + " exists already"}
 	if len(existing) > 1 {
 		p.Message = "tables " + listed(existing) + " exist already"
 	}
@@ -77,13 +76,13 @@ func (c *checker) keptAndLoaded(defined map[sqltext.Name]bool) (tables []sqltext
 }
 
 func (c *checker) reportOccupied(name sqltext.Name, defined bool) {
-	p := finding.Problem{
-		Topic: finding.OccupiedTable, Name: dotted(name),
+	p := Problem{
+		Topic: OccupiedTable, Name: dotted(name),
 		Message: `table "` + dotted(name) + `" already holds rows, and the archive's will be added to them`,
 		Cure:    "to add only the ones that it lacks, pass --on-conflict-do-nothing",
 	}
 	if defined {
-		p.Fails = []finding.Class{finding.Schema}
+		p.Fails = []Class{Schema}
 		p.Cure = "to leave it as it is, pass --no-data-for-failed-tables; " + c.replaceCure()
 	}
 	c.report(p)

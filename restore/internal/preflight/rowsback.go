@@ -6,7 +6,6 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
@@ -48,17 +47,17 @@ func (c *checker) checkComparable() {
 		mayRead, opaque := readable[r.oid]
 		switch {
 		case !mayStage && (kept || it.Rows.Where != ""):
-			c.refuse(finding.CannotPickRows, name, `rows are picked in a temporary table, which role "`+c.target.user+`" may not create`,
+			c.refuse(CannotPickRows, name, `rows are picked in a temporary table, which role "`+c.target.user+`" may not create`,
 				"run GRANT TEMPORARY ON DATABASE "+c.ident(c.target.database)+" TO "+c.ident(c.target.user))
 		case !kept || !opaque:
 			continue
 		case !mayRead:
-			c.refuse(finding.CannotPickRows, name, `role "`+c.target.user+`" may not read table "`+name+`", so there is no telling which rows it lacks`,
+			c.refuse(CannotPickRows, name, `role "`+c.target.user+`" may not read table "`+name+`", so there is no telling which rows it lacks`,
 				"run GRANT SELECT ON "+c.in.Generator.Relation(l.table)+" TO "+c.ident(c.target.user))
 		case c.showsEnough(l):
 			continue
 		default:
-			c.refuse(finding.CannotPickRows, name, `row security may hide rows of table "`+name+`", so there is no telling which ones it lacks`,
+			c.refuse(CannotPickRows, name, `row security may hide rows of table "`+name+`", so there is no telling which ones it lacks`,
 				"connect as a role with BYPASSRLS")
 		}
 		return
@@ -98,7 +97,7 @@ func (c *checker) checkObjectContents() {
 	// Empty ones are what an earlier --section=pre-data has left.
 	answer := c.prober.Ask("SELECT 1 FROM pg_largeobject_metadata WHERE CASE WHEN " + some + " THEN lo_get(oid, 0, 1) <> '' END LIMIT 1")[0]
 	if len(answer.Rows) > 0 || answer.Err != nil {
-		c.refuse(finding.CannotPickRows, "", "the contents of large objects are selected without entries that create them, and would be written over the target's own",
+		c.refuse(CannotPickRows, "", "the contents of large objects are selected without entries that create them, and would be written over the target's own",
 			"select those entries too, as -a (--data-only) does, or leave the large objects out by selecting tables with -t")
 	}
 }

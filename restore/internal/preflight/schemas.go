@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 )
 
@@ -34,7 +33,7 @@ func (c *checker) checkSchemas() {
 		if len(items) == 0 {
 			continue
 		}
-		p := finding.Problem{Topic: finding.MissingSchema, Name: name, Message: missingMessage("schema", name, inDatabase, len(items))}
+		p := Problem{Topic: MissingSchema, Name: name, Message: missingMessage("schema", name, inDatabase, len(items))}
 		p.Cure = c.runInDatabase("CREATE SCHEMA " + c.ident(name))
 		c.report(p, items...)
 	}

@@ -7,7 +7,6 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
@@ -15,8 +14,8 @@ import (
 // CheckReplacement is Check for a plain dump that is about to run its drops. The
 // items that have a DropStmt are dropped, and their dependencies are added to.
 // Unless the dump is alone in its script, it looks only for what no SQL can supply.
-func CheckReplacement(q catalog.Querier, in Input, alone bool) (*finding.Set, error) {
-	c := newChecker(q, in, &finding.Set{})
+func CheckReplacement(q catalog.Querier, in Input, alone bool) (*Findings, error) {
+	c := newChecker(q, in, &Findings{})
 	c.options.Clean = true
 	for _, it := range in.Items {
 		if it.DropStmt != "" {

@@ -1,25 +1,21 @@
 package preflight
 
-import (
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
-)
-
 // checkTablespaces finds missing tablespaces. A table goes elsewhere after an error; a database is not created.
 func (c *checker) checkTablespaces() {
 	c.found.MissingTablespaces = map[string]bool{}
 	for name, items := range c.tablespaceUsers().sorted {
 		if c.target.tablespaces.lacks(name) {
 			c.found.MissingTablespaces[name] = true
-			c.report(finding.Problem{
-				Topic: finding.MissingTablespace, Name: name, Fails: []finding.Class{finding.Schema},
+			c.report(Problem{
+				Topic: MissingTablespace, Name: name, Fails: []Class{Schema},
 				Message: missingMessage("tablespace", name, onServer, len(items)),
 				Cure:    c.createTablespace(name) + ", or pass --no-tablespaces",
 			})
 		}
 	}
 	if name := c.databaseOptions()["TABLESPACE"]; name != "" && c.target.tablespaces.lacks(name) {
-		c.report(finding.Problem{
-			Topic: finding.MissingTablespace, Name: name,
+		c.report(Problem{
+			Topic: MissingTablespace, Name: name,
 			Message: `tablespace "` + name + `" of database "` + c.database.Tag + `" is missing ` + onServer,
 			Cure:    c.createTablespace(name) + ", or " + c.createYourself(),
 		}, c.database)

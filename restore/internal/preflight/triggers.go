@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
@@ -78,8 +77,8 @@ func (c *checker) triggerTables() map[string]sqltext.Name {
 
 func (c *checker) reportTriggers(tables []string, reason, cure string) {
 	if len(tables) > 0 {
-		c.report(finding.Problem{
-			Topic: finding.LockedTriggers, Fails: []finding.Class{finding.Data}, Cure: cure,
+		c.report(Problem{
+			Topic: LockedTriggers, Fails: []Class{Data}, Cure: cure,
 			Message: `role "` + c.target.user + `" may not turn off the triggers of ` + listed(tables) + reason,
 		})
 	}

@@ -7,7 +7,6 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
@@ -46,14 +45,14 @@ func (r *rehearsal) tryValues() {
 	})
 	switch {
 	case err != nil:
-		c.refuse(finding.CannotPickRows, "", "the condition of --where cannot be tried on the dump's rows before tables are dropped: "+serverMessage(err),
+		c.refuse(CannotPickRows, "", "the condition of --where cannot be tried on the dump's rows before tables are dropped: "+serverMessage(err),
 			"restore into a new database, or pass --no-precheck")
 	case failure == nil:
 	case slices.Contains(undefinedName, failure.SQLState): // the plan was made, so it is for want of the rehearsal's search path
 	default:
 		l, _ := c.loadOf(failed)
 		message, _ := c.in.Generator.Encoding().FromUTF8(failure.Message)
-		c.refuse(finding.CannotPickRows, dotted(l.table), `the condition of --where fails on the dump's rows of table "`+dotted(l.table)+`": `+message,
+		c.refuse(CannotPickRows, dotted(l.table), `the condition of --where fails on the dump's rows of table "`+dotted(l.table)+`": `+message,
 			"correct it, or pass --no-precheck if it fails only because the tables that it reads are not loaded yet")
 	}
 }

@@ -20,7 +20,7 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
+	"github.com/pgrush/pgrush/restore/internal/preflight"
 	"github.com/pgrush/pgrush/restore/internal/run/journal"
 	"github.com/pgrush/pgrush/restore/internal/server/ledger"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
@@ -35,7 +35,7 @@ type Input struct {
 	Dialect  sqltext.Dialect
 	Results  journal.Results
 	Gaps     []journal.Gap
-	Findings finding.Set
+	Findings preflight.Findings
 }
 
 // Run is an Input, indexed for the rules.
@@ -96,7 +96,7 @@ func New(in Input) *Run {
 // Diagnosis is what can be said of one failure. Its text is UTF-8.
 type Diagnosis struct {
 	Action Action
-	Class  finding.Class
+	Class  preflight.Class
 	// Cause is worded so that failures which have it in common can be grouped by it.
 	Cause string
 	// Cure is "" if there is no sure one.
@@ -141,7 +141,7 @@ func (r *Run) relation(name sqltext.Name) string {
 }
 
 // foreseenCure returns what the checks advised for an object, or "".
-func (r *Run) foreseenCure(topic finding.Topic, name string) string {
+func (r *Run) foreseenCure(topic preflight.Topic, name string) string {
 	for _, p := range r.in.Findings.Problems {
 		if p.Topic == topic && p.Name == name {
 			return p.Cure

@@ -10,7 +10,7 @@ import (
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
+	"github.com/pgrush/pgrush/restore/internal/preflight"
 	"github.com/pgrush/pgrush/restore/internal/run/journal"
 	"github.com/pgrush/pgrush/restore/internal/server/ledger"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
@@ -119,9 +119,9 @@ func runWith(given Given, step journal.Outcome) *Run {
 			Entries: []journal.Outcome{{Item: data, Rows: 1}},
 			Failed:  []journal.Outcome{dropping(function, dependentObjects), creating(broken, "42601", ""), step},
 		},
-		Findings: finding.Set{
+		Findings: preflight.Findings{
 			Occupied: map[sqltext.Name]bool{{Schema: "public", Name: "t"}: true},
-			Problems: []finding.Problem{{Topic: finding.MissingExtension, Name: "hstore", Cure: "run CREATE EXTENSION hstore"}},
+			Problems: []preflight.Problem{{Topic: preflight.MissingExtension, Name: "hstore", Cure: "run CREATE EXTENSION hstore"}},
 		},
 	})
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
+	"github.com/pgrush/pgrush/restore/internal/preflight"
 	"github.com/pgrush/pgrush/restore/internal/run/journal"
 	"github.com/pgrush/pgrush/restore/internal/server/ledger"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
@@ -69,14 +69,14 @@ func hasOwner(step *journal.Outcome) bool {
 	return step.Item.Owner.String != "" && step.Item.DropStmt != ""
 }
 
-func classOf(f *failure) finding.Class {
+func classOf(f *failure) preflight.Class {
 	switch f.action {
 	case Load:
-		return finding.Data
+		return preflight.Data
 	case Own:
-		return finding.Access
+		return preflight.Access
 	case Set, Drop:
-		return finding.Schema
+		return preflight.Schema
 	}
-	return finding.ClassOf(f.kind)
+	return preflight.ClassOf(f.kind)
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
+	"github.com/pgrush/pgrush/restore/internal/preflight"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
@@ -94,7 +94,7 @@ func comesAsDependent(it *selection.Item) bool {
 // missingFromArchive knows a cure only if the checks found which extension is meant.
 func missingFromArchive(r *Run, f *failure) (string, []string) {
 	_, name := f.missingName()
-	return f.Message, []string{r.foreseenCure(finding.MissingExtension, name)}
+	return f.Message, []string{r.foreseenCure(preflight.MissingExtension, name)}
 }
 
 // runningFunction finds the innermost function in an error's context.

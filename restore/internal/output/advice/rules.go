@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
+	"github.com/pgrush/pgrush/restore/internal/preflight"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 )
 
@@ -139,7 +139,7 @@ func existingObject(r *Run, _ *failure) (string, []string) {
 
 func lockedTriggers(r *Run, _ *failure) (string, []string) {
 	return "only a superuser may turn off the triggers of foreign keys", []string{
-		cmp.Or(r.foreseenCure(finding.LockedTriggers, ""), "connect as one"), "leave out --disable-triggers",
+		cmp.Or(r.foreseenCure(preflight.LockedTriggers, ""), "connect as one"), "leave out --disable-triggers",
 	}
 }
 
@@ -151,7 +151,7 @@ func closedSchema(f *failure) string {
 func grantOnSchema(r *Run, f *failure) (string, []string) {
 	name := closedSchema(f)
 	grant := "have its owner run GRANT USAGE, CREATE ON SCHEMA " + ident(name) + " TO the restoring role"
-	return "schema " + name + " is closed to the restoring role", []string{cmp.Or(r.foreseenCure(finding.NoRight, name), grant)}
+	return "schema " + name + " is closed to the restoring role", []string{cmp.Or(r.foreseenCure(preflight.NoRight, name), grant)}
 }
 
 func deniedPermission(_ *Run, f *failure) (string, []string) {

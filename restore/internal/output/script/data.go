@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/pgrush/pgrush/restore/internal/dump/rename"
+	"github.com/pgrush/pgrush/restore/internal/dump/rewrite"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/sql/copytext"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
@@ -53,7 +53,7 @@ func (w *writer) copyData(ctx context.Context, it *selection.Item) error {
 	}
 	var rows copytext.Source = data
 	if it.Rows.Moved {
-		rows = rename.MoveInserts(w.Generator.Dialect(), data, it.Namespace.String)
+		rows = rewrite.MoveInserts(w.Generator.Dialect(), data, it.Namespace.String)
 	}
 	return cmp.Or(w.each(ctx, rows, w.write), data.Close())
 }

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/pgrush/pgrush/restore/internal/dump/plain"
+	"github.com/pgrush/pgrush/restore/internal/dump/plainselect"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
-	"github.com/pgrush/pgrush/restore/internal/dump/stages"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 )
@@ -19,14 +19,14 @@ import (
 // plainWriter writes the selected entries of plain SQL, as a dump that can be read again.
 type plainWriter struct {
 	w       *writer
-	work    *stages.Script
+	work    *plainselect.Script
 	opened  bool
 	cluster bool // each database's dump has its own opening and closing comment
 	dump    int  // the one that is open inside a cluster's
 }
 
 // WritePlain is Write for plain SQL. It needs no Selection or Generator in cfg.
-func WritePlain(ctx context.Context, out io.Writer, cfg Config, work *stages.Script) error {
+func WritePlain(ctx context.Context, out io.Writer, cfg Config, work *plainselect.Script) error {
 	p := &plainWriter{w: newWriter(out, cfg), work: work}
 	return p.w.finish(ctx, p.run(ctx))
 }
@@ -79,7 +79,7 @@ func (p *plainWriter) enterDump(dump int) {
 	}
 }
 
-func (p *plainWriter) connection(ctx context.Context, c *stages.Connection) error {
+func (p *plainWriter) connection(ctx context.Context, c *plainselect.Connection) error {
 	w := p.w
 	p.open()
 	w.Generator = c.Generator
@@ -123,7 +123,7 @@ func (p *plainWriter) commands(commands []psql.Command) {
 	}
 }
 
-func (p *plainWriter) part(ctx context.Context, part *stages.Part) error {
+func (p *plainWriter) part(ctx context.Context, part *plainselect.Part) error {
 	w := p.w
 	if err := w.Archive.Expect(ctx, selection.Streams(part.Items)); err != nil {
 		return err
@@ -187,7 +187,7 @@ func (p *plainWriter) data(ctx context.Context, it *selection.Item) error {
 }
 
 // ListPlain is List for plain SQL that has been read through.
-func ListPlain(ctx context.Context, w io.Writer, info plain.Info, work *stages.Script, verbose bool) error {
+func ListPlain(ctx context.Context, w io.Writer, info plain.Info, work *plainselect.Script, verbose bool) error {
 	out := newOutput(w)
 	items := work.Selection().Items
 	out.print(";\n; Plain SQL\n")

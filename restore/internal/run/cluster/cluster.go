@@ -19,8 +19,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/pgrush/pgrush/restore/internal/diag"
+	"github.com/pgrush/pgrush/restore/internal/dump/plainselect"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
-	"github.com/pgrush/pgrush/restore/internal/dump/stages"
 	"github.com/pgrush/pgrush/restore/internal/run/engine"
 	"github.com/pgrush/pgrush/restore/internal/run/journal"
 	"github.com/pgrush/pgrush/restore/internal/run/recovery"
@@ -30,7 +30,7 @@ import (
 
 // Config is one restore of a script.
 type Config struct {
-	Script *stages.Script
+	Script *plainselect.Script
 	// Engine is what all runs share: all but the Selection, the Generator and the parts.
 	Engine engine.Config
 	Target *Target
@@ -39,9 +39,9 @@ type Config struct {
 
 	// Precheck is called once, before anything is dropped. It returns a reading of the whole script, or nil if there is none.
 	// It gets the facts of the database that would lose something, if those are known.
-	Precheck func(context.Context, *Facts) (*stages.Script, error)
+	Precheck func(context.Context, *Facts) (*plainselect.Script, error)
 	// Foresee returns a reading of the script that goes as far as the target's rows call for.
-	Foresee func(context.Context) (*stages.Script, error)
+	Foresee func(context.Context) (*plainselect.Script, error)
 	// Done follows each run, or its preview. Failures that belong to no run come as one without entries.
 	Done func(engine.Account)
 }
@@ -98,7 +98,7 @@ func (r *Restore) checkHooksRan() error {
 	return nil
 }
 
-func (r *Restore) connection(ctx context.Context, c *stages.Connection) error {
+func (r *Restore) connection(ctx context.Context, c *plainselect.Connection) error {
 	if c.Generator == nil {
 		_, err := r.nextPart(ctx, c, "") // for its commands
 		if errors.Is(err, io.EOF) {
@@ -126,7 +126,7 @@ func (r *Restore) connection(ctx context.Context, c *stages.Connection) error {
 }
 
 // run restores a connection's parts in one database. It starts with the one given, if any.
-func (r *Restore) run(ctx context.Context, c *stages.Connection, database string, first *engine.Part) error {
+func (r *Restore) run(ctx context.Context, c *plainselect.Connection, database string, first *engine.Part) error {
 	e := r.newEngine(c, database, func(ctx context.Context) (engine.Part, error) {
 		if part := first; part != nil {
 			first = nil
@@ -147,7 +147,7 @@ func (r *Restore) run(ctx context.Context, c *stages.Connection, database string
 	return err
 }
 
-func (r *Restore) newEngine(c *stages.Connection, database string, next engine.NextPart) *engine.Engine {
+func (r *Restore) newEngine(c *plainselect.Connection, database string, next engine.NextPart) *engine.Engine {
 	cfg := r.cfg.Engine
 	cfg.Selection, cfg.Generator, cfg.NextPart = r.cfg.Script.Selection(), c.Generator, next
 	cfg.Dial = r.cfg.Target.dialTo(database)
@@ -162,7 +162,7 @@ func (r *Restore) spansConnections() bool {
 }
 
 // nextPart is for the run in a database. All parts before it are done, so it is the time for psql's commands.
-func (r *Restore) nextPart(ctx context.Context, c *stages.Connection, database string) (engine.Part, error) {
+func (r *Restore) nextPart(ctx context.Context, c *plainselect.Connection, database string) (engine.Part, error) {
 	for r.move == nil {
 		part, err := r.cfg.Script.NextPart(ctx)
 		if err != nil {
@@ -195,11 +195,13 @@ func (r *Restore) nextPart(ctx context.Context, c *stages.Connection, database s
 
 // withoutBootstrapRole leaves out pg_dumpall's attempts to drop and create the role that every server starts with.
 func (r *Restore) withoutBootstrapRole(ctx context.Context, items []*selection.Item) ([]*selection.Item, error) {
-	if !slices.ContainsFunc(items, stages.CreatesOrDropsRole) {
+	if !slices.ContainsFunc(items, plainselect.CreatesOrDropsRole) {
 		return items, nil
 	}
 	facts, err := r.cfg.Target.Facts(ctx)
-	return slices.DeleteFunc(items, func(it *selection.Item) bool { return stages.CreatesOrDropsRole(it) && it.Tag == facts.BootstrapRole }), err
+	return slices.DeleteFunc(items, func(it *selection.Item) bool {
+		return plainselect.CreatesOrDropsRole(it) && it.Tag == facts.BootstrapRole
+	}), err
 }
 
 // databaseRefusal returns the server's word that a database is missing, closed or forbidden, or nil.
@@ -214,7 +216,7 @@ func databaseRefusal(err error) *pgconn.PgError {
 
 // skip reports a database that cannot be reached. Only pg_dumpall's are known
 // not to need each other, so any other script stops there, as under psql.
-func (r *Restore) skip(c *stages.Connection, refusal *pgconn.PgError) error {
+func (r *Restore) skip(c *plainselect.Connection, refusal *pgconn.PgError) error {
 	message := fmt.Sprintf(`could not connect to database "%s"`, c.Generator.Encoding().ToUTF8(c.Database))
 	if !r.cfg.Script.IsCluster() {
 		return fmt.Errorf("line %d: %s: %s", c.Line, message, refusal.Message)
@@ -223,7 +225,7 @@ func (r *Restore) skip(c *stages.Connection, refusal *pgconn.PgError) error {
 }
 
 // leaveOut reports one of pg_dumpall's databases as lost.
-func (r *Restore) leaveOut(c *stages.Connection, message, reason string) error {
+func (r *Restore) leaveOut(c *plainselect.Connection, message, reason string) error {
 	r.missing = append(r.missing, c.Database)
 	failure := diag.Failure{Message: message + ", so none of its entries is restored: " + reason, Line: c.Line, DataLost: true}
 	r.cfg.Engine.Fail(nil, failure)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/dump/stages"
+	"github.com/pgrush/pgrush/restore/internal/dump/plainselect"
 	"github.com/pgrush/pgrush/restore/internal/run/engine"
 	"github.com/pgrush/pgrush/restore/internal/server/session"
 	"github.com/pgrush/pgrush/restore/internal/source/input"
@@ -33,7 +33,7 @@ func (d databases) restore(t *testing.T, script string) (said []string, err erro
 	a := inputtest.Must(input.Open(t.Context(), input.Config{Reader: strings.NewReader(script)}))(t)
 	defer func() { _ = a.Close() }()
 	quiet := diag.Sink{Info: func(string) {}, Warn: func(string, string) {}}
-	work := inputtest.Must(stages.New(t.Context(), a.Script(), stages.Options{Warn: quiet.Warn}))(t)
+	work := inputtest.Must(plainselect.New(t.Context(), a.Script(), plainselect.Options{Warn: quiet.Warn}))(t)
 	err = New(Config{
 		Script: work,
 		Engine: engine.Config{
@@ -42,9 +42,12 @@ func (d databases) restore(t *testing.T, script string) (said []string, err erro
 		},
 		Target: &Target{Dial: d.dial, Notify: quiet, facts: &Facts{Database: "postgres", BootstrapRole: "admin"}},
 
-		Precheck: func(context.Context, *Facts) (*stages.Script, error) { said = append(said, "checked"); return nil, nil },
-		Foresee:  func(context.Context) (*stages.Script, error) { return work, nil },
-		Done:     func(engine.Account) {},
+		Precheck: func(context.Context, *Facts) (*plainselect.Script, error) {
+			said = append(said, "checked")
+			return nil, nil
+		},
+		Foresee: func(context.Context) (*plainselect.Script, error) { return work, nil },
+		Done:    func(engine.Account) {},
 	}).Run(t.Context())
 	return said, err
 }

@@ -4,13 +4,13 @@ import (
 	"fmt"
 
 	"github.com/pgrush/pgrush/restore/internal/diag"
+	"github.com/pgrush/pgrush/restore/internal/dump/plainselect"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
-	"github.com/pgrush/pgrush/restore/internal/dump/stages"
 	"github.com/pgrush/pgrush/restore/internal/run/journal"
 )
 
 // droppedDatabases returns the databases that some items of a connection drop.
-func droppedDatabases(c *stages.Connection, items ...*selection.Item) (names []string) {
+func droppedDatabases(c *plainselect.Connection, items ...*selection.Item) (names []string) {
 	for _, it := range items {
 		if drop, _ := c.Generator.Dialect().ParseDrop(it.Defn); drop.Type == "DATABASE" && len(drop.Names) == 1 {
 			names = append(names, drop.Names[0].Name)
@@ -20,7 +20,7 @@ func droppedDatabases(c *stages.Connection, items ...*selection.Item) (names []s
 }
 
 // noteKeptDatabases remembers the databases that a run failed to drop.
-func (r *Restore) noteKeptDatabases(c *stages.Connection, results journal.Results) {
+func (r *Restore) noteKeptDatabases(c *plainselect.Connection, results journal.Results) {
 	for _, o := range results.Failed {
 		if failure, refused := journal.RefusalToDrop(o.Failures); refused && o.Item != nil {
 			for _, name := range droppedDatabases(c, o.Item) {
@@ -31,7 +31,7 @@ func (r *Restore) noteKeptDatabases(c *stages.Connection, results journal.Result
 }
 
 // avoidKept keeps a dump's entries out of the database that it was to replace.
-func (r *Restore) avoidKept(c *stages.Connection, reason string) error {
+func (r *Restore) avoidKept(c *plainselect.Connection, reason string) error {
 	message := fmt.Sprintf(`database "%s" could not be dropped`, c.Generator.Encoding().ToUTF8(c.Database))
 	if !r.cfg.Script.IsCluster() {
 		return diag.Refusef("line %d: %s, so nothing was restored into it: %s", c.Line, message, reason)

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/dump/stages"
+	"github.com/pgrush/pgrush/restore/internal/dump/plainselect"
 	"github.com/pgrush/pgrush/restore/internal/preflight/depend"
 	"github.com/pgrush/pgrush/restore/internal/run/engine"
 )
@@ -16,7 +16,7 @@ import (
 
 // databaseOf returns where a connection starts. pg_dumpall creates each database
 // from the one before, which may be missing, or a template that must not get a ledger.
-func (r *Restore) databaseOf(ctx context.Context, c *stages.Connection) (string, error) {
+func (r *Restore) databaseOf(ctx context.Context, c *plainselect.Connection) (string, error) {
 	if !c.Interlude {
 		return c.Database, nil
 	}
@@ -57,7 +57,7 @@ type move struct {
 }
 
 // lobbyFor returns where a part of pg_dumpall's output must run, if not in the database given.
-func (r *Restore) lobbyFor(ctx context.Context, c *stages.Connection, database string, part *stages.Part) (lobby string, moves bool, err error) {
+func (r *Restore) lobbyFor(ctx context.Context, c *plainselect.Connection, database string, part *plainselect.Part) (lobby string, moves bool, err error) {
 	if !part.Drops || !r.cfg.Script.IsCluster() || !r.cfg.Script.FollowsScript() || c.Database != "" {
 		return "", false, nil
 	}

@@ -5,13 +5,12 @@ import (
 	"context"
 	"slices"
 
+	"github.com/pgrush/pgrush/restore/internal/dump/plainselect"
 	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
-	"github.com/pgrush/pgrush/restore/internal/dump/stages"
 	"github.com/pgrush/pgrush/restore/internal/preflight"
 	"github.com/pgrush/pgrush/restore/internal/preflight/depend"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
+	"github.com/pgrush/pgrush/restore/internal/run/ddl"
 	"github.com/pgrush/pgrush/restore/internal/run/engine"
-	"github.com/pgrush/pgrush/restore/internal/run/verbatim"
 	"github.com/pgrush/pgrush/restore/internal/server/ledger"
 	"github.com/pgrush/pgrush/restore/internal/server/session"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
@@ -34,7 +33,7 @@ func (r *Restore) precheckAtStart(ctx context.Context, checkTarget bool) error {
 }
 
 // precheckFor checks any other script before the first part that drops something.
-func (r *Restore) precheckFor(ctx context.Context, c *stages.Connection, part *stages.Part, checkTarget bool) error {
+func (r *Restore) precheckFor(ctx context.Context, c *plainselect.Connection, part *plainselect.Part, checkTarget bool) error {
 	if !part.Drops || r.swapsFromPipe() && len(droppedDatabases(c, part.Items...)) == 0 {
 		return nil
 	}
@@ -78,7 +77,7 @@ func (r *Restore) precheck(ctx context.Context, checkTarget bool) error {
 }
 
 // inspect runs a check on a connection of its own.
-func (r *Restore) inspect(ctx context.Context, database string, gen *sqlgen.Generator, check func(*session.Session, preflight.Input) (*finding.Set, error)) error {
+func (r *Restore) inspect(ctx context.Context, database string, gen *sqlgen.Generator, check func(*session.Session, preflight.Input) (*preflight.Findings, error)) error {
 	cfg := &r.cfg.Engine
 	s, _, err := session.NewOpener(session.Config{Dial: r.cfg.Target.Dial, Generator: gen, Notify: cfg.Notify}).OpenLeader(ctx, database)
 	if err != nil {
@@ -97,24 +96,24 @@ func (r *Restore) inspect(ctx context.Context, database string, gen *sqlgen.Gene
 }
 
 // checkReplacement gives a dump the checks of an archive under --clean.
-func (r *Restore) checkReplacement(ctx context.Context, replacement stages.Replacement) error {
-	return r.inspect(ctx, "", replacement.Generator, func(s *session.Session, in preflight.Input) (*finding.Set, error) {
+func (r *Restore) checkReplacement(ctx context.Context, replacement plainselect.Replacement) error {
+	return r.inspect(ctx, "", replacement.Generator, func(s *session.Session, in preflight.Input) (*preflight.Findings, error) {
 		in.Selection, in.Items = replacement.Selection, replacement.Items
 		return preflight.CheckReplacement(s, in, replacement.Alone && len(r.cfg.Engine.Hooks) == 0)
 	})
 }
 
 // checkStatements goes by the SQL alone, so it holds for edited and hand-written scripts too.
-func (r *Restore) checkStatements(ctx context.Context, outlook stages.Outlook) error {
+func (r *Restore) checkStatements(ctx context.Context, outlook plainselect.Outlook) error {
 	facts, err := r.cfg.Target.Facts(ctx)
 	if err != nil || outlook.First == nil {
 		return err
 	}
 	script := depend.Split(slices.Concat(r.earlierStatements(), outlook.Statements), facts.Database)
 	var databases map[string]bool
-	err = r.inspect(ctx, "", outlook.First, func(s *session.Session, in preflight.Input) (found *finding.Set, err error) {
+	err = r.inspect(ctx, "", outlook.First, func(s *session.Session, in preflight.Input) (found *preflight.Findings, err error) {
 		if outlook.FirstVerbatim > 0 {
-			if err := verbatim.RefusePooler(s, outlook.FirstVerbatim); err != nil {
+			if err := ddl.RefusePooler(s, outlook.FirstVerbatim); err != nil {
 				return nil, err
 			}
 		}
@@ -144,7 +143,7 @@ func (r *Restore) earlierStatements() (statements []psql.Sent) {
 	return statements
 }
 
-func (r *Restore) checkVisit(ctx context.Context, visit *depend.Visit, outlook stages.Outlook) error {
+func (r *Restore) checkVisit(ctx context.Context, visit *depend.Visit, outlook plainselect.Outlook) error {
 	database := visit.Statements[len(visit.Statements)-1].Database
 	gen := cmp.Or(outlook.Generators[database], outlook.First)
 	if visit.Recreated != nil {
@@ -152,7 +151,7 @@ func (r *Restore) checkVisit(ctx context.Context, visit *depend.Visit, outlook s
 			database = "" // it takes no connections, and every database has what it has
 		}
 	}
-	err := r.inspect(ctx, database, gen, func(s *session.Session, in preflight.Input) (*finding.Set, error) {
+	err := r.inspect(ctx, database, gen, func(s *session.Session, in preflight.Input) (*preflight.Findings, error) {
 		return preflight.CheckVisit(s, in, visit)
 	})
 	if databaseRefusal(err) != nil { // the script cannot get in either

@@ -8,7 +8,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
+	"github.com/pgrush/pgrush/restore/internal/preflight"
 	"github.com/pgrush/pgrush/restore/internal/run/journal"
 	"github.com/pgrush/pgrush/restore/internal/source/input"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
@@ -20,7 +20,7 @@ type Account struct {
 	Results journal.Results
 	Gaps    []journal.Gap
 	// Findings holds the problems and the occupied tables of all parts.
-	Findings finding.Set
+	Findings preflight.Findings
 	Archive  []*selection.Item // unwanted ones too
 	Dialect  sqltext.Dialect
 	Jobs     int

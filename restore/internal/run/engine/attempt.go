@@ -6,7 +6,7 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
-	"github.com/pgrush/pgrush/restore/internal/run/define"
+	"github.com/pgrush/pgrush/restore/internal/run/ddl"
 	"github.com/pgrush/pgrush/restore/internal/run/hook"
 	"github.com/pgrush/pgrush/restore/internal/run/journal"
 	"github.com/pgrush/pgrush/restore/internal/run/progress"
@@ -25,7 +25,7 @@ type attempt struct {
 	// leader is the one connection that lasts through all phases.
 	leader  *task.Runner
 	policy  graph.Policy
-	definer *define.Definer
+	definer *ddl.Definer
 	hooks   []*hook.File // yet to be reached
 
 	// The part at hand.
@@ -138,9 +138,9 @@ func (a *attempt) leaveOuter() error { return a.leader.SetRegime(a.taskRegime())
 
 func (a *attempt) begin() error {
 	e := a.run
-	a.definer = &define.Definer{
+	a.definer = &ddl.Definer{
 		Generator: e.cfg.Generator, Journal: e.journal, Policy: a.policy, Notify: e.cfg.Notify,
-		Tablespaces: define.PlanTablespaces(e.items, e.findings.MissingTablespaces),
+		Tablespaces: ddl.PlanTablespaces(e.items, e.findings.MissingTablespaces),
 	}
 	return a.beginChanges()
 }

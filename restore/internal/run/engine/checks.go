@@ -7,14 +7,14 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/dump/downgrade"
+	"github.com/pgrush/pgrush/restore/internal/dump/rewrite"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/preflight"
+	"github.com/pgrush/pgrush/restore/internal/run/ddl"
 	"github.com/pgrush/pgrush/restore/internal/run/journal"
 	"github.com/pgrush/pgrush/restore/internal/run/recovery"
-	"github.com/pgrush/pgrush/restore/internal/run/verbatim"
 	"github.com/pgrush/pgrush/restore/internal/server/ledger"
 	"github.com/pgrush/pgrush/restore/internal/server/session"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
@@ -25,7 +25,7 @@ import (
 func (a *attempt) check() error {
 	e, leader := a.run, a.leader.Session
 	if a.number < e.checked {
-		a.items, _ = downgrade.To(leader.Server().Major(), a.items, e.cfg.Generator.Dialect())
+		a.items, _ = rewrite.Downgrade(leader.Server().Major(), a.items, e.cfg.Generator.Dialect())
 		return nil
 	}
 	a.items = e.fit(leader.Server(), a.items)
@@ -74,7 +74,7 @@ func (e *Engine) replicaTables() map[sqltext.Name]bool {
 
 // fit leaves out what the server is too old for, and says so. Call it once for each part.
 func (e *Engine) fit(server *catalog.Server, items []*selection.Item) []*selection.Item {
-	fitted, leftOut := downgrade.To(server.Major(), items, e.cfg.Generator.Dialect())
+	fitted, leftOut := rewrite.Downgrade(server.Major(), items, e.cfg.Generator.Dialect())
 	e.leftOut.Add(int64(len(items) - len(fitted)))
 	if len(leftOut) > 0 {
 		e.cfg.Notify.Warn(fmt.Sprintf("leaving out what PostgreSQL %d does not know: %s", server.Major(), strings.Join(leftOut, "; ")), e.analyzeHint(len(fitted) < len(items)))
@@ -123,7 +123,7 @@ func (e *Engine) refusePooler(leader *session.Session) error {
 	case len(e.cfg.Hooks) > 0:
 		return e.cfg.Hooks[0].RefusePooler(leader)
 	case e.cfg.FirstVerbatim > 0:
-		return verbatim.RefusePooler(leader, e.cfg.FirstVerbatim)
+		return ddl.RefusePooler(leader, e.cfg.FirstVerbatim)
 	}
 	return e.refusePooledEntries(leader)
 }

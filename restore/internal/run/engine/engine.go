@@ -24,10 +24,10 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
-	"github.com/pgrush/pgrush/restore/internal/preflight/finding"
-	"github.com/pgrush/pgrush/restore/internal/run/feed"
+	"github.com/pgrush/pgrush/restore/internal/preflight"
 	"github.com/pgrush/pgrush/restore/internal/run/hook"
 	"github.com/pgrush/pgrush/restore/internal/run/journal"
+	"github.com/pgrush/pgrush/restore/internal/run/load"
 	"github.com/pgrush/pgrush/restore/internal/run/progress"
 	"github.com/pgrush/pgrush/restore/internal/run/recovery"
 	"github.com/pgrush/pgrush/restore/internal/server/session"
@@ -101,18 +101,18 @@ type Engine struct {
 	opener   *session.Opener
 	journal  *journal.Journal
 	recovery recovery.Strategy
-	feed     *feed.Feed
+	feed     *load.Feed
 	meter    *progress.Meter
 
 	// findings are those of the last of the checked parts. Later attempts do not repeat the checks.
-	findings                *finding.Set
+	findings                *preflight.Findings
 	checked                 int
 	prechecked, reachedData bool
 	// wrapperParts counts the parts that checkWrapper has judged.
 	wrapperParts   int
 	checkedWrapper bool
 	// everyFinding holds those of all parts, for the account.
-	everyFinding []*finding.Set
+	everyFinding []*preflight.Findings
 	// jobs is the connections that the latest attempt could use.
 	jobs atomic.Int32
 }
@@ -122,7 +122,7 @@ func New(cfg Config) *Engine {
 	if cfg.Ledgers == nil {
 		cfg.Ledgers = &recovery.Ledgers{}
 	}
-	e := &Engine{cfg: cfg, feed: feed.New(cfg.Archive)}
+	e := &Engine{cfg: cfg, feed: load.NewFeed(cfg.Archive)}
 	if cfg.NextPart == nil {
 		e.items = cfg.Selection.Ordered()
 		e.parts = []Part{{Items: e.items}}

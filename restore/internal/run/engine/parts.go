@@ -7,8 +7,8 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
+	"github.com/pgrush/pgrush/restore/internal/run/ddl"
 	"github.com/pgrush/pgrush/restore/internal/run/progress"
-	"github.com/pgrush/pgrush/restore/internal/run/verbatim"
 )
 
 // Part is some items that are planned together, once those before them are done.
@@ -103,7 +103,7 @@ func (a *attempt) admit() error { return a.run.recovery.Admit(a.ctx, a.leader.Se
 // runVerbatim sends no query of our own, since the script may have a transaction open.
 func (a *attempt) runVerbatim() error {
 	e := a.run
-	if err := verbatim.RefusePooler(a.leader.Session, a.items[0].Text.Line); err != nil {
+	if err := ddl.RefusePooler(a.leader.Session, a.items[0].Text.Line); err != nil {
 		return err
 	}
 	e.meter.SetPhase(progress.Data)
@@ -118,5 +118,5 @@ func (a *attempt) leaveScript() error {
 	if !a.isVerbatim() {
 		return nil
 	}
-	return verbatim.End(a.leader, a.run.journal)
+	return ddl.EndVerbatim(a.leader, a.run.journal)
 }

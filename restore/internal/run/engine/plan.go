@@ -13,7 +13,6 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/run/journal"
 	"github.com/pgrush/pgrush/restore/internal/run/progress"
 	"github.com/pgrush/pgrush/restore/internal/run/recovery"
-	"github.com/pgrush/pgrush/restore/internal/run/sidecar"
 	"github.com/pgrush/pgrush/restore/internal/server/session"
 )
 
@@ -37,7 +36,7 @@ func (a *attempt) runLinks(action graph.Action, items []*selection.Item) error {
 	// Behind a transaction pooler, the leader's process may be another client's by now.
 	if e := a.run; e.cfg.WatchLocks && !eventTriggers && !a.leader.Session.Pooled() {
 		warn := func(message, hint string) { e.cfg.Notify.Warn(e.cfg.Generator.Encoding().ToUTF8(message), hint) }
-		defer sidecar.Blockers{Opener: e.opener, PID: a.leader.Session.PID(), Warn: warn}.Watch(a.ctx)()
+		defer progress.Blockers{Opener: e.opener, PID: a.leader.Session.PID(), Warn: warn}.Watch(a.ctx)()
 	}
 	return a.newStage(graph.Chain(action, items, eventTriggers), 1).run()
 }

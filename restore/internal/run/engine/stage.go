@@ -10,9 +10,8 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/plan/sched"
-	"github.com/pgrush/pgrush/restore/internal/run/feed"
 	"github.com/pgrush/pgrush/restore/internal/run/load"
-	"github.com/pgrush/pgrush/restore/internal/run/sidecar"
+	"github.com/pgrush/pgrush/restore/internal/run/progress"
 )
 
 // sizeWait bounds how long the first loads wait for table sizes. Galloping
@@ -27,7 +26,7 @@ type stage struct {
 	loading load.Config
 
 	queue   *sched.Queue[*load.Share]
-	sidecar *sidecar.Sidecar
+	sidecar *progress.Sidecar
 	// running ends when the leader finds no more work. It bounds whatever
 	// may still be waiting then: connecting, the sidecar, and looking for sizes.
 	running    context.Context
@@ -50,7 +49,7 @@ func (a *attempt) newStage(g *graph.Graph, jobs int) *stage {
 	if e.findings != nil {
 		st.loading.AsReplica = e.replicaTables()
 	}
-	st.sidecar = sidecar.New(sidecar.Config{Opener: e.opener, Meter: e.meter, ConnectWorkers: st.connectWorkers})
+	st.sidecar = progress.NewSidecar(progress.SidecarConfig{Opener: e.opener, Meter: e.meter, ConnectWorkers: st.connectWorkers})
 	if !e.cfg.WatchBuilds || a.leader.Session.Pooled() {
 		st.sidecar.Forbid()
 	}
@@ -115,7 +114,7 @@ func (st *stage) rank() []int64 {
 	ranks, grounded := e.feed.Rank(st.graph)
 	e.meter.SetGrounded(grounded)
 	if e.cfg.Shuffle != 0 {
-		feed.Shuffle(ranks, e.cfg.Shuffle)
+		load.Shuffle(ranks, e.cfg.Shuffle)
 	}
 	return ranks
 }

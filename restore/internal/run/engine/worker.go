@@ -3,11 +3,11 @@ package engine
 import (
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/plan/sched"
+	"github.com/pgrush/pgrush/restore/internal/run/ddl"
 	"github.com/pgrush/pgrush/restore/internal/run/load"
 	"github.com/pgrush/pgrush/restore/internal/run/progress"
 	"github.com/pgrush/pgrush/restore/internal/run/recovery"
 	"github.com/pgrush/pgrush/restore/internal/run/task"
-	"github.com/pgrush/pgrush/restore/internal/run/verbatim"
 	"github.com/pgrush/pgrush/restore/internal/server/ledger"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 )
@@ -137,8 +137,8 @@ func (w *worker) isSmall(step *graph.Step) bool {
 func (w *worker) task(step *graph.Step) *task.Task {
 	if step.Item.Text.Verbatim() {
 		e := w.stage.attempt.run
-		cfg := verbatim.Config{Archive: e.cfg.Archive, Generator: e.cfg.Generator, Journal: e.journal, SkipFailedTables: e.cfg.NoDataForFailedTables}
-		return verbatim.Task(w.stage.attempt.ctx, cfg, w.runner, step)
+		cfg := ddl.VerbatimConfig{Archive: e.cfg.Archive, Generator: e.cfg.Generator, Journal: e.journal, SkipFailedTables: e.cfg.NoDataForFailedTables}
+		return ddl.VerbatimTask(w.stage.attempt.ctx, cfg, w.runner, step)
 	}
 	if step.UnderEventTriggers || step.Item.Kind == kind.EventTrigger {
 		// One that fires on login would fire for a connection that pg_restore does not open.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
-	"github.com/pgrush/pgrush/restore/internal/run/feed"
 	"github.com/pgrush/pgrush/restore/internal/run/task"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/testkit/fakeserver"
@@ -32,7 +31,7 @@ func loadItems(t *testing.T, server *fakeserver.Server, fixture string, policy g
 	r := server.NewRestore(t, fixture, sqlgen.Options{})
 	crew := &eagerCrew{}
 	cfg := &Config{
-		Feed: feed.New(r.Archive), Generator: r.Generator, Journal: r.Journal, Notify: r.Notify,
+		Feed: NewFeed(r.Archive), Generator: r.Generator, Journal: r.Journal, Notify: r.Notify,
 		Policy: policy, PieceBytes: pieceBytes, Crew: crew, AddRows: func(int64) {}, DoneReading: func(*graph.Step) {},
 	}
 	runner := r.Leader(t, task.Autocommit{})

@@ -13,7 +13,6 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
-	"github.com/pgrush/pgrush/restore/internal/run/feed"
 	"github.com/pgrush/pgrush/restore/internal/run/journal"
 	"github.com/pgrush/pgrush/restore/internal/run/task"
 	"github.com/pgrush/pgrush/restore/internal/server/ledger"
@@ -37,7 +36,7 @@ func PieceBytes(memory int64, policy graph.Policy) int {
 
 // Config is what the loaders of one stage share.
 type Config struct {
-	Feed       *feed.Feed
+	Feed       *Feed
 	Generator  *sqlgen.Generator
 	Journal    *journal.Journal
 	Policy     graph.Policy
