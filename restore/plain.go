@@ -32,8 +32,8 @@ type plainWork struct {
 // openPlain applies the options. Where it refuses them, the work may come with the error.
 func (o *Options) openPlain(ctx context.Context, a *input.Archive, purpose plainselect.Purpose) (*plainWork, error) {
 	opts := plainselect.Options{
-		Purpose: purpose, Select: o.selectOptions(), Statements: o.sqlOptions(), FromDatabase: o.Select.FromDatabase,
-		SingleTransaction: o.Statements.SingleTransaction, TransactionSize: o.Statements.TransactionSize, Resume: o.Load.Resume,
+		Purpose: purpose, Select: o.selectOptions(), Statements: o.Statements, FromDatabase: o.Select.FromDatabase,
+		Load:           o.Load,
 		LedgerDatabase: o.ledgerDatabase, OneDatabase: o.oneDatabaseOption(), HookBeforeData: o.Hooks.BeforeData != "", Warn: o.warn,
 		ReadsThrough: o.listOnly,
 	}

@@ -170,9 +170,7 @@ func (o *Options) engineConfig(a *input.Archive, toUTF8 func(string) string) (en
 	return engine.Config{
 		Archive: a,
 		Dial:    o.redirect(dialWith(dialer)), ServerIsLocal: dialer.Local,
-		Jobs: o.Load.Jobs, Split: o.Load.Split, Analyze: o.Load.Analyze, Resume: o.Load.Resume,
-		ExitOnError: o.Load.ExitOnError, NoPrecheck: o.Load.NoPrecheck, NoDataForFailedTables: o.Load.NoDataForFailedTables,
-		SingleTransaction: o.Statements.SingleTransaction, TransactionSize: o.Statements.TransactionSize,
+		Load:        o.Load,
 		NewDatabase: o.Load.Swap, KeepLedger: o.Load.Swap, Ledgers: o.ledgers, FormerOptions: o.formerDigest(), Amendment: o.amendment,
 		Hooks: hooks, Echo: o.echo, ReadAhead: o.readAhead,
 		Shuffle: o.shuffle, WatchBuilds: o.OnProgress != nil, WatchLocks: o.OnProgress != nil || o.Statements.Verbose,

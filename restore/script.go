@@ -49,13 +49,10 @@ func Script(ctx context.Context, w io.Writer, o Options) (*Report, error) {
 
 func (o *Options) scriptConfig(a *input.Archive) script.Config {
 	return script.Config{
-		Archive:           a,
-		RestrictKey:       o.Statements.RestrictKey,
-		Verbose:           o.Statements.Verbose,
-		SingleTransaction: o.Statements.SingleTransaction,
-		TransactionSize:   o.Statements.TransactionSize,
-		Info:              o.info,
-		Warn:              func(message string) { o.warn(message, "") },
+		Archive:    a,
+		Statements: o.Statements,
+		Info:       o.info,
+		Warn:       func(message string) { o.warn(message, "") },
 	}
 }
 

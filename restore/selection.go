@@ -60,29 +60,6 @@ func (s *Selection) AddFilter(name string, r io.Reader) error {
 	return nil
 }
 
-// Statements shapes the SQL, for scripts and connections alike, as
-// pg_restore's options of the same names do.
-type Statements struct {
-	Clean, IfExists, Create bool
-
-	NoOwner                    bool
-	UseSetSessionAuthorization bool
-	NoTablespaces              bool
-	NoTableAccessMethod        bool
-	DisableTriggers            bool
-	EnableRowSecurity          bool
-	Superuser                  string
-	Role                       string
-
-	SingleTransaction bool
-	TransactionSize   int
-
-	// RestrictKey and Verbose apply to scripts; Verbose also to listings, and has
-	// Run name the sessions that block its drops, as OnProgress does.
-	RestrictKey string
-	Verbose     bool
-}
-
 // maxNameWarnings bounds the names that get advice, each of which costs a pass over the archive.
 const maxNameWarnings = 20
 
@@ -103,7 +80,7 @@ func (o *Options) selectEntries(a *input.Archive) (*selection.Selection, *sqlgen
 	if sel == nil {
 		return nil, nil, notFound
 	}
-	gen, err := sqlgen.New(a.TOC, sel, o.sqlOptions())
+	gen, err := sqlgen.New(a.TOC, sel, o.Statements)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -177,16 +154,5 @@ func (o *Options) selectOptions() selection.Options {
 		NoPolicies: s.NoPolicies, NoPublications: s.NoPublications, NoSubscriptions: s.NoSubscriptions,
 		Create:  o.Statements.Create,
 		UseList: s.UseList != "",
-	}
-}
-
-func (o *Options) sqlOptions() sqlgen.Options {
-	s := &o.Statements
-	return sqlgen.Options{
-		Clean: s.Clean, IfExists: s.IfExists, Create: s.Create,
-		NoOwner: s.NoOwner, UseSetSessionAuthorization: s.UseSetSessionAuthorization,
-		NoTablespaces: s.NoTablespaces, NoTableAccessMethod: s.NoTableAccessMethod,
-		DisableTriggers: s.DisableTriggers, EnableRowSecurity: s.EnableRowSecurity,
-		Superuser: s.Superuser, Role: s.Role,
 	}
 }

@@ -89,7 +89,7 @@ func (c *checker) judgeCondition(r *rehearsal, failed trial, refusal *pgconn.PgE
 	case failed.blames(refusal, c) && (!undefined || r.fault == ""):
 		c.refuse(CannotPickRows, name, `the condition of --where cannot run on table "`+name+`": `+refusal.Message,
 			"correct it, or select with -t only the tables that it fits")
-	case c.dropsTables(r) && !c.in.NoPrecheck:
+	case c.dropsTables(r) && !c.in.Load.NoPrecheck:
 		c.refuse(CannotPickRows, name, `the condition of --where cannot be checked for table "`+name+`" before tables are dropped: `+cmp.Or(r.fault, refusal.Message),
 			"restore into a new database, or pass --no-precheck")
 	}

@@ -44,7 +44,7 @@ func (c *checker) checkDatabase() {
 			c.blocked[c.database.DumpID] = true
 			c.report(Problem{Topic: BlockedDrop, Name: name, Stops: true, Message: `database "` + name + `" cannot be dropped, because ` + reason, Cure: cure})
 		}
-	} else if !c.in.Resume { // which adopts or refuses it
+	} else if !c.in.Load.Resume { // which adopts or refuses it
 		c.report(Problem{
 			Topic: ExistingObject, Name: name, Fails: []Class{Schema},
 			Message: `database "` + name + `" exists already`,

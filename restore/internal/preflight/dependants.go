@@ -89,7 +89,7 @@ func (c *checker) reportBlocked(it *selection.Item, blockers []identity) {
 		Message: fmt.Sprintf(`%s "%s" cannot be dropped, because it is needed by %s`, strings.ToLower(it.Desc), name, listed(texts(blockers))),
 		Cure:    c.unblockCure(blockers),
 	}
-	if it.Kind == kind.Table && !c.in.ExitOnError {
+	if it.Kind == kind.Table && !c.in.exitsOnError() {
 		p.Message += "; it keeps its rows and gets no more, and may lose its keys and indexes"
 	}
 	if it.Kind == kind.Table {

@@ -66,7 +66,7 @@ func (c *checker) checkCreatableAgain() {
 	}
 	cause := c.found.Problems[c.doom.causes[first.DumpID]]
 	p := Problem{
-		Topic: NotCreatable, Name: c.in.Generator.Encoding().ToUTF8(dotted(graph.NameOf(first))), Stops: !c.in.NoPrecheck,
+		Topic: NotCreatable, Name: c.in.Generator.Encoding().ToUTF8(dotted(graph.NameOf(first))), Stops: !c.in.Load.NoPrecheck,
 		Message: subject + " would be dropped, and cannot be created again: " + cause.Message,
 	}
 	if p.Stops {

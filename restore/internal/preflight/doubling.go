@@ -128,7 +128,7 @@ func (c *checker) collisions() (all []*collision) {
 func (c *checker) createdTable(it *selection.Item, schemas map[*psql.Setting]string) (table sqltext.Name, mustCreate, ok bool) {
 	if it.Kind == kind.Table && it.Schema {
 		table = graph.NameOf(it)
-		return table, true, !c.drops[it.DumpID] && !c.in.SkipFailedTables && (c.in.Undropped == nil || !c.in.Undropped(table))
+		return table, true, !c.drops[it.DumpID] && !c.in.Load.NoDataForFailedTables && (c.in.Undropped == nil || !c.in.Undropped(table))
 	}
 	if !isOwnSQL(it) || it.HadDumper {
 		return table, false, false
@@ -179,7 +179,7 @@ func (c *checker) withoutCleared(collisions []*collision) (left []*collision) {
 	cleared := c.readClearing()
 	collisions = slices.DeleteFunc(collisions, func(at *collision) bool {
 		at.behindCode = cleared.anything < at.place
-		return at.behindCode && (c.in.NoPrecheck || !c.in.Items[at.place].Text.Verbatim()) || cleared.names(at.table, at.place)
+		return at.behindCode && (c.in.Load.NoPrecheck || !c.in.Items[at.place].Text.Verbatim()) || cleared.names(at.table, at.place)
 	})
 	if len(cleared.tables) == 0 {
 		return collisions

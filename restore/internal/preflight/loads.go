@@ -33,7 +33,7 @@ func CheckLoads(q catalog.Querier, in Input, database string, fresh bool) error 
 
 // checkLoads stops a run that would double rows, or that cannot pick the ones that are asked for.
 func (c *checker) checkLoads() {
-	if db := c.database; db != nil && c.target.databases[db.Tag] && !c.drops[db.DumpID] && !c.in.Resume {
+	if db := c.database; db != nil && c.target.databases[db.Tag] && !c.drops[db.DumpID] && !c.in.Load.Resume {
 		c.checkLoadsIn(db.Tag)
 		return
 	}
@@ -46,7 +46,7 @@ func (c *checker) checkLoadsAhead() {
 	switch {
 	case !c.target.schemas[selection.LedgerSchema]:
 		c.checkLoads()
-	case !c.in.Resume:
+	case !c.in.Load.Resume:
 		c.checkRowsBack() // the tables of an unfinished restore have their own ways out
 	}
 }

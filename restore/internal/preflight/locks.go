@@ -14,7 +14,7 @@ const spareLocks = 2.25
 
 // checkLockTable finds a transaction that holds more locks than the server has room for.
 func (c *checker) checkLockTable() {
-	if !c.in.SingleTransaction && (c.in.TransactionSize == 0 || c.in.Resume) {
+	if !c.options.SingleTransaction && (c.options.TransactionSize == 0 || c.in.Load.Resume) {
 		return
 	}
 	locks, actions := 0, 0
@@ -26,8 +26,8 @@ func (c *checker) checkLockTable() {
 		locks, actions = locks+objects*c.locksOf(it), actions+objects
 	}
 	slots := c.in.Server.LockSlots()
-	if !c.in.SingleTransaction && actions > c.in.TransactionSize {
-		locks = int(float64(locks) / float64(actions) * float64(c.in.TransactionSize))
+	if !c.options.SingleTransaction && actions > c.options.TransactionSize {
+		locks = int(float64(locks) / float64(actions) * float64(c.options.TransactionSize))
 	}
 	if slots == 0 || locks <= slots {
 		return
@@ -38,7 +38,7 @@ func (c *checker) checkLockTable() {
 		Message: fmt.Sprintf("one transaction would hold about %d locks, and the server's lock table is made for %d", locks, slots),
 		Cure:    fmt.Sprintf("lower the transaction size to %d", size),
 	}
-	if c.in.SingleTransaction {
+	if c.options.SingleTransaction {
 		p.Cure = fmt.Sprintf("use --transaction-size=%d instead, which commits as it goes", size)
 	}
 	p.Cure += fmt.Sprintf(", or raise max_locks_per_transaction to %d and restart the server", locks/c.in.Server.Number("max_connections")+1)

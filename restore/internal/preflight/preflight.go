@@ -24,6 +24,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/option"
 )
 
 // maxWarnings bounds the warnings of one topic.
@@ -35,6 +36,7 @@ type Input struct {
 	Items     []*selection.Item // wanted, in serial order
 	Generator *sqlgen.Generator
 	Server    *catalog.Server
+	Load      option.Load
 	Notify    diag.Sink
 
 	// InTransaction says that the session is inside the transaction of -1 or --transaction-size.
@@ -42,15 +44,8 @@ type Input struct {
 	// NewDatabase says that the run goes into an empty database that is like the session's.
 	NewDatabase bool
 
-	Resume bool
 	// Continued says that an earlier run has begun the work, so the target's content is no news.
 	Continued bool
-	// ExitOnError says that the first error ends the run, whichever option asks for that.
-	ExitOnError, SkipFailedTables bool
-	SingleTransaction             bool
-	TransactionSize               int
-	// NoPrecheck lets --clean drop what cannot be created again.
-	NoPrecheck bool
 	// Undropped reports a table that an earlier part of a script failed to drop, and that will get no rows.
 	Undropped func(sqltext.Name) bool
 
@@ -64,6 +59,12 @@ type Input struct {
 	Visit func(database string, use func(catalog.Querier) error) error
 }
 
+// exitsOnError reports whether the first error ends the run, whichever option asks for that.
+func (in *Input) exitsOnError() bool {
+	statements := in.Generator.Options()
+	return in.Load.ExitOnError || statements.SingleTransaction || statements.TransactionSize > 0
+}
+
 // check is one look at the target.
 type check struct {
 	run func(*checker)
@@ -73,7 +74,7 @@ type check struct {
 	anySQL bool
 }
 
-// checks is in the order of the warnings. Rights depend on which drops are blocked, and the stop on all else.
+// checks is in the order of the warnings. Drops are checked before rights: a table that cannot be dropped needs no right to create it.
 var checks = []check{
 	{run: (*checker).checkDatabase, firstRun: true},
 	{run: (*checker).checkRoles, anySQL: true},
@@ -95,7 +96,7 @@ var checks = []check{
 // checker is what the checks share.
 type checker struct {
 	in      Input
-	options sqlgen.Options
+	options *option.Statements
 	prober  *catalog.Prober
 	target  *target
 	found   *Findings

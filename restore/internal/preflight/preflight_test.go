@@ -14,6 +14,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 	"github.com/pgrush/pgrush/restore/internal/testkit/inputtest"
+	"github.com/pgrush/pgrush/restore/option"
 )
 
 // scripted answers each query that contains one of its texts, and refuses the others.
@@ -58,7 +59,7 @@ func targetWith(tables int) *scripted {
 }
 
 // restoreOf returns the restore of an extension, and of so many tables that use it.
-func restoreOf(t *testing.T, extension string, tables int, options sqlgen.Options, warnings *[]string) Input {
+func restoreOf(t *testing.T, extension string, tables int, options option.Statements, warnings *[]string) Input {
 	t.Helper()
 	public := archive.NullString{String: "public", Valid: true}
 	toc := &archive.TOC{Entries: []*archive.Entry{
@@ -84,7 +85,7 @@ func TestRoundTripsAndWarningsAreBounded(t *testing.T) {
 	for _, c := range []struct{ existing, trips, warnings int }{{0, 1, 0}, {1, 4, 1}, {1000, 4, maxWarnings + 1}} {
 		var warnings []string
 		server := targetWith(c.existing)
-		found := inputtest.Must(Check(server, restoreOf(t, "citext", 1000, sqlgen.Options{}, &warnings)))(t)
+		found := inputtest.Must(Check(server, restoreOf(t, "citext", 1000, option.Statements{}, &warnings)))(t)
 		if server.trips != c.trips || len(warnings) != c.warnings || len(found.Occupied) != c.existing {
 			t.Errorf("%d tables: %d round trips, %d occupied, warnings %q", c.existing, server.trips, len(found.Occupied), warnings)
 		}
@@ -93,11 +94,11 @@ func TestRoundTripsAndWarningsAreBounded(t *testing.T) {
 
 func TestAProblemFailsWhatDependsOnIt(t *testing.T) {
 	var warnings []string
-	found := inputtest.Must(Check(targetWith(0), restoreOf(t, "nosuch", 2, sqlgen.Options{Clean: true}, &warnings)))(t)
+	found := inputtest.Must(Check(targetWith(0), restoreOf(t, "nosuch", 2, option.Statements{Clean: true}, &warnings)))(t)
 	if missing := found.About(MissingExtension); len(missing) != 1 || !slices.Equal(missing[0].Fails, []Class{Comment, Data, Schema}) {
 		t.Errorf("got %+v", found.Problems)
 	}
-	found, err := Check(targetWith(2), restoreOf(t, "nosuch", 2, sqlgen.Options{Clean: true}, &warnings))
+	found, err := Check(targetWith(2), restoreOf(t, "nosuch", 2, option.Statements{Clean: true}, &warnings))
 	inputtest.WantError(t, err, `table "public.t0" and 1 more would be dropped`)
 	if !errors.Is(err, diag.ErrRefused) || len(found.About(NotCreatable)) != 1 {
 		t.Errorf("got %v and %+v", err, found.Problems)
@@ -106,7 +107,7 @@ func TestAProblemFailsWhatDependsOnIt(t *testing.T) {
 
 func TestWhatCannotBeReadTellsNothing(t *testing.T) {
 	var warnings []string
-	found := inputtest.Must(Check(&scripted{}, restoreOf(t, "nosuch", 2, sqlgen.Options{Clean: true}, &warnings)))(t)
+	found := inputtest.Must(Check(&scripted{}, restoreOf(t, "nosuch", 2, option.Statements{Clean: true}, &warnings)))(t)
 	if len(found.Problems) > 0 {
 		t.Errorf("got %+v", found.Problems)
 	}
@@ -117,7 +118,7 @@ func TestALostConnectionIsNoFinding(t *testing.T) {
 		var warnings []string
 		server := targetWith(1)
 		server.failAt = trip
-		if _, err := Check(server, restoreOf(t, "citext", 1, sqlgen.Options{}, &warnings)); !errors.Is(err, diag.ErrConnectionLost) || len(warnings) > 0 {
+		if _, err := Check(server, restoreOf(t, "citext", 1, option.Statements{}, &warnings)); !errors.Is(err, diag.ErrConnectionLost) || len(warnings) > 0 {
 			t.Errorf("at round trip %d: got %v and %q", trip, err, warnings)
 		}
 	}

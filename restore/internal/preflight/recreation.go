@@ -25,7 +25,7 @@ func CheckRecreations(q catalog.Querier, in Input, script depend.Itinerary, each
 		in.Items = []*selection.Item{databaseItem(recreation)}
 		c := newChecker(q, in, &Findings{})
 		c.target, c.drops[c.database.DumpID] = target, true
-		if !eachAlone && !in.Resume && (recreation.Unaided || recreation.FromInside) && recreation.FromInside == (recreation.Name == target.database) {
+		if !eachAlone && !in.Load.Resume && (recreation.Unaided || recreation.FromInside) && recreation.FromInside == (recreation.Name == target.database) {
 			c.checkDatabase()
 		}
 		c.checkLocales()

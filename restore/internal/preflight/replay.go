@@ -34,7 +34,7 @@ func (c *checker) conclude() (*Findings, error) {
 
 // replayArchive finds what an archive's dependencies do not show, such as the sequence of a table's default.
 func (c *checker) replayArchive() {
-	if c.in.Generator.IsScript() || c.in.NoPrecheck || c.intoNewDatabase() || !slices.ContainsFunc(c.in.Items, c.wouldBeLost) {
+	if c.in.Generator.IsScript() || c.in.Load.NoPrecheck || c.intoNewDatabase() || !slices.ContainsFunc(c.in.Items, c.wouldBeLost) {
 		return
 	}
 	var visit depend.Visit

@@ -61,11 +61,11 @@ func (c *checker) checkRows() {
 // keptAndLoaded returns the target's tables that are not dropped, and get rows.
 // Under --resume there are none, as that refuses a table which holds any.
 func (c *checker) keptAndLoaded(defined map[sqltext.Name]bool) (tables []sqltext.Name) {
-	endsAtDefinition := c.options.Clean || c.in.ExitOnError || c.in.SkipFailedTables
+	endsAtDefinition := c.options.Clean || c.in.exitsOnError() || c.in.Load.NoDataForFailedTables
 	for _, it := range c.in.Items {
 		name := graph.NameOf(it)
 		// An extension brings rows of its own, and its data entry only the user's.
-		if c.in.Resume || it.Kind != kind.TableData || !it.HasStream() || c.target.relations[name].extension {
+		if c.in.Load.Resume || it.Kind != kind.TableData || !it.HasStream() || c.target.relations[name].extension {
 			continue
 		}
 		if (!defined[name] || !endsAtDefinition) && !c.in.Undropped(name) && !it.Rows.OnlyMissing {

@@ -24,7 +24,7 @@ func CheckReplacement(q catalog.Querier, in Input, alone bool) (*Findings, error
 	}
 	c.target = c.readTarget()
 	c.inferDependencies()
-	if alone && !in.Resume { // a run that goes on drops nothing
+	if alone && !in.Load.Resume { // a run that goes on drops nothing
 		c.checkDatabase()
 	}
 	c.checkExtensions()

@@ -23,7 +23,7 @@ var standIn = sqltext.Name{Schema: "pg_temp", Name: "pgrush_stand_in"}
 // tryValues follows a rehearsal in which the condition could be planned for all tables.
 func (r *rehearsal) tryValues() {
 	c := r.checker
-	if c.in.TryRows == nil || c.in.NoPrecheck || c.in.NewDatabase && !c.replacesDatabase || !c.dropsTables(r) {
+	if c.in.TryRows == nil || c.in.Load.NoPrecheck || c.in.NewDatabase && !c.replacesDatabase || !c.dropsTables(r) {
 		return
 	}
 	var items []*selection.Item

@@ -13,6 +13,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
+	"github.com/pgrush/pgrush/restore/option"
 )
 
 // Purpose is what the entries are wanted for.
@@ -29,13 +30,11 @@ const (
 type Options struct {
 	Purpose    Purpose
 	Select     selection.Options
-	Statements sqlgen.Options
+	Statements option.Statements
 	// FromDatabase picks one database of a script that connects to its own.
 	FromDatabase string
 
-	SingleTransaction bool
-	TransactionSize   int
-	Resume            bool
+	Load option.Load
 	// LedgerDatabase is the one that the user names, if Resume is set.
 	LedgerDatabase string
 	// OneDatabase, if set, names an option that works only in the database that the user names.
@@ -168,7 +167,7 @@ func (j *judge) command(e *plain.Entry) error {
 	if database != "" && !slices.Contains(j.databases, database) {
 		j.databases = append(j.databases, database)
 	}
-	if j.opts.SingleTransaction && j.opts.followsScript() {
+	if j.opts.Statements.SingleTransaction && j.opts.followsScript() {
 		return psql.Refusef(e.Text.Line, `one transaction cannot span \connect; leave out -1 (--single-transaction), or pick one database with --from-database`)
 	}
 	return j.checkDestination(e)
@@ -212,11 +211,11 @@ func (j *judge) check(e *plain.Entry, it *selection.Item) error {
 			"restore into a new database, or dump again with --clean")
 	case e.Origin == plain.Headed && opts.Statements.Create && !j.creates && !j.info().Cluster:
 		return diag.Refusef("the dump does not create its database, so -C (--create) cannot work; create one and name it with -d, or dump again with --create")
-	case e.Text.Class == psql.Bare && opts.SingleTransaction:
+	case e.Text.Class == psql.Bare && opts.Statements.SingleTransaction:
 		return psql.Refusef(line, "this statement cannot run in a transaction; leave out -1 (--single-transaction), or pick one database with --from-database")
-	case e.Text.Class >= psql.Bare && opts.TransactionSize > 0:
+	case e.Text.Class >= psql.Bare && opts.Statements.TransactionSize > 0:
 		return psql.Refusef(line, "this statement must run outside pgrush's transactions; leave out --transaction-size")
-	case opts.Resume && j.dropsLedger(e):
+	case opts.Load.Resume && j.dropsLedger(e):
 		return psql.Refusef(line, "the script drops database %q, where --resume keeps its ledger; name one with -d that the script leaves alone", opts.LedgerDatabase)
 	case e.Text.Class == psql.Stateful && opts.HookBeforeData && !j.pastPreData:
 		return psql.Refusef(line, "from here on the script may rely on the state of its session, so --sql-before-data cannot run in between; "+

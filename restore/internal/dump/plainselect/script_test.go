@@ -8,9 +8,9 @@ import (
 
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
-	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/source/input"
 	"github.com/pgrush/pgrush/restore/internal/testkit/inputtest"
+	"github.com/pgrush/pgrush/restore/option"
 )
 
 func entry(desc, tag, sql string) string {
@@ -80,16 +80,16 @@ func TestWork(t *testing.T) {
 		"an edit and -L":  {edited, Options{Select: selection.Options{UseList: true, List: []int{2, 3}}}, "@[TABLE u][SQL]"},
 		"a cluster":       {cluster, Options{}, "@[CREATE ROLE a]@template1@[DATABASE shop]@shop[TABLE t, TABLE u]"},
 		"one database":    {cluster, Options{FromDatabase: "shop"}, "@[TABLE t, TABLE u]"},
-		"one, created":    {cluster, Options{FromDatabase: "shop", Statements: sqlgen.Options{Create: true}}, "@[DATABASE shop]@shop[TABLE t, TABLE u]"},
+		"one, created":    {cluster, Options{FromDatabase: "shop", Statements: option.Statements{Create: true}}, "@[DATABASE shop]@shop[TABLE t, TABLE u]"},
 		"-t keeps the database": {
-			dump("DROP DATABASE shop;\n" + creates + tables), Options{Select: onlyT, Statements: sqlgen.Options{Create: true}}, "@[DATABASE shop]@shop[TABLE t]",
+			dump("DROP DATABASE shop;\n" + creates + tables), Options{Select: onlyT, Statements: option.Statements{Create: true}}, "@[DATABASE shop]@shop[TABLE t]",
 		},
 		"-t -f":            {dump(creates + tables), Options{Purpose: Scripting, Select: onlyT}, "@[TABLE t]"},
 		"-t, but where":    {dump(creates + tables), Options{Select: onlyT}, "error: line 3: the script has databases of its own"},
 		"no such database": {cluster, Options{FromDatabase: "shops"}, `error: the script has no database "shops"; it has "template1", "shop"`},
-		"-c":               {dump(tables), Options{Statements: sqlgen.Options{Clean: true}}, "error: the dump has no drop statements"},
-		"-C":               {dump(tables), Options{Statements: sqlgen.Options{Create: true}}, "error: the dump does not create its database"},
-		"-1":               {cluster, Options{SingleTransaction: true}, "error: line 3: one transaction cannot span"},
+		"-c":               {dump(tables), Options{Statements: option.Statements{Clean: true}}, "error: the dump has no drop statements"},
+		"-C":               {dump(tables), Options{Statements: option.Statements{Create: true}}, "error: the dump does not create its database"},
+		"-1":               {cluster, Options{Statements: option.Statements{SingleTransaction: true}}, "error: line 3: one transaction cannot span"},
 		"no headers":       {"CREATE TABLE t ();", Options{Select: onlyT}, "error: the script lacks the comments"},
 	} {
 		for way, cfg := range inputtest.Ways(t, []byte(c.script)) {

@@ -9,21 +9,8 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/option"
 )
-
-// Options are those of pg_restore's that shape statements.
-type Options struct {
-	Clean, IfExists, Create bool
-
-	NoOwner                    bool
-	UseSetSessionAuthorization bool
-	NoTablespaces              bool
-	NoTableAccessMethod        bool
-	DisableTriggers            bool
-	EnableRowSecurity          bool
-	Superuser                  string
-	Role                       string
-}
 
 // Kind says what a Statement does.
 type Kind uint8
@@ -63,7 +50,7 @@ type Setting struct {
 
 // Generator makes statements for one archive. It is safe for concurrent use.
 type Generator struct {
-	opts       Options
+	opts       option.Statements
 	sel        *selection.Selection
 	version    archive.Version
 	dialect    sqltext.Dialect
@@ -72,7 +59,7 @@ type Generator struct {
 }
 
 // New returns a Generator for the entries of an archive.
-func New(toc *archive.TOC, sel *selection.Selection, opts Options) (*Generator, error) {
+func New(toc *archive.TOC, sel *selection.Selection, opts option.Statements) (*Generator, error) {
 	dialect, err := DialectOf(toc)
 	if err != nil {
 		return nil, err
@@ -114,7 +101,7 @@ func settingValue(set string) string {
 }
 
 // Options returns what the Generator was made with.
-func (g *Generator) Options() Options { return g.opts }
+func (g *Generator) Options() *option.Statements { return &g.opts }
 
 // Dialect returns how the archive's text is written, and so every statement.
 func (g *Generator) Dialect() sqltext.Dialect { return g.dialect }

@@ -7,9 +7,10 @@ import (
 
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
+	"github.com/pgrush/pgrush/restore/option"
 )
 
-func generate(t *testing.T, version archive.Version, opts Options, entries ...*archive.Entry) (*Generator, *selection.Selection) {
+func generate(t *testing.T, version archive.Version, opts option.Statements, entries ...*archive.Entry) (*Generator, *selection.Selection) {
 	t.Helper()
 	toc := &archive.TOC{Header: archive.Header{Version: version}, Entries: entries}
 	sel, err := selection.Select(toc, selection.Options{})
@@ -35,7 +36,7 @@ func wantSQL(t *testing.T, statements []Statement, want ...string) {
 }
 
 func TestLoadsViaRoot(t *testing.T) {
-	g, _ := generate(t, archive.Version1_16, Options{})
+	g, _ := generate(t, archive.Version1_16, option.Statements{})
 	for _, c := range []struct {
 		defn, copyStmt string
 		want           bool
@@ -56,7 +57,7 @@ func TestLoadsViaRoot(t *testing.T) {
 }
 
 func TestGroupGrantsKeepTheirGrantor(t *testing.T) {
-	g, sel := generate(t, archive.Version1_16, Options{},
+	g, sel := generate(t, archive.Version1_16, option.Statements{},
 		&archive.Entry{DumpID: 1, Desc: "BLOB METADATA", Defn: "7\n18\n"},
 		&archive.Entry{DumpID: 2, Desc: "ACL", Tag: "LARGE OBJECTS 7..18", Dependencies: []int{1},
 			Defn: "SET SESSION AUTHORIZATION \"LARGE OBJECT 1;\";\nGRANT SELECT ON LARGE OBJECT 7 TO b;\nRESET SESSION AUTHORIZATION;\n"},
@@ -73,14 +74,14 @@ func TestGroupGrantsKeepTheirGrantor(t *testing.T) {
 }
 
 func TestOldArchivesCreateLargeObjectsInTheLoad(t *testing.T) {
-	old, _ := generate(t, archive.Version1_11, Options{Clean: true})
+	old, _ := generate(t, archive.Version1_11, option.Statements{Clean: true})
 	wantSQL(t, old.BeforeLargeObject(4000000000), unlinkIfExists+"4000000000';\n", "SELECT pg_catalog.lo_create('4000000000');")
-	later, _ := generate(t, archive.Version1_12, Options{Clean: true})
+	later, _ := generate(t, archive.Version1_12, option.Statements{Clean: true})
 	wantSQL(t, later.BeforeLargeObject(1))
 }
 
 func TestDropWarnsWhenIfExistsHasNoPlace(t *testing.T) {
-	g, sel := generate(t, archive.Version1_16, Options{Clean: true, IfExists: true},
+	g, sel := generate(t, archive.Version1_16, option.Statements{Clean: true, IfExists: true},
 		&archive.Entry{DumpID: 1, Desc: "NOVELTY", Defn: "x", DropStmt: "DISCARD x;\n"})
 	drop := g.Drop(&State{}, sel.ByID(1))
 	wantSQL(t, drop, "DISCARD x;\n")

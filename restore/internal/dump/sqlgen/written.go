@@ -9,6 +9,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/option"
 )
 
 // The entries of plain SQL bring their own statements. For those, a Generator
@@ -16,7 +17,7 @@ import (
 // options say.
 
 // ForScript returns a Generator for the entries of one of a script's connections.
-func ForScript(session *psql.Session, sel *selection.Selection, opts Options) *Generator {
+func ForScript(session *psql.Session, sel *selection.Selection, opts option.Statements) *Generator {
 	// Drops and CREATE DATABASE are entries like any other.
 	opts.Clean, opts.Create = false, false
 	if opts.Superuser != "" && !slices.Contains(session.Varying, psql.SessionUser) {

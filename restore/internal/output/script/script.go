@@ -12,6 +12,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/source/input"
+	"github.com/pgrush/pgrush/restore/option"
 )
 
 // Config is what a script is made from.
@@ -20,10 +21,8 @@ type Config struct {
 	Selection *selection.Selection
 	Generator *sqlgen.Generator
 
-	RestrictKey       string // random if empty
-	Verbose           bool
-	SingleTransaction bool
-	TransactionSize   int
+	// A script gets a random RestrictKey if that is empty.
+	option.Statements
 
 	// All three must be set. Done follows each entry that was tried.
 	Info, Warn func(message string)

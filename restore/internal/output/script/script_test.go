@@ -10,6 +10,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/source/input"
+	"github.com/pgrush/pgrush/restore/option"
 )
 
 // The comparisons with pg_restore's own output are in cmd/pgrush.
@@ -26,7 +27,7 @@ func fixture(t *testing.T, opts selection.Options) Config {
 	if err != nil {
 		t.Fatal(err)
 	}
-	gen, err := sqlgen.New(a.TOC, sel, sqlgen.Options{})
+	gen, err := sqlgen.New(a.TOC, sel, option.Statements{})
 	if err != nil {
 		t.Fatal(err)
 	}

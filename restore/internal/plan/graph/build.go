@@ -9,6 +9,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/option"
 )
 
 // Input is what New plans from.
@@ -28,7 +29,7 @@ type Input struct {
 	Pipe   bool // data can only be read in order
 	// ExitsOnError says that the first failure ends the run, so nothing is tried again.
 	ExitsOnError bool
-	Analyze      bool
+	Load         option.Load
 	LockSlots    int
 }
 
@@ -138,7 +139,7 @@ func New(in Input) *Graph {
 		}
 	}
 	shapes := b.parseShapes()
-	analyzed := !in.Analyze
+	analyzed := !in.Load.Analyze
 	for i, it := range in.Items {
 		if i > 0 && it.Pass != selection.MainPass && in.Items[i-1].Pass == selection.MainPass {
 			b.addEarlyRefreshes(in.Items[i:])

@@ -11,6 +11,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/option"
 )
 
 // world is an archive without recorded dependencies, and the target after pre-data.
@@ -86,7 +87,7 @@ func (w *world) plan(tb testing.TB) *graph.Graph {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	gen, err := sqlgen.New(&w.toc, sel, sqlgen.Options{})
+	gen, err := sqlgen.New(&w.toc, sel, option.Statements{})
 	if err != nil {
 		tb.Fatal(err)
 	}

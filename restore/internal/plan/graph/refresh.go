@@ -19,7 +19,7 @@ func expandRefresh(it *selection.Item) *Expansion {
 // up to the first that could change what a later refresh sees or may read.
 func (b *builder) addEarlyRefreshes(rest []*selection.Item) {
 	// ANALYZE is meant to come first, and policies may call any function.
-	if len(b.keyedRows) == 0 || b.lateViews || b.in.Analyze || b.in.Generator.Options().EnableRowSecurity {
+	if len(b.keyedRows) == 0 || b.lateViews || b.in.Load.Analyze || b.in.Generator.Options().EnableRowSecurity {
 		return
 	}
 	var prerequisites *Step

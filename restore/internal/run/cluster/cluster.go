@@ -230,7 +230,7 @@ func (r *Restore) leaveOut(c *plainselect.Connection, message, reason string) er
 	failure := diag.Failure{Message: message + ", so none of its entries is restored: " + reason, Line: c.Line, DataLost: true}
 	r.cfg.Engine.Fail(nil, failure)
 	r.cfg.Done(engine.Account{Results: journal.Results{Failed: []journal.Outcome{{Failures: []diag.Failure{failure}}}}})
-	if r.stopOnError || r.cfg.Engine.ExitOnError {
+	if r.stopOnError || r.cfg.Engine.Load.ExitOnError {
 		return &journal.StopError{Message: failure.Message}
 	}
 	return nil
@@ -248,7 +248,7 @@ func (r *Restore) finish(ctx context.Context) error {
 // removeLedgers goes in the script's order. If it is cut short, a later run
 // then starts over or refuses; it never takes a first database for done and a later one for new.
 func (r *Restore) removeLedgers(ctx context.Context) error {
-	if !r.keptLedgers || !r.cfg.Engine.Resume { // without Resume, the caller removes only those that the run started
+	if !r.keptLedgers || !r.cfg.Engine.Load.Resume { // without Resume, the caller removes only those that the run started
 		return nil
 	}
 	for i, database := range r.visited {

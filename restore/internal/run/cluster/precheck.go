@@ -70,7 +70,7 @@ func (r *Restore) precheck(ctx context.Context, checkTarget bool) error {
 			return err
 		}
 	}
-	if r.cfg.Engine.NoPrecheck {
+	if r.cfg.Engine.Load.NoPrecheck {
 		return nil
 	}
 	return r.checkStatements(ctx, whole.Outlook())
@@ -86,8 +86,7 @@ func (r *Restore) inspect(ctx context.Context, database string, gen *sqlgen.Gene
 	defer s.Close()
 	findings, err := check(s, preflight.Input{
 		Selection: r.cfg.Script.Selection(), Generator: gen, Server: s.Server(), Notify: cfg.Notify,
-		NewDatabase: cfg.NewDatabase, Resume: cfg.Resume, NoPrecheck: cfg.NoPrecheck,
-		ExitOnError: cfg.ExitOnError || cfg.SingleTransaction || cfg.TransactionSize > 0,
+		Load: cfg.Load, NewDatabase: cfg.NewDatabase,
 	})
 	if findings != nil {
 		r.cfg.Done(engine.Account{Findings: *findings})

@@ -11,6 +11,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/server/session"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/option"
 )
 
 // Target is the server, outside the runs. It holds no connection, which would
@@ -37,7 +38,7 @@ func (t *Target) dialTo(database string) session.Dial {
 
 func (t *Target) open(ctx context.Context, database string) (*session.Session, error) {
 	plain := &psql.Session{Dialect: psql.DefaultDialect(), Preamble: &psql.Settings{}}
-	gen := sqlgen.ForScript(plain, selection.Of(nil), sqlgen.Options{})
+	gen := sqlgen.ForScript(plain, selection.Of(nil), option.Statements{})
 	s, _, err := session.NewOpener(session.Config{Dial: t.Dial, Generator: gen, Notify: t.Notify}).OpenLeader(ctx, database)
 	return s, err
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/run/task"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/testkit/fakeserver"
+	"github.com/pgrush/pgrush/restore/option"
 )
 
 func TestAnExpansionFallsBackOnTheArchivesStatement(t *testing.T) {
@@ -29,7 +30,7 @@ func TestAnExpansionFallsBackOnTheArchivesStatement(t *testing.T) {
 		"no part ran":      {0, "nothing", "ALTER"},
 	} {
 		server := &fakeserver.Server{Refuse: fakeserver.RefuseAll(c.refused, "42601")}
-		r := server.NewRestore(t, "pg18-none.dump", sqlgen.Options{})
+		r := server.NewRestore(t, "pg18-none.dump", option.Statements{})
 		step := graph.Chain(graph.Define, r.Items(kind.Constraint), false).Steps[0]
 		step.Expansion = expansion
 		for part := range c.built {

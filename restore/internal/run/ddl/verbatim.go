@@ -16,6 +16,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/sql/copytext"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
+	"github.com/pgrush/pgrush/restore/option"
 )
 
 // This file runs the part of a script that has its session to itself.
@@ -36,8 +37,7 @@ type VerbatimConfig struct {
 	Archive   *input.Archive
 	Generator *sqlgen.Generator
 	Journal   *journal.Journal
-	// SkipFailedTables leaves out the data of a table that could not be created.
-	SkipFailedTables bool
+	Load      option.Load
 }
 
 // sender sends the statements of one task.
@@ -61,7 +61,7 @@ func VerbatimTask(ctx context.Context, cfg VerbatimConfig, r *task.Runner, step 
 	s := &sender{cfg: cfg, runner: r, task: t}
 	t.Run = func() error {
 		switch it := step.Item; {
-		case cfg.SkipFailedTables && it.Kind == kind.TableData && cfg.Journal.TableFailed(it):
+		case cfg.Load.NoDataForFailedTables && it.Kind == kind.TableData && cfg.Journal.TableFailed(it):
 			t.Outcome.Method = graph.MethodSkipped
 			return nil
 		case cfg.Journal.OldTableStayed(it):

@@ -30,7 +30,7 @@ type Account struct {
 // Account may be called after Run or Preview.
 func (e *Engine) Account() Account {
 	account := Account{
-		Results: e.Results(), Gaps: e.journal.Gaps(e.items, e.cfg.NoDataForFailedTables),
+		Results: e.Results(), Gaps: e.journal.Gaps(e.items, e.cfg.Load.NoDataForFailedTables),
 		Archive: e.cfg.Selection.Items, Dialect: e.cfg.Generator.Dialect(), Jobs: e.Jobs(), Finished: e.Finished(),
 	}
 	account.Findings.Occupied = map[sqltext.Name]bool{}

@@ -75,13 +75,13 @@ func (e *Engine) settlePolicy(leader *session.Session) graph.Policy {
 	if leader.Pooled() {
 		return graph.Policy{Jobs: jobs, Split: -1}
 	}
-	return graph.Policy{Jobs: jobs, Split: e.cfg.Split}
+	return graph.Policy{Jobs: jobs, Split: e.cfg.Load.Split}
 }
 
 // warnOfNoSplit says why a split that the user has asked for does not happen.
 func (e *Engine) warnOfNoSplit(leader *session.Session, in graph.Input) {
 	switch {
-	case !in.Policy.NoLedger || e.cfg.Split <= 0 || in.Policy.Jobs == 1 || len(selection.Streams(in.Items)) == 0:
+	case !in.Policy.NoLedger || e.cfg.Load.Split <= 0 || in.Policy.Jobs == 1 || len(selection.Streams(in.Items)) == 0:
 	case leader.Pooled():
 		e.cfg.Notify.Warn("--split is switched off: through a transaction pooler, one stream could wait for a server process that another holds",
 			"connect to the server directly, or through a pool in session mode")
@@ -106,7 +106,7 @@ func (a *attempt) taskRegime() task.Regime {
 	switch {
 	case !a.run.journal.State().HasLedger():
 		return task.Autocommit{}
-	case a.run.cfg.Resume:
+	case a.run.cfg.Load.Resume:
 		return task.Recorded{}
 	}
 	return task.Noted{}
@@ -115,8 +115,8 @@ func (a *attempt) taskRegime() task.Regime {
 // leaderRegime opens the outer transaction, if one is asked for, with some
 // actions counted. Under --resume, batches take the place of --transaction-size.
 func (a *attempt) leaderRegime(actions int) task.Regime {
-	if cfg := &a.run.cfg; cfg.SingleTransaction || cfg.TransactionSize > 0 && !cfg.Resume {
-		return &task.Outer{Size: cfg.TransactionSize, Actions: actions}
+	if cfg := &a.run.cfg; cfg.statements().SingleTransaction || cfg.statements().TransactionSize > 0 && !cfg.Load.Resume {
+		return &task.Outer{Size: cfg.statements().TransactionSize, Actions: actions}
 	}
 	return a.taskRegime()
 }
@@ -273,7 +273,7 @@ func (a *attempt) finish() error {
 	if err := a.leaveOuter(); err != nil {
 		return err
 	}
-	if a.run.cfg.KeepLedger && a.run.cfg.Resume {
+	if a.run.cfg.KeepLedger && a.run.cfg.Load.Resume {
 		return a.leader.Session.MakeDurable()
 	}
 	return a.run.recovery.Finish(a.ctx, a.leader.Session)

@@ -83,7 +83,7 @@ func (e *Engine) fit(server *catalog.Server, items []*selection.Item) []*selecti
 }
 
 func (e *Engine) analyzeHint(lacksStatistics bool) string {
-	if !lacksStatistics || e.cfg.Analyze {
+	if !lacksStatistics || e.cfg.Load.Analyze {
 		return ""
 	}
 	return "run ANALYZE afterwards, or pass --analyze"
@@ -92,9 +92,7 @@ func (e *Engine) analyzeHint(lacksStatistics bool) string {
 func (e *Engine) preflightInput(server *catalog.Server, items []*selection.Item) preflight.Input {
 	return preflight.Input{
 		Selection: e.cfg.Selection, Items: items, Generator: e.cfg.Generator, Server: server, Notify: e.cfg.Notify,
-		NewDatabase: e.cfg.NewDatabase, Resume: e.cfg.Resume, Continued: e.continued(),
-		ExitOnError: e.exitsOnError(), SkipFailedTables: e.cfg.NoDataForFailedTables, NoPrecheck: e.cfg.NoPrecheck,
-		SingleTransaction: e.cfg.SingleTransaction, TransactionSize: e.cfg.TransactionSize, Undropped: e.journal.ScriptFailedToDrop,
+		Load: e.cfg.Load, NewDatabase: e.cfg.NewDatabase, Continued: e.continued(), Undropped: e.journal.ScriptFailedToDrop,
 	}
 }
 

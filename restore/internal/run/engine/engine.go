@@ -33,6 +33,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/server/session"
 	"github.com/pgrush/pgrush/restore/internal/source/input"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/option"
 )
 
 // Config is one restore. Its callbacks may be called from any goroutine.
@@ -51,13 +52,7 @@ type Config struct {
 	// ServerIsLocal reports whether the server shares this machine's cores.
 	ServerIsLocal func() bool
 
-	Jobs  int   // negative picks a number
-	Split int64 // see graph.Policy
-
-	ExitOnError, NoDataForFailedTables bool
-	Analyze, Resume                    bool
-	SingleTransaction                  bool
-	TransactionSize                    int
+	Load option.Load
 	// NewDatabase says that the run goes into an empty database, which is used only if it succeeds. In a dry run, Dial leads to another.
 	NewDatabase bool
 	// KeepLedger leaves the ledger of a finished run with Resume for the caller to remove.
@@ -74,8 +69,6 @@ type Config struct {
 	// WatchLocks names the sessions that keep drops and pre-data waiting.
 	WatchLocks bool
 
-	// NoPrecheck lets --clean drop what cannot be created again.
-	NoPrecheck bool
 	// Precheck runs before the first drop, and stops the run if it fails.
 	Precheck func(context.Context, []*selection.Item, sqltext.Conversion) error
 	// ReadAhead, if set, lends the data of some entries to a check.
@@ -89,6 +82,8 @@ type Config struct {
 	// OnStage, if set, is given each stage as it ends.
 	OnStage func(Trace)
 }
+
+func (cfg *Config) statements() *option.Statements { return cfg.Generator.Options() }
 
 // Engine is one run.
 type Engine struct {
@@ -132,16 +127,16 @@ func New(cfg Config) *Engine {
 	e.journal = journal.New(journal.Config{Report: cfg.Fail, ExitOnError: e.exitsOnError()})
 	e.jobs.Store(int32(e.fitJobs(nil)))
 
-	if cfg.SingleTransaction {
+	if cfg.statements().SingleTransaction {
 		cfg.Ledgers.Forgo() // it leaves nothing to continue
 	}
 	sessions := session.Config{Dial: cfg.Dial, Generator: cfg.Generator, Notify: cfg.Notify}
-	if cfg.Resume || !cfg.Ledgers.Forgone() {
+	if cfg.Load.Resume || !cfg.Ledgers.Forgone() {
 		sessions.Unpooled = recovery.Settings
 	}
 	e.opener = session.NewOpener(sessions)
 	switch {
-	case !cfg.Resume:
+	case !cfg.Load.Resume:
 		e.recovery = recovery.NewRecording(e.recoveryConfig())
 	case cfg.NextPart != nil:
 		e.recovery = recovery.NewResumingScript(e.recoveryConfig())
@@ -152,15 +147,14 @@ func New(cfg Config) *Engine {
 }
 
 func (e *Engine) exitsOnError() bool {
-	return e.cfg.ExitOnError || e.cfg.SingleTransaction || e.cfg.TransactionSize > 0
+	return e.cfg.Load.ExitOnError || e.cfg.statements().SingleTransaction || e.cfg.statements().TransactionSize > 0
 }
 
 func (e *Engine) recoveryConfig() recovery.Config {
 	return recovery.Config{
 		Archive: e.cfg.Archive, Selection: e.cfg.Selection, Items: e.items, Generator: e.cfg.Generator,
-		Opener: e.opener, Journal: e.journal, Notify: e.cfg.Notify, SkipFailedTables: e.cfg.NoDataForFailedTables, Hooks: e.hookPointsGiven(),
+		Opener: e.opener, Journal: e.journal, Notify: e.cfg.Notify, Load: e.cfg.Load, Hooks: e.hookPointsGiven(),
 		Amendment: e.amendment().Name(), Ledgers: e.cfg.Ledgers, Script: e.cfg.Script, FormerOptions: e.cfg.FormerOptions, FirstVerbatim: e.cfg.FirstVerbatim,
-		SizedTransactions: e.cfg.TransactionSize > 0,
 		BeforeProofs: func(ctx context.Context, leader *session.Session) error {
 			return e.checkWrapper(ctx, leader, 0, e.items)
 		},
@@ -193,8 +187,8 @@ const (
 // fitJobs settles -j for a server, which is nil if there is none to ask. A remote
 // one does not tell its cores, but whoever tuned it set max_worker_processes by them.
 func (e *Engine) fitJobs(server *catalog.Server) int {
-	if e.cfg.Jobs >= 0 || e.cfg.SingleTransaction {
-		return min(max(e.cfg.Jobs, 1), maxJobs)
+	if e.cfg.Load.Jobs >= 0 || e.cfg.statements().SingleTransaction {
+		return min(max(e.cfg.Load.Jobs, 1), maxJobs)
 	}
 	jobs := runtime.NumCPU()
 	if server != nil {
@@ -219,7 +213,7 @@ func (e *Engine) Run(ctx context.Context) error {
 			return fmt.Errorf("interrupted: %w", context.Cause(ctx))
 		}
 		state := e.journal.State()
-		resumable = e.cfg.Resume && (resumable || state.HasLedger()) && state != journal.GivenUp
+		resumable = e.cfg.Load.Resume && (resumable || state.HasLedger()) && state != journal.GivenUp
 		if !resumable || !session.IsConnectionFault(err) {
 			return e.blameDamage(err)
 		}

@@ -20,18 +20,28 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/testkit/fakeserver"
 	"github.com/pgrush/pgrush/restore/internal/testkit/inputtest"
+	"github.com/pgrush/pgrush/restore/option"
 )
 
 // sourceRows is what every archive in testdata holds.
 var sourceRows = map[string]int64{"a_items": 800, "b_empty": 0, "c_no_columns": 2, "d (odd, name)": 2}
 
-// newEngine completes cfg for a restore of a fixture into a fake server.
-func newEngine(t *testing.T, server *fakeserver.Server, fixture string, cfg Config) *Engine {
+// setup is how a test restores.
+type setup struct {
+	load       option.Load
+	statements option.Statements
+	shuffle    uint64
+	dial       session.Dial
+}
+
+// newEngine prepares a restore of a fixture into a fake server.
+func newEngine(t *testing.T, server *fakeserver.Server, fixture string, s setup) *Engine {
 	t.Helper()
+	cfg := Config{Load: s.load, Shuffle: s.shuffle, Dial: s.dial}
 	// Little memory cuts the fixture's largest table into several pieces.
 	cfg.Archive = inputtest.Open(t, input.Config{Path: inputtest.Fixture(fixture), IO: readahead.Config{Memory: 256 << 10}})
 	cfg.Selection = inputtest.Must(selection.Select(cfg.Archive.TOC, selection.Options{}))(t)
-	cfg.Generator = inputtest.Must(sqlgen.New(cfg.Archive.TOC, cfg.Selection, sqlgen.Options{}))(t)
+	cfg.Generator = inputtest.Must(sqlgen.New(cfg.Archive.TOC, cfg.Selection, s.statements))(t)
 	cfg.Notify = diag.Sink{Info: func(string) {}, Warn: func(string, string) {}}
 	cfg.ServerIsLocal = func() bool { return false }
 	cfg.Fail = func(*archive.Entry, diag.Failure) {}
@@ -74,20 +84,20 @@ func TestFailingEveryExchange(t *testing.T) {
 	const copies, inserts, split = "pg18-none.dump", "pg18-inserts.dump", 24 << 10
 	for name, c := range map[string]struct {
 		fixture string
-		cfg     Config
+		cfg     setup
 	}{
-		"autocommit":         {copies, Config{}},
-		"autocommit, split":  {copies, Config{Jobs: 3, Split: split}},
-		"autocommit, INSERT": {inserts, Config{}},
-		"one transaction":    {copies, Config{SingleTransaction: true, Split: split}},
-		"transaction size":   {copies, Config{TransactionSize: 3}},
-		"ledger":             {copies, Config{Resume: true, Shuffle: 1}},
-		"ledger, split":      {copies, Config{Resume: true, Jobs: 3, Split: split}},
-		"ledger, INSERT":     {inserts, Config{Resume: true}},
+		"autocommit":         {copies, setup{}},
+		"autocommit, split":  {copies, setup{load: option.Load{Jobs: 3, Split: split}}},
+		"autocommit, INSERT": {inserts, setup{}},
+		"one transaction":    {copies, setup{load: option.Load{Split: split}, statements: option.Statements{SingleTransaction: true}}},
+		"transaction size":   {copies, setup{statements: option.Statements{TransactionSize: 3}}},
+		"ledger":             {copies, setup{load: option.Load{Resume: true}, shuffle: 1}},
+		"ledger, split":      {copies, setup{load: option.Load{Resume: true, Jobs: 3, Split: split}}},
+		"ledger, INSERT":     {inserts, setup{load: option.Load{Resume: true}}},
 	} {
 		for fault := range fakeserver.Faults {
 			// Without a ledger, a crash may lose commits that were seen to succeed.
-			if fault == fakeserver.Crash && !c.cfg.Resume {
+			if fault == fakeserver.Crash && !c.cfg.load.Resume {
 				continue
 			}
 			for n, reached := 1, true; reached && !t.Failed(); n++ {
@@ -102,13 +112,13 @@ func TestFailingEveryExchange(t *testing.T) {
 	}
 }
 
-func restoreDespiteFault(t *testing.T, server *fakeserver.Server, fixture string, cfg Config) {
+func restoreDespiteFault(t *testing.T, server *fakeserver.Server, fixture string, cfg setup) {
 	e := newEngine(t, server, fixture, cfg)
 	err := e.Run(t.Context())
 	if err != nil && (!server.Failed() || !errors.Is(err, diag.ErrConnectionLost)) {
 		t.Fatalf("the error is not the fault: %v", err)
 	}
-	if err != nil && cfg.Resume {
+	if err != nil && cfg.load.Resume {
 		// The fault came before the ledger was known to exist, so the user runs the command again.
 		e = newEngine(t, server, fixture, cfg)
 		if err = e.Run(t.Context()); err != nil {
@@ -123,7 +133,7 @@ func restoreDespiteFault(t *testing.T, server *fakeserver.Server, fixture string
 }
 
 func TestADeniedConnectionLowersOnlyItsOwnAttempt(t *testing.T) {
-	e := newEngine(t, &fakeserver.Server{}, "pg18-none.dump", Config{Jobs: 4})
+	e := newEngine(t, &fakeserver.Server{}, "pg18-none.dump", setup{load: option.Load{Jobs: 4}})
 	e.jobs.Add(-1)
 	a := &attempt{run: e, ctx: t.Context()}
 	if err := a.connect(); err != nil || a.policy.Jobs != 4 || e.Jobs() != 4 {
@@ -132,7 +142,7 @@ func TestADeniedConnectionLowersOnlyItsOwnAttempt(t *testing.T) {
 }
 
 func TestAutoJobsShareTheMemoryBudget(t *testing.T) {
-	e := newEngine(t, &fakeserver.Server{}, "pg18-none.dump", Config{Jobs: -1})
+	e := newEngine(t, &fakeserver.Server{}, "pg18-none.dump", setup{load: option.Load{Jobs: -1}})
 	a := &attempt{run: e, ctx: t.Context()}
 	if err := a.connect(); err != nil {
 		t.Fatal(err)
@@ -149,7 +159,7 @@ func TestEveryConnectionEmptiesItsSearchPathFirst(t *testing.T) {
 		dials.Add(1)
 		return server.Dial(ctx, database)
 	}
-	e := newEngine(t, server, "pg18-none.dump", Config{Dial: dial, Resume: true})
+	e := newEngine(t, server, "pg18-none.dump", setup{load: option.Load{Resume: true}, dial: dial})
 	if err := e.Run(t.Context()); err != nil {
 		t.Fatal(err)
 	}

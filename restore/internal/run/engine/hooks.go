@@ -69,7 +69,7 @@ func (a *attempt) reach(point ledger.Kind) error {
 
 func (a *attempt) runHook(file *hook.File) error {
 	e, leader := a.run, a.leader.Session
-	cfg := hook.Config{Role: e.cfg.Generator.Options().Role, InTransaction: e.cfg.SingleTransaction, Echo: e.cfg.Echo, Notify: e.cfg.Notify}
+	cfg := hook.Config{Role: e.cfg.Generator.Options().Role, InTransaction: e.cfg.statements().SingleTransaction, Echo: e.cfg.Echo, Notify: e.cfg.Notify}
 	if !cfg.InTransaction {
 		if err := a.leaveOuter(); err != nil {
 			return err
@@ -89,7 +89,7 @@ func (a *attempt) runHook(file *hook.File) error {
 	if err := file.Run(leader, cfg); err != nil || cfg.InTransaction || file.Point == ledger.HookAfter {
 		return err
 	}
-	if !e.cfg.Resume { // a ledger may yet be started, and one that is there must stay
+	if !e.cfg.Load.Resume { // a ledger may yet be started, and one that is there must stay
 		e.journal.Add(journal.Outcome{Key: ledger.Key{Kind: file.Point}, Complete: true})
 	}
 	return a.reconnect()

@@ -83,7 +83,7 @@ func (a *attempt) runGraph(items []*selection.Item) error {
 func (e *Engine) graphInput(items []*selection.Item, policy graph.Policy, server *catalog.Server) graph.Input {
 	in := graph.Input{
 		Items: items, Selection: e.cfg.Selection, Generator: e.cfg.Generator,
-		Policy: policy, Pipe: e.cfg.Archive.Sequential(), Analyze: e.cfg.Analyze, ExitsOnError: e.journal.ExitsOnError(),
+		Policy: policy, Pipe: e.cfg.Archive.Sequential(), Load: e.cfg.Load, ExitsOnError: e.journal.ExitsOnError(),
 	}
 	if server != nil {
 		in.LockSlots = server.LockSlots()
@@ -104,7 +104,7 @@ func (e *Engine) Preview(ctx context.Context, checkTarget bool) ([]LoadPreview, 
 	if err := e.readParts(ctx); err != nil {
 		return nil, err
 	}
-	in := e.graphInput(e.items, graph.Policy{Jobs: e.Jobs(), Split: e.cfg.Split, NoLedger: !e.cfg.Resume && e.cfg.Ledgers.Forgone()}, nil)
+	in := e.graphInput(e.items, graph.Policy{Jobs: e.Jobs(), Split: e.cfg.Load.Split, NoLedger: !e.cfg.Load.Resume && e.cfg.Ledgers.Forgone()}, nil)
 	if checkTarget {
 		var err error
 		if in, err = e.inspectTarget(ctx); err != nil {

@@ -43,8 +43,8 @@ func (a *attempt) newStage(g *graph.Graph, jobs int) *stage {
 	st.loading = load.Config{
 		Feed: e.feed, Generator: e.cfg.Generator, Journal: e.journal, Notify: e.cfg.Notify,
 		Policy: policy, PieceBytes: load.PieceBytes(e.cfg.Archive.Memory(), policy),
-		SkipFailedTables: e.cfg.NoDataForFailedTables,
-		AddRows:          e.meter.AddRows, DoneReading: st.doneReading,
+		Load:    e.cfg.Load,
+		AddRows: e.meter.AddRows, DoneReading: st.doneReading,
 	}
 	if e.findings != nil {
 		st.loading.AsReplica = e.replicaTables()

@@ -113,8 +113,8 @@ func (w *worker) batchRoom(first *graph.Step) batchRoom {
 	a, cfg := w.stage.attempt, &w.stage.attempt.run.cfg
 	// Half of the server's lock table is left to everyone else.
 	room := batchRoom{tasks: maxBatch, locks: w.runner.Session.Server().LockSlots() / 2 / a.policy.Jobs, scanBytes: 2 * a.policy.Large()}
-	if cfg.TransactionSize > 0 && cfg.Resume {
-		room.tasks = min(room.tasks, cfg.TransactionSize)
+	if cfg.statements().TransactionSize > 0 && cfg.Load.Resume {
+		room.tasks = min(room.tasks, cfg.statements().TransactionSize)
 	}
 	if cfg.Shuffle != 0 {
 		room.tasks = 1 + int((cfg.Shuffle+uint64(first.Index))%4)
@@ -137,7 +137,7 @@ func (w *worker) isSmall(step *graph.Step) bool {
 func (w *worker) task(step *graph.Step) *task.Task {
 	if step.Item.Text.Verbatim() {
 		e := w.stage.attempt.run
-		cfg := ddl.VerbatimConfig{Archive: e.cfg.Archive, Generator: e.cfg.Generator, Journal: e.journal, SkipFailedTables: e.cfg.NoDataForFailedTables}
+		cfg := ddl.VerbatimConfig{Archive: e.cfg.Archive, Generator: e.cfg.Generator, Journal: e.journal, Load: e.cfg.Load}
 		return ddl.VerbatimTask(w.stage.attempt.ctx, cfg, w.runner, step)
 	}
 	if step.UnderEventTriggers || step.Item.Kind == kind.EventTrigger {

@@ -23,7 +23,7 @@ func (a *attempt) checkWrapper() error {
 // checkWrapper judges each part once, before any of its data is read.
 func (e *Engine) checkWrapper(ctx context.Context, leader *session.Session, number int, items []*selection.Item) error {
 	cfg := &e.cfg
-	harmless := cfg.SingleTransaction || cfg.NewDatabase || e.prechecked && !cfg.NoPrecheck
+	harmless := cfg.statements().SingleTransaction || cfg.NewDatabase || e.prechecked && !cfg.Load.NoPrecheck
 	if e.checkedWrapper || number < e.wrapperParts || harmless || !cfg.Archive.ChecksLate() {
 		return nil
 	}

@@ -5,11 +5,11 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/run/task"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/testkit/fakeserver"
+	"github.com/pgrush/pgrush/restore/option"
 )
 
 // eagerCrew has one other worker, which helps with every share.
@@ -28,7 +28,7 @@ func (c *eagerCrew) Offer(share *Share, _ bool) {
 // loadItems loads the 800 rows of a_items, which are 36 KB.
 func loadItems(t *testing.T, server *fakeserver.Server, fixture string, policy graph.Policy, pieceBytes int) *task.Task {
 	t.Helper()
-	r := server.NewRestore(t, fixture, sqlgen.Options{})
+	r := server.NewRestore(t, fixture, option.Statements{})
 	crew := &eagerCrew{}
 	cfg := &Config{
 		Feed: NewFeed(r.Archive), Generator: r.Generator, Journal: r.Journal, Notify: r.Notify,

@@ -18,6 +18,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/server/ledger"
 	"github.com/pgrush/pgrush/restore/internal/source/input"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/option"
 )
 
 const (
@@ -36,6 +37,7 @@ func PieceBytes(memory int64, policy graph.Policy) int {
 
 // Config is what the loaders of one stage share.
 type Config struct {
+	Load       option.Load
 	Feed       *Feed
 	Generator  *sqlgen.Generator
 	Journal    *journal.Journal
@@ -43,7 +45,6 @@ type Config struct {
 	PieceBytes int
 	Notify     diag.Sink
 
-	SkipFailedTables bool
 	// AsReplica holds the tables whose triggers session_replication_role turns off.
 	AsReplica map[sqltext.Name]bool
 
@@ -160,7 +161,7 @@ func (l *Loader) open(ctx context.Context, t *task.Task, around surroundings) (o
 func (l *Loader) skip(t *task.Task) bool {
 	it, gen := t.Step.Item, l.cfg.Generator
 	switch {
-	case l.cfg.SkipFailedTables && l.cfg.Journal.TableFailed(it):
+	case l.cfg.Load.NoDataForFailedTables && l.cfg.Journal.TableFailed(it):
 		l.cfg.Notify.Info("table " + gen.Describe(it) + " could not be created, will not restore its data")
 	case l.cfg.Journal.OldTableStayed(it):
 		t.Run = func() error { return l.runner.Fail(t, journal.OldTableFailure(gen.Describe(it))) }

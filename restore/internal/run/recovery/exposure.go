@@ -32,7 +32,7 @@ func (x *exposure) add(ctx context.Context, cfg *Config, items []*selection.Item
 		switch {
 		case it.Kind == kind.View, it.Kind == kind.MaterializedView, it.Kind == kind.Function, it.Kind == kind.Rule:
 			x.unread = append(x.unread, it)
-		case it.Kind == kind.Publication && cfg.SizedTransactions && ledger.Reaches(d, it.Defn, nil):
+		case it.Kind == kind.Publication && cfg.Generator.Options().TransactionSize > 0 && ledger.Reaches(d, it.Defn, nil):
 			x.published = true
 			x.inLatest = x.inLatest || cfg.Journal.State().HasLedger()
 		case it.Kind == kind.MaterializedViewData, isScriptsOwn(it):

@@ -34,7 +34,7 @@ func (cfg *Config) optionsDigest(refined string) string {
 	options, o := sha256.New(), cfg.Generator.Options()
 	fmt.Fprint(options, refined)
 	fmt.Fprintln(options, o.Clean, o.IfExists, o.Create, o.NoOwner, o.UseSetSessionAuthorization, o.NoTablespaces, o.NoTableAccessMethod,
-		o.DisableTriggers, o.EnableRowSecurity, cfg.SkipFailedTables)
+		o.DisableTriggers, o.EnableRowSecurity, cfg.Load.NoDataForFailedTables)
 	fmt.Fprintf(options, "%q %q\n", o.Superuser, o.Role)
 	if cfg.Amendment != "" {
 		fmt.Fprintln(options, cfg.Amendment)

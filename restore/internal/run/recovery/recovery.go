@@ -22,6 +22,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/server/ledger"
 	"github.com/pgrush/pgrush/restore/internal/server/session"
 	"github.com/pgrush/pgrush/restore/internal/source/input"
+	"github.com/pgrush/pgrush/restore/option"
 )
 
 // Strategy is Recording or Resuming. Its methods are in the order of an attempt.
@@ -72,9 +73,7 @@ type Config struct {
 	// FirstVerbatim is the line from which a script is known to need its session to itself, or 0.
 	FirstVerbatim int64
 
-	SkipFailedTables bool
-	// SizedTransactions says that --transaction-size decides where to commit.
-	SizedTransactions bool
+	Load option.Load
 	// BeforeProofs, if set, is called before a resumed archive's finished data is read. A pipe can be copied only until then.
 	BeforeProofs func(context.Context, *session.Session) error
 	// Hooks are the points at which the user's SQL runs.

@@ -6,13 +6,13 @@ import (
 	"testing"
 
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/run/journal"
 	"github.com/pgrush/pgrush/restore/internal/run/task"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/testkit/fakeserver"
 	"github.com/pgrush/pgrush/restore/internal/testkit/inputtest"
+	"github.com/pgrush/pgrush/restore/option"
 )
 
 func configOf(r *fakeserver.Restore) Config {
@@ -23,7 +23,7 @@ func configOf(r *fakeserver.Restore) Config {
 }
 
 func TestTheStatesOfAResumableRun(t *testing.T) {
-	r := (&fakeserver.Server{}).NewRestore(t, "pg18-none.dump", sqlgen.Options{})
+	r := (&fakeserver.Server{}).NewRestore(t, "pg18-none.dump", option.Statements{})
 	resuming := NewResuming(configOf(r))
 	want := func(state journal.State) {
 		t.Helper()
@@ -55,11 +55,11 @@ func TestTheStatesOfAResumableRun(t *testing.T) {
 
 func TestAnotherRestoresLedgerIsRefused(t *testing.T) {
 	server := &fakeserver.Server{}
-	first := NewResuming(configOf(server.NewRestore(t, "pg18-none.dump", sqlgen.Options{})))
+	first := NewResuming(configOf(server.NewRestore(t, "pg18-none.dump", option.Statements{})))
 	inputtest.Check(t, first.Begin(inputtest.Must(first.Connect(t.Context()))(t)))
 	for _, other := range []*fakeserver.Restore{
-		server.NewRestore(t, "pg18-none.dump", sqlgen.Options{NoOwner: true}),
-		server.NewRestore(t, "pg18-inserts.dump", sqlgen.Options{}),
+		server.NewRestore(t, "pg18-none.dump", option.Statements{NoOwner: true}),
+		server.NewRestore(t, "pg18-inserts.dump", option.Statements{}),
 	} {
 		if _, err := NewResuming(configOf(other)).Connect(t.Context()); !errors.Is(err, diag.ErrRefused) {
 			t.Errorf("got %v", err)
@@ -69,14 +69,14 @@ func TestAnotherRestoresLedgerIsRefused(t *testing.T) {
 
 func TestAnUnreadableCatalogDoesNotPassForEmptyTables(t *testing.T) {
 	server := &fakeserver.Server{Refuse: fakeserver.RefuseAll("pg_depend", "42501")}
-	resuming := NewResuming(configOf(server.NewRestore(t, "pg18-none.dump", sqlgen.Options{Clean: true})))
+	resuming := NewResuming(configOf(server.NewRestore(t, "pg18-none.dump", option.Statements{Clean: true})))
 	err := resuming.Begin(inputtest.Must(resuming.Connect(t.Context()))(t))
 	inputtest.WantError(t, err, "which tables hold rows")
 }
 
 func TestRecordingTakesBackWhatItCanAndNamesTheRest(t *testing.T) {
 	server := &fakeserver.Server{Refuse: fakeserver.RefuseAll("denied", "42501")}
-	r := server.NewRestore(t, "pg18-none.dump", sqlgen.Options{})
+	r := server.NewRestore(t, "pg18-none.dump", option.Statements{})
 	recording := NewRecording(configOf(r))
 	leader := task.NewRunner(inputtest.Must(recording.Connect(t.Context()))(t), r.Journal, task.Autocommit{}, func(int64) {})
 	inputtest.Check(t, recording.Keep(leader, r.Selection.Ordered()))
@@ -92,7 +92,7 @@ func TestRecordingTakesBackWhatItCanAndNamesTheRest(t *testing.T) {
 func TestNoWorkerJoinsAfterAnUnnoticedCrash(t *testing.T) {
 	const crashAt = 100
 	server := &fakeserver.Server{FailAt: crashAt, Fault: fakeserver.Crash}
-	resuming := NewResuming(configOf(server.NewRestore(t, "pg18-none.dump", sqlgen.Options{})))
+	resuming := NewResuming(configOf(server.NewRestore(t, "pg18-none.dump", option.Statements{})))
 	inputtest.Check(t, resuming.Begin(inputtest.Must(resuming.Connect(t.Context()))(t)))
 	worker := inputtest.Must(resuming.Join(t.Context()))(t)
 	for range crashAt {

@@ -12,6 +12,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/run/task"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/testkit/fakeserver"
+	"github.com/pgrush/pgrush/restore/option"
 )
 
 // tasks returns a task for each statement, as if it defined one of the archive's tables.
@@ -49,7 +50,7 @@ func TestWhatEachRegimeSends(t *testing.T) {
 		{"a commit at each transaction size", &task.Outer{Size: 2}, false, "a b c", "BEGIN a b COMMIT BEGIN c"},
 	} {
 		server := &fakeserver.Server{Refuse: fakeserver.RefuseAll("bad", "42601")}
-		r := server.NewRestore(t, "pg18-none.dump", sqlgen.Options{})
+		r := server.NewRestore(t, "pg18-none.dump", option.Statements{})
 		runner := r.Leader(t, c.regime)
 		setUp := len(server.Received())
 		batch := tasks(r, c.eventTriggers, strings.Fields(c.batch)...)
@@ -61,7 +62,7 @@ func TestWhatEachRegimeSends(t *testing.T) {
 }
 
 func TestClosingTakesBackWhatAnOuterTransactionHeld(t *testing.T) {
-	r := (&fakeserver.Server{}).NewRestore(t, "pg18-none.dump", sqlgen.Options{})
+	r := (&fakeserver.Server{}).NewRestore(t, "pg18-none.dump", option.Statements{})
 	runner := r.Leader(t, &task.Outer{Size: 2})
 	if err := runner.RunBatch(tasks(r, false, "a", "b", "c")); err != nil {
 		t.Fatal(err)
@@ -81,7 +82,7 @@ func TestAStatementThatRefusesATransactionRunsOutside(t *testing.T) {
 		refusals--
 		return "25001"
 	}}
-	r := server.NewRestore(t, "pg18-none.dump", sqlgen.Options{})
+	r := server.NewRestore(t, "pg18-none.dump", option.Statements{})
 	first := tasks(r, false, "alone")[0]
 	err := r.Leader(t, task.Recorded{}).RunAlone(first)
 	if got := transcript(server.Received()); err != nil || len(first.Outcome.Failures) > 0 || !strings.HasSuffix(got, "COMMIT alone BEGIN SAVEPOINT INSERT COMMIT") {
@@ -91,7 +92,7 @@ func TestAStatementThatRefusesATransactionRunsOutside(t *testing.T) {
 
 func TestAFailedChangeOfUserEndsTheRun(t *testing.T) {
 	server := &fakeserver.Server{Refuse: fakeserver.RefuseAll("AUTHORIZATION", "42501")}
-	r := server.NewRestore(t, "pg18-none.dump", sqlgen.Options{})
+	r := server.NewRestore(t, "pg18-none.dump", option.Statements{})
 	batch := tasks(r, false, "a")
 	batch[0].Statements = slices.Insert(batch[0].Statements, 0, task.SQL("SET SESSION AUTHORIZATION x", sqlgen.Authorization))
 	err := r.Leader(t, task.Autocommit{}).RunBatch(batch)

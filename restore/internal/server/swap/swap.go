@@ -27,6 +27,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/server/ledger"
 	"github.com/pgrush/pgrush/restore/internal/server/session"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/option"
 )
 
 // Config is one swap.
@@ -74,7 +75,7 @@ func ident(name string) string { return dialect.Encoding.Ident(name) }
 
 // Open connects, and refuses a swap that could not succeed. It changes nothing.
 func Open(ctx context.Context, cfg Config) (*Swap, error) {
-	gen, err := sqlgen.New(&archive.TOC{}, &selection.Selection{}, sqlgen.Options{Role: cfg.Role})
+	gen, err := sqlgen.New(&archive.TOC{}, &selection.Selection{}, option.Statements{Role: cfg.Role})
 	if err != nil {
 		return nil, err
 	}

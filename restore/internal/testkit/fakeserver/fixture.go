@@ -15,6 +15,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/source/input"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/testkit/inputtest"
+	"github.com/pgrush/pgrush/restore/option"
 )
 
 // RefuseAll returns a Server.Refuse for the statements that contain text.
@@ -41,7 +42,7 @@ type Restore struct {
 }
 
 // NewRestore opens an archive for a restore into the server.
-func (s *Server) NewRestore(tb testing.TB, fixture string, options sqlgen.Options) *Restore {
+func (s *Server) NewRestore(tb testing.TB, fixture string, options option.Statements) *Restore {
 	tb.Helper()
 	r := &Restore{Archive: inputtest.Open(tb, input.Config{Path: inputtest.Fixture(fixture)})}
 	r.Selection = inputtest.Must(selection.Select(r.Archive.TOC, selection.Options{}))(tb)

@@ -14,6 +14,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/server/session"
 	"github.com/pgrush/pgrush/restore/internal/server/wire"
 	"github.com/pgrush/pgrush/restore/internal/source/input"
+	"github.com/pgrush/pgrush/restore/option"
 )
 
 // Record restores an archive into an empty database, and returns its stages.
@@ -30,7 +31,7 @@ func Record(ctx context.Context, path, database string) (stages []engine.Trace, 
 	if err != nil {
 		return nil, err
 	}
-	gen, err := sqlgen.New(a.TOC, sel, sqlgen.Options{})
+	gen, err := sqlgen.New(a.TOC, sel, option.Statements{})
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +41,7 @@ func Record(ctx context.Context, path, database string) (stages []engine.Trace, 
 	}
 	err = engine.New(engine.Config{
 		Archive: a, Selection: sel, Generator: gen, Dial: dialOnce(dialer), ServerIsLocal: dialer.Local,
-		Jobs: 2, Split: -1, ExitOnError: true,
+		Load:    option.Load{Jobs: 2, Split: -1, ExitOnError: true},
 		Notify:  diag.Sink{Info: quiet, Warn: func(string, string) {}},
 		Fail:    func(*archive.Entry, diag.Failure) {}, // the first one is Run's error
 		OnStage: func(t engine.Trace) { stages = append(stages, t) },

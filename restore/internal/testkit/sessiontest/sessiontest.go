@@ -12,6 +12,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/server/session"
 	"github.com/pgrush/pgrush/restore/internal/server/wire"
+	"github.com/pgrush/pgrush/restore/option"
 	"github.com/pgrush/pgrush/restore/restoretest"
 )
 
@@ -33,7 +34,7 @@ func Start(tb testing.TB) session.Dial {
 // Open opens a session with the settings of an empty archive.
 func Open(tb testing.TB, dial session.Dial) *session.Session {
 	tb.Helper()
-	gen, err := sqlgen.New(&archive.TOC{}, &selection.Selection{}, sqlgen.Options{})
+	gen, err := sqlgen.New(&archive.TOC{}, &selection.Selection{}, option.Statements{})
 	restoretest.Require(tb, err)
 	s, _, err := session.NewOpener(session.Config{Dial: dial, Generator: gen}).OpenLeader(tb.Context(), "")
 	restoretest.Require(tb, err)
