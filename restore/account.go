@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 )
 
 func (o *Options) emit(e Event) {
@@ -24,6 +25,10 @@ func (o *Options) echo(text string) {
 func (o *Options) warn(message, hint string) {
 	o.emit(Event{Level: LevelWarning, Message: message, Hint: hint})
 }
+
+func (o *Options) fail(f Failure) { o.emit(Event{Level: LevelError, Message: f.Message, Failure: &f}) }
+
+func (o *Options) sink() diag.Sink { return diag.Sink{Info: o.info, Warn: o.warn} }
 
 func newReport() *Report {
 	return &Report{Version: reportVersion, Jobs: 1, Entries: []EntryReport{}, Errors: []Failure{}}

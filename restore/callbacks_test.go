@@ -5,12 +5,12 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
+	"github.com/pgrush/pgrush/restore/internal/dump"
 	"github.com/pgrush/pgrush/restore/internal/source/input"
 )
 
-// Every entry point works inside withArchive, where the input's goroutines may speak at any time.
+// Every entry point works inside withInput, where the input's goroutines may speak at any time.
 func TestEventsArriveOneAtATime(t *testing.T) {
 	var inside, overlaps atomic.Int64
 	o := Options{Source: Source{Path: "../testdata/archives/pg18-gzip.dump"}, OnEvent: func(Event) {
@@ -20,10 +20,11 @@ func TestEventsArriveOneAtATime(t *testing.T) {
 		runtime.Gosched()
 		inside.Add(-1)
 	}}
-	_, err := o.withArchive(t.Context(), func(*input.Archive, *Report, time.Time) error {
+	j := newJob(o, dump.Listing)
+	err := j.withInput(t.Context(), func(*input.Archive) error {
 		var speakers sync.WaitGroup
 		for range 50 {
-			speakers.Go(func() { o.info("event") })
+			speakers.Go(func() { j.info("event") })
 		}
 		speakers.Wait()
 		return nil

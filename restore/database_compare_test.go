@@ -16,6 +16,7 @@ import (
 
 	"github.com/pgrush/pgrush/restore"
 	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/run/engine"
 	"github.com/pgrush/pgrush/restore/restoretest"
 )
 
@@ -124,7 +125,7 @@ func (tr trial) pgrushInto(t *testing.T, db database, w way) outcome {
 			opts.Load.Split = 16 << 10
 		}
 		if w.seed != 0 {
-			opts = restore.WithShuffle(opts, w.seed)
+			ctx = engine.WithShuffle(ctx, w.seed)
 		}
 		report, err := restore.Run(ctx, opts)
 		if ctx.Err() != nil {

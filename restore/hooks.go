@@ -43,17 +43,3 @@ func (o *Options) readHooks() ([]*hook.File, error) {
 	}
 	return files, nil
 }
-
-// oneDatabaseOption names an option that cannot follow a script from database to database, if one is given.
-func (o *Options) oneDatabaseOption() string {
-	if o.Load.Swap {
-		return "--swap"
-	}
-	if o.Load.ValidateLater != "" {
-		return "--validate-later"
-	}
-	if given := o.Hooks.given(); len(given) > 0 {
-		return "--" + string(given[0].point)
-	}
-	return ""
-}

@@ -1,11 +1,6 @@
 package restore
 
-import (
-	"github.com/pgrush/pgrush/restore/internal/dump/rewrite"
-	"github.com/pgrush/pgrush/restore/internal/run/engine"
-	"github.com/pgrush/pgrush/restore/internal/run/recovery"
-	"github.com/pgrush/pgrush/restore/option"
-)
+import "github.com/pgrush/pgrush/restore/option"
 
 // Options says what to restore and how. The zero value of every field gives
 // pg_restore's default result.
@@ -25,19 +20,6 @@ type Options struct {
 	OnEvent func(Event)
 	// OnProgress receives a snapshot a few times a second, one call at a time.
 	OnProgress func(Progress)
-
-	plain          bool              // set once the input is known to be plain SQL
-	ledgerDatabase string            // set by Run, for plain SQL
-	swapping       *swapping         // set by Run and DryRun
-	amendment      engine.Amendment  // set by Run and DryRun
-	ledgers        *recovery.Ledgers // set by Run and DryRun
-	shuffle        uint64            // set by tests
-	decodeBound    bool              // set by Script
-	readsOnly      bool              // set by List, Script and Verify
-	editsChecked   bool              // plain SQL has been read through for them
-	listOnly       bool              // no data will be read
-
-	askTarget func(database string) (rewrite.Target, error) // set by Run and DryRun
 }
 
 // Load tunes how Run uses the server. See [option.Load] for its fields.

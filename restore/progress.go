@@ -3,7 +3,8 @@ package restore
 import (
 	"time"
 
-	"github.com/pgrush/pgrush/restore/internal/run/progress"
+	"github.com/pgrush/pgrush/restore/internal/run"
+	"github.com/pgrush/pgrush/restore/internal/source"
 	"github.com/pgrush/pgrush/restore/internal/source/input"
 )
 
@@ -13,15 +14,9 @@ const (
 	limitWindow = 8
 )
 
-// watched is a restore that is under way.
-type watched interface {
-	Snapshot() progress.Snapshot
-	Finished() int
-	Selected() int
-}
-
 // watch calls OnProgress until the function that it returns is called.
-func (o *Options) watch(e watched, a *input.Archive, start time.Time, toUTF8 func(string) string) (stop func()) {
+func (j *job) watch(e *run.Restore, d source.Dump) (stop func()) {
+	a := d.Input()
 	quit, done := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(done)
@@ -36,7 +31,7 @@ func (o *Options) watch(e watched, a *input.Archive, start time.Time, toUTF8 fun
 			}
 			snap, stats := e.Snapshot(), a.Stats()
 			p := Progress{
-				Phase: Phase(snap.Phase), Elapsed: time.Since(start), Remaining: snap.Remaining,
+				Phase: Phase(snap.Phase), Elapsed: time.Since(j.start), Remaining: snap.Remaining,
 				Bytes: snap.Bytes, TotalBytes: snap.TotalBytes, Rows: snap.Rows, Entries: e.Finished(), TotalEntries: e.Selected(),
 				Limit: limitOf(history[0], stats, progressInterval*time.Duration(len(history)*snap.Loading)),
 			}
@@ -44,14 +39,14 @@ func (o *Options) watch(e watched, a *input.Archive, start time.Time, toUTF8 fun
 				p.Bytes = min(p.Bytes, p.TotalBytes)
 			}
 			for _, w := range snap.Workers {
-				worker := WorkerProgress{Entry: entryRef(w.Entry, toUTF8), Step: w.Doing, Fraction: w.Fraction}
+				worker := WorkerProgress{Entry: entryRef(w.Entry, d.ToUTF8), Step: w.Doing, Fraction: w.Fraction}
 				if w.Entry != nil {
 					worker.Elapsed = time.Since(w.Since)
 				}
 				p.Workers = append(p.Workers, worker)
 			}
 			history = append(history[max(len(history)+1-limitWindow, 0):], stats)
-			o.OnProgress(p)
+			j.OnProgress(p)
 		}
 	}()
 	return func() {

@@ -14,12 +14,12 @@ import (
 )
 
 // addAccount adds one run of the engine to the report. Plain SQL has one for each database.
-func (o *Options) addAccount(r *Report, account engine.Account, start time.Time) {
-	r.addEntries(account, start)
+func (r *restoring) addAccount(account engine.Account) {
+	r.report.addEntries(account, r.start)
 	for _, gap := range account.Gaps {
-		r.NotLoaded = append(r.NotLoaded, NotLoaded{EntryRef: entryRef(gap.Item.Entry, account.Dialect.Encoding.ToUTF8), Reason: string(gap.Reason)})
+		r.report.NotLoaded = append(r.report.NotLoaded, NotLoaded{EntryRef: entryRef(gap.Item.Entry, account.Dialect.Encoding.ToUTF8), Reason: string(gap.Reason)})
 	}
-	r.addFailures(account, o.given())
+	r.report.addFailures(account, r.given())
 }
 
 func (r *Report) addEntries(account engine.Account, start time.Time) {
@@ -96,4 +96,30 @@ func (plan *Plan) addAccount(account engine.Account) {
 func failureOf(entry EntryRef, f diag.Failure) Failure {
 	return Failure{Entry: entry, SQLState: f.SQLState, Message: f.Message, Detail: f.Detail, Hint: f.Hint,
 		Context: f.Context, Line: f.Line, Command: f.Command, DataLost: f.DataLost, More: f.More}
+}
+
+// discard notes that the rows of some entries have been removed again.
+func (r *Report) discard(dumpIDs []int) {
+	slices.Sort(dumpIDs)
+	for i := range r.Entries {
+		e := &r.Entries[i]
+		if _, discarded := slices.BinarySearch(dumpIDs, e.ID); !discarded {
+			continue
+		}
+		if e.Method == string(graph.MethodResumed) {
+			r.EarlierRows -= e.Rows
+		} else {
+			r.Rows -= e.Rows
+		}
+		if !e.Failed {
+			r.NotLoaded = append(r.NotLoaded, NotLoaded{EntryRef: e.EntryRef, Reason: string(journal.Unfinished)})
+		}
+		e.Rows = 0
+	}
+}
+
+func (plan *Plan) addLoads(loads []engine.LoadPreview, toUTF8 func(string) string) {
+	for _, load := range loads {
+		plan.Tables = append(plan.Tables, TablePlan{Entry: entryRef(load.Entry, toUTF8), Bytes: load.Bytes, Method: string(load.Method), Reason: load.Reason})
+	}
 }

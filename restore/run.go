@@ -2,21 +2,18 @@ package restore
 
 import (
 	"context"
-	"sync"
-	"time"
-
-	"github.com/jackc/pgx/v5/pgconn"
+	"errors"
 
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/dump/selection"
+	"github.com/pgrush/pgrush/restore/internal/dump"
+	"github.com/pgrush/pgrush/restore/internal/run"
 	"github.com/pgrush/pgrush/restore/internal/run/engine"
 	"github.com/pgrush/pgrush/restore/internal/run/recovery"
-	"github.com/pgrush/pgrush/restore/internal/server/connect"
-	"github.com/pgrush/pgrush/restore/internal/server/session"
-	"github.com/pgrush/pgrush/restore/internal/server/wire"
+	"github.com/pgrush/pgrush/restore/internal/run/target"
+	"github.com/pgrush/pgrush/restore/internal/run/validatelater"
+	"github.com/pgrush/pgrush/restore/internal/source"
 	"github.com/pgrush/pgrush/restore/internal/source/input"
-	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
 // Run restores the selected entries into the target database.
@@ -27,182 +24,137 @@ import (
 //
 // Cancelling ctx cancels the server's queries, and Run returns within a second.
 func Run(ctx context.Context, o Options) (*Report, error) {
-	o.prepareLedgers()
-	o.mayAskTarget(ctx)
-	report, err := o.withArchive(ctx, func(a *input.Archive, report *Report, start time.Time) error {
-		report.FailOn = o.FailOn
-		return o.withLater(report, func() error {
-			return o.withSwap(ctx, report, func() error { return o.restoreSoundly(ctx, a, report, start) })
-		})
+	r := newRestoring(o, false)
+	defer r.target.Close()
+	err := r.withInput(ctx, func(a *input.Archive) error {
+		r.report.FailOn = o.FailOn
+		if err := r.prepareLater(); err != nil {
+			return err
+		}
+		if err := r.finishTarget(ctx, r.restoreSoundly(ctx, a)); err != nil {
+			return err
+		}
+		return r.reportLater()
 	})
-	report.Advice = o.adviseNext(report, err)
-	return report, err
-}
-
-func (o *Options) prepareLedgers() {
-	o.ledgers = &recovery.Ledgers{Clean: o.Statements.Clean}
-	if o.Load.NoLedger {
-		o.ledgers.Forgo()
-	}
-}
-
-func (o *Options) restore(ctx context.Context, a *input.Archive, report *Report, start time.Time) (err error) {
-	defer func() { report.discard(o.ledgers.Close(ctx, err)) }()
-	if isPlain(a) {
-		return o.runPlain(ctx, a, report, start)
-	}
-	e, toUTF8, err := o.newEngine(a)
-	if err != nil {
-		return err
-	}
-	if o.OnProgress != nil {
-		defer o.watch(e, a, start, toUTF8)()
-	}
-	err = e.Run(ctx)
-	report.Jobs, report.Selected = e.Jobs(), e.Selected()
-	o.addAccount(report, e.Account(), start)
-	return err
+	r.report.Advice = r.adviseNext(err)
+	return r.report, err
 }
 
 // DryRun says what Run would do, and changes nothing. With checkTarget it also
 // connects, and makes the checks that Run begins with: it gives their warnings,
 // and their refusal if Run would not start.
 func DryRun(ctx context.Context, o Options, checkTarget bool) (*Plan, error) {
-	if checkTarget {
-		o.mayAskTarget(ctx)
-	} else {
+	if !checkTarget {
 		o.Target = Target{}
 	}
-	if _, err := o.prepareLater(); err != nil {
+	r := newRestoring(o, true)
+	defer r.target.Close()
+	if checkTarget {
+		r.ask = r.target.Ask
+	}
+	if err := r.prepareLater(); err != nil {
 		return nil, err
 	}
-	o.prepareLedgers()
-	defer o.rehearseSwap(ctx)()
-	var plan *Plan
-	_, err := o.withArchive(ctx, func(a *input.Archive, _ *Report, _ time.Time) (err error) {
-		if isPlain(a) {
-			plan, err = o.dryRunPlain(ctx, a, checkTarget)
-			return err
-		}
-		e, toUTF8, err := o.newEngine(a)
+	plan := &Plan{Checked: checkTarget}
+	err := r.withInput(ctx, func(a *input.Archive) error {
+		plan.Locate = a.LocateMethod()
+		d, work, err := r.prepare(ctx, a, plan.addAccount)
 		if err != nil {
 			return err
 		}
-		locate := a.LocateMethod()
-		loads, err := e.Preview(ctx, checkTarget)
-		if err != nil {
-			return err
-		}
-		plan = &Plan{Archive: a.Describe(), Locate: locate, Backend: a.Stats().Backend, Jobs: e.Jobs(), Entries: e.Selected(), Checked: checkTarget}
-		plan.addLoads(loads, toUTF8)
-		plan.addAccount(e.Account())
-		return nil
-	})
-	return plan, err
-}
-
-func (plan *Plan) addLoads(loads []engine.LoadPreview, toUTF8 func(string) string) {
-	for _, load := range loads {
-		plan.Tables = append(plan.Tables, TablePlan{Entry: entryRef(load.Entry, toUTF8), Bytes: load.Bytes, Method: string(load.Method), Reason: load.Reason})
-	}
-}
-
-// serializeCallbacks lets workers emit events without the caller having to lock.
-func (o *Options) serializeCallbacks() {
-	var mu sync.Mutex
-	o.OnEvent, o.OnProgress = locked(&mu, o.OnEvent), locked(&mu, o.OnProgress)
-}
-
-func locked[T Event | Progress](mu *sync.Mutex, callback func(T)) func(T) {
-	if callback == nil {
-		return nil
-	}
-	return func(value T) {
-		mu.Lock()
-		defer mu.Unlock()
-		callback(value)
-	}
-}
-
-func (o *Options) newEngine(a *input.Archive) (e *engine.Engine, toUTF8 func(string) string, err error) {
-	if err := o.refuseIdleNoPrecheck(a); err != nil {
-		return nil, nil, err
-	}
-	sel, gen, err := o.selectEntries(a)
-	if err != nil {
-		return nil, nil, err
-	}
-	toUTF8 = gen.Encoding().ToUTF8
-	o.swapping.learnArchive(sel, toUTF8)
-	for _, it := range sel.Ordered() {
-		o.warnOfEntry(it, sel)
-	}
-	cfg, err := o.engineConfig(a, toUTF8)
-	if err != nil {
-		return nil, nil, err
-	}
-	cfg.Selection, cfg.Generator = sel, gen
-	return engine.New(cfg), toUTF8, nil
-}
-
-// engineConfig is all that does not depend on the entries.
-func (o *Options) engineConfig(a *input.Archive, toUTF8 func(string) string) (engine.Config, error) {
-	if o.Statements.RestrictKey != "" {
-		return engine.Config{}, diag.Refusef("a restrict key applies only to scripts")
-	}
-	hooks, err := o.readHooks()
-	if err != nil {
-		return engine.Config{}, err
-	}
-	dialer, err := connect.New(connect.Settings{
-		Database: o.Target.Database, Host: o.Target.Host, Port: o.Target.Port, User: o.Target.User,
-		Password: o.Target.Password, AskPassword: o.Target.AskPassword,
-		OnNotice: func(n *pgconn.Notice) {
-			if !o.plain || !wire.IsWarning(n.SeverityUnlocalized) { // the runner gives those their line
-				o.info(toUTF8(noticeText(n)))
-			}
-		},
-		Warn: func(message string) { o.warn(message, "") },
+		err = work.Preview(ctx, checkTarget, func(loads []engine.LoadPreview) { plan.addLoads(loads, d.ToUTF8) })
+		plan.Archive, plan.Backend, plan.Jobs, plan.Entries = a.Describe(), a.Stats().Backend, work.Jobs(), work.Selected()
+		return d.Finish(err)
 	})
 	if err != nil {
-		return engine.Config{}, err
+		return nil, err
 	}
-	return engine.Config{
-		Archive: a,
-		Dial:    o.redirect(dialWith(dialer)), ServerIsLocal: dialer.Local,
-		Load:        o.Load,
-		NewDatabase: o.Load.Swap, KeepLedger: o.Load.Swap, Ledgers: o.ledgers, FormerOptions: o.formerDigest(), Amendment: o.amendment,
-		Hooks: hooks, Echo: o.echo, ReadAhead: o.readAhead,
-		Shuffle: o.shuffle, WatchBuilds: o.OnProgress != nil, WatchLocks: o.OnProgress != nil || o.Statements.Verbose,
-		Precheck: func(ctx context.Context, items []*selection.Item, conversion sqltext.Conversion) error {
-			return o.precheck(ctx, a, items, conversion, toUTF8)
-		},
-		CheckWrapper: func(ctx context.Context) error { return o.checkWrapper(ctx, a, a.Spool) },
-		Notify:       diag.Sink{Info: o.info, Warn: o.warn},
-		Fail: func(entry *archive.Entry, f diag.Failure) {
-			failure := failureOf(entryRef(entry, toUTF8), f)
-			o.emit(Event{Level: LevelError, Message: failure.Message, Failure: &failure})
-		},
-	}, nil
+	return plan, nil
 }
 
-func dialWith(dialer *connect.Dialer) session.Dial {
-	return func(ctx context.Context, database string) (session.Conn, error) {
-		pg, err := dialer.Dial(ctx, database)
-		if err != nil {
-			return nil, err
-		}
-		return wire.New(ctx, pg), nil
-	}
+// restoring is the job of Run or DryRun.
+type restoring struct {
+	*job
+	target  target.Target
+	ask     dump.Ask // nil if the target must not be reached
+	ledgers *recovery.Ledgers
+	later   *validatelater.Keys // nil without Load.ValidateLater
+	plain   bool                // the input has turned out to be a script
 }
 
-func noticeText(n *pgconn.Notice) string {
-	text := n.Severity + ":  " + n.Message
-	if n.Detail != "" {
-		text += "\nDETAIL:  " + n.Detail
+func newRestoring(o Options, dryRun bool) *restoring {
+	r := &restoring{job: newJob(o, dump.Restoring), ledgers: &recovery.Ledgers{Clean: o.Statements.Clean}}
+	if r.target = r.newTarget(dryRun); !dryRun {
+		r.ask = r.target.Ask
 	}
-	if n.Hint != "" {
-		text += "\nHINT:  " + n.Hint
+	if o.Load.NoLedger {
+		r.ledgers.Forgo()
 	}
-	return text
+	return r
+}
+
+// restoreSoundly starts once more if the restore finds that an earlier run loaded damaged
+// data. It has read past that by then, and the ledger says what must be loaded again.
+func (r *restoring) restoreSoundly(ctx context.Context, a *input.Archive) error {
+	untouched := *r.report
+	err := r.restore(ctx, a)
+	if !errors.Is(err, recovery.ErrLoadedDamage) || !a.Rereadable() {
+		return err
+	}
+	r.warn(recovery.ErrLoadedDamage.Error()+", so all that came from there is loaded again", "")
+	again, err := a.Reopen(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = again.Close() }()
+	*r.report = untouched
+	return r.restore(ctx, again)
+}
+
+func (r *restoring) restore(ctx context.Context, a *input.Archive) (err error) {
+	defer func() { r.report.discard(r.ledgers.Close(ctx, err)) }()
+	d, work, err := r.prepare(ctx, a, r.addAccount)
+	if err != nil {
+		return err
+	}
+	if r.OnProgress != nil {
+		defer r.watch(work, d)()
+	}
+	err = work.Run(ctx)
+	r.report.Jobs, r.report.Selected = work.Jobs(), work.Selected()
+	return d.Finish(err)
+}
+
+// prepare joins the dump to the target. done follows each of the dump's databases.
+func (r *restoring) prepare(ctx context.Context, a *input.Archive, done func(engine.Account)) (source.Dump, *run.Restore, error) {
+	r.plain = a.Format == archive.Plain
+	if r.Statements.RestrictKey != "" {
+		return nil, nil, diag.Refusef("a restrict key applies only to scripts")
+	}
+	hooks, err := r.readHooks()
+	if err != nil {
+		return nil, nil, err
+	}
+	opts := r.dumpOptions()
+	opts.Ask, opts.FreshTarget = r.ask, r.target.Fresh()
+	d, err := source.Open(ctx, a, opts)
+	if err != nil {
+		return nil, nil, err
+	}
+	way, err := r.target.Open(ctx, d)
+	if err != nil {
+		return nil, nil, err
+	}
+	shared := engine.Config{
+		Dial: way.Dial, ServerIsLocal: way.IsLocal, NewDatabase: r.target.Fresh(),
+		Load: r.Load, Ledgers: r.ledgers, Identity: r.identity(d), Hooks: hooks,
+		WatchBuilds: r.OnProgress != nil, WatchLocks: r.OnProgress != nil || r.Statements.Verbose,
+		Notify: r.sink(), Echo: r.echo,
+		Fail: func(entry *archive.Entry, f diag.Failure) { r.fail(failureOf(entryRef(entry, d.ToUTF8), f)) },
+	}
+	if r.later != nil {
+		shared.Amendment = r.later
+	}
+	damaged := func(message string) { r.emit(Event{Level: LevelError, Message: message}) }
+	return d, run.New(run.Config{Dump: d, Statements: r.Statements, Engine: shared, Ask: r.ask, Damaged: damaged, Done: done}), nil
 }

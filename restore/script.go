@@ -5,8 +5,10 @@ import (
 	"io"
 	"time"
 
+	"github.com/pgrush/pgrush/restore/internal/dump"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/output/script"
+	"github.com/pgrush/pgrush/restore/internal/source"
 	"github.com/pgrush/pgrush/restore/internal/source/input"
 )
 
@@ -14,48 +16,28 @@ import (
 // does. It buffers its own writes, and counts no rows. After an error the script
 // is incomplete. Cancelling ctx does not interrupt a Write that is blocked.
 func Script(ctx context.Context, w io.Writer, o Options) (*Report, error) {
-	o.decodeBound, o.readsOnly = true, true
-	return o.withArchive(ctx, func(a *input.Archive, report *Report, start time.Time) error {
-		if err := o.refuseRowFilter(); err != nil {
+	j := newJob(o, dump.Scripting)
+	return j.report, j.withInput(ctx, func(a *input.Archive) error {
+		if err := j.refuseRowFilter(); err != nil {
 			return err
 		}
-		if isPlain(a) {
-			return o.scriptPlain(ctx, w, a, report, start)
-		}
-		sel, gen, err := o.selectEntries(a)
+		d, err := source.Open(ctx, a, j.dumpOptions())
 		if err != nil {
 			return err
 		}
-		if sel.Schemaless && !o.Select.NoSchema {
-			o.info("implied no-schema restore")
-		}
-		report.Selected = len(sel.Ordered())
-		tried := make(map[*selection.Item]EntryReport, report.Selected)
-		cfg := o.scriptConfig(a)
-		cfg.Selection, cfg.Generator = sel, gen
-		cfg.Done = func(it *selection.Item, began time.Time, err error) {
-			o.warnOfEntry(it, sel)
-			tried[it] = scriptedEntry(entryRef(it.Entry, gen.Encoding().ToUTF8), start, began, err)
-		}
-		err = script.Write(ctx, w, cfg)
-		for _, it := range sel.Items {
+		tried := map[*selection.Item]EntryReport{}
+		err = script.Write(ctx, w, d, script.Config{Statements: o.Statements, Sink: j.sink(), Done: func(it *selection.Item, began time.Time, err error) {
+			tried[it] = EntryReport{
+				EntryRef: entryRef(it.Entry, d.ToUTF8), Method: "script", Failed: err != nil,
+				Start: began.Sub(j.start).Seconds(), Seconds: time.Since(began).Seconds(),
+			}
+		}})
+		j.report.Selected = len(d.Selection().Ordered())
+		for _, it := range d.Selection().Items {
 			if entry, ok := tried[it]; ok {
-				report.Entries = append(report.Entries, entry)
+				j.report.Entries = append(j.report.Entries, entry)
 			}
 		}
-		return err
+		return d.Finish(err)
 	})
-}
-
-func (o *Options) scriptConfig(a *input.Archive) script.Config {
-	return script.Config{
-		Archive:    a,
-		Statements: o.Statements,
-		Info:       o.info,
-		Warn:       func(message string) { o.warn(message, "") },
-	}
-}
-
-func scriptedEntry(ref EntryRef, start, began time.Time, err error) EntryReport {
-	return EntryReport{EntryRef: ref, Method: "script", Start: began.Sub(start).Seconds(), Seconds: time.Since(began).Seconds(), Failed: err != nil}
 }

@@ -4,14 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/pgrush/pgrush/restore/archive"
-	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
-	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
-	"github.com/pgrush/pgrush/restore/internal/source/input"
-	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 )
 
 // Selection picks entries as pg_restore's options of the same names do.
@@ -58,89 +53,6 @@ func (s *Selection) AddFilter(name string, r io.Reader) error {
 	s.Functions = append(s.Functions, f.Functions...)
 	s.Triggers = append(s.Triggers, f.Triggers...)
 	return nil
-}
-
-// maxNameWarnings bounds the names that get advice, each of which costs a pass over the archive.
-const maxNameWarnings = 20
-
-// selectEntries applies the selection options and warns of those that look
-// mistaken. If StrictNames fails, the selection comes with the error.
-func (o *Options) selectEntries(a *input.Archive) (*selection.Selection, *sqlgen.Generator, error) {
-	if o.Select.FromDatabase != "" {
-		return nil, nil, diag.Refusef("an archive holds one database, so --from-database applies only to plain SQL; leave it out")
-	}
-	opts := o.selectOptions()
-	if opts.UseList {
-		var err error
-		if opts.List, err = o.readUseList(highestID(a.TOC)); err != nil {
-			return nil, nil, err
-		}
-	}
-	sel, notFound := selection.Select(a.TOC, opts)
-	if sel == nil {
-		return nil, nil, notFound
-	}
-	gen, err := sqlgen.New(a.TOC, sel, o.Statements)
-	if err != nil {
-		return nil, nil, err
-	}
-	toUTF8 := gen.Encoding().ToUTF8
-	if notFound != nil {
-		return sel, gen, fmt.Errorf("%w; %s", notFound, sel.Suggest(sel.Unmatched[0], toUTF8))
-	}
-	if err := o.refineArchive(a.TOC, sel, gen, opts); err != nil {
-		return nil, nil, err
-	}
-	o.warnOfUnmatched(sel, toUTF8)
-	return sel, gen, nil
-}
-
-func (o *Options) warnOfUnmatched(sel *selection.Selection, toUTF8 func(string) string) {
-	for i, name := range sel.Unmatched {
-		if i == maxNameWarnings {
-			o.warn(fmt.Sprintf("%d more names match nothing", len(sel.Unmatched)-i), "")
-			break
-		}
-		o.warn(fmt.Sprintf(`%s "%s" matches nothing`, name.Kind, name.Text), sel.Suggest(name, toUTF8))
-	}
-}
-
-func highestID(toc *archive.TOC) (id int) {
-	for _, e := range toc.Entries {
-		id = max(id, e.DumpID)
-	}
-	return id
-}
-
-func (o *Options) readUseList(maxID int) ([]int, error) {
-	path := o.Select.UseList
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("could not open TOC file: %w", err)
-	}
-	defer func() { _ = f.Close() }()
-	ids, err := selection.ReadList(f, maxID, func(line string) { o.warn(fmt.Sprintf("line ignored: %.200s", line), "") })
-	if err != nil {
-		return nil, fmt.Errorf(`could not read TOC file "%s": %w`, path, err)
-	}
-	if len(ids) == 0 {
-		o.warn(`TOC file "`+path+`" lists no entry`, "make one with -l, and keep the lines that you want")
-	}
-	return ids, nil
-}
-
-// warnOfEntry passes on the warnings that old releases of pg_dump stored as entries.
-func (o *Options) warnOfEntry(it *selection.Item, sel *selection.Selection) {
-	if it.Kind != kind.Warning {
-		return
-	}
-	text := it.Defn
-	if text == "" || sel.Schemaless {
-		text = it.CopyStmt
-	}
-	if text != "" {
-		o.warn("warning from original dump file: "+text, "")
-	}
 }
 
 func (o *Options) selectOptions() selection.Options {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pgrush/pgrush/readahead"
 	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/dump"
 	"github.com/pgrush/pgrush/restore/internal/dump/plain"
 	"github.com/pgrush/pgrush/restore/internal/source/input"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
@@ -45,29 +46,6 @@ func (s *Source) statedEncoding() (*sqltext.Encoding, error) {
 	return &encoding, nil
 }
 
-// open reads the archive's table of contents. The caller closes the archive.
-func (o *Options) open(ctx context.Context) (*input.Archive, error) {
-	encoding, err := o.Source.statedEncoding()
-	if err != nil {
-		return nil, err
-	}
-	return input.Open(ctx, input.Config{
-		Stated:       plain.Stated{Encoding: encoding, OneDatabase: o.Select.FromDatabase != ""},
-		Path:         o.Source.Path,
-		Reader:       o.Source.Reader,
-		Format:       o.Source.Format,
-		ArchivesOnly: o.Source.ArchivesOnly,
-		IO:           o.Source.IO,
-		ExactLocate:  o.Source.ExactLocate,
-		Jobs:         o.readers(),
-		DecodeBound:  o.decodeBound,
-		TOCOnly:      o.listOnly || o.Select.NoData,
-		OnePass:      o.readsOnly && o.Select.UseList == "",
-		Info:         o.info,
-		Warn:         func(message string) { o.warn(message, "") },
-	})
-}
-
 // readers is how many entries are likely to be read at once.
 func (o *Options) readers() int {
 	if o.Load.Jobs == AutoJobs {
@@ -88,4 +66,35 @@ func ioReport(stats input.Stats) IOReport {
 		Retries:      stats.Retries,
 		WaitSeconds:  stats.Wait.Seconds(),
 	}
+}
+
+// openInput reads the archive's table of contents. The caller closes the archive.
+func (o *Options) openInput(ctx context.Context, purpose dump.Purpose) (*input.Archive, error) {
+	encoding, err := o.Source.statedEncoding()
+	if err != nil {
+		return nil, err
+	}
+	return input.Open(ctx, input.Config{
+		Stated:       plain.Stated{Encoding: encoding, OneDatabase: o.Select.FromDatabase != ""},
+		Path:         o.Source.Path,
+		Reader:       o.Source.Reader,
+		Format:       o.Source.Format,
+		ArchivesOnly: o.Source.ArchivesOnly,
+		IO:           o.Source.IO,
+		ExactLocate:  o.Source.ExactLocate,
+		Jobs:         o.readers(),
+		DecodeBound:  purpose == dump.Scripting,
+		TOCOnly:      purpose == dump.Listing || o.Select.NoData,
+		OnePass:      purpose != dump.Restoring && o.Select.UseList == "",
+		Info:         o.info,
+		Warn:         func(message string) { o.warn(message, "") },
+	})
+}
+
+// encodingName is the same for all spellings of Encoding.
+func (s *Source) encodingName() string {
+	if encoding, _ := s.statedEncoding(); encoding != nil {
+		return encoding.Name()
+	}
+	return s.Encoding
 }

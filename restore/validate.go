@@ -48,7 +48,7 @@ func (o *Options) Validate() error {
 			return fmt.Errorf("section %d is not pre-data, data or post-data", uint8(section))
 		}
 	}
-	if err := o.validateRefinement(); err != nil {
+	if err := o.validateRewriting(); err != nil {
 		return err
 	}
 	return o.Source.IO.Validate()

@@ -2,13 +2,16 @@ package restore
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"time"
 
+	"github.com/pgrush/pgrush/restore/internal/dump"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
-	"github.com/pgrush/pgrush/restore/internal/output/verify"
+	"github.com/pgrush/pgrush/restore/internal/source"
 	"github.com/pgrush/pgrush/restore/internal/source/input"
+	"github.com/pgrush/pgrush/restore/internal/source/verify"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
+	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 )
 
 // Verify decodes the selected data without a server. It checks framing,
@@ -18,41 +21,44 @@ import (
 // Load.Jobs entries are read at once; 0 means one for each processor. The rows
 // of a BLOBS entry are its large objects, which Report.Rows leaves out.
 func Verify(ctx context.Context, o Options) (*Report, error) {
-	o.readsOnly = true
 	if o.Load.Jobs == 0 {
 		o.Load.Jobs = AutoJobs
 	}
-	return o.withArchive(ctx, func(a *input.Archive, report *Report, start time.Time) error {
-		if isPlain(a) {
-			return o.verifyPlain(ctx, a, report, start)
+	j := newJob(o, dump.Verifying)
+	return j.report, j.withInput(ctx, func(a *input.Archive) error {
+		d, err := source.Open(ctx, a, j.dumpOptions())
+		if err != nil {
+			return err
 		}
-		return o.verify(ctx, a, report, start)
+		if !a.Sequential() {
+			j.report.Jobs = j.readers()
+		}
+		check := verify.Check{Jobs: j.readers(), Conversions: verify.NoTarget}
+		var checkErr error
+		err = source.EachPart(ctx, d, func(part *dump.Part) error {
+			j.report.Selected += len(selection.Streams(part.Items))
+			checkErr = check.Items(ctx, a, part.Items)
+			return checkErr
+		})
+		if checkErr == nil && errors.Is(err, ErrDamaged) {
+			check.Ended(err)
+			err = nil
+		}
+		if j.reportVerified(d, check.Results); len(j.report.Errors) > 0 {
+			return err
+		}
+		return d.Finish(err)
 	})
 }
 
-func (o *Options) verify(ctx context.Context, a *input.Archive, report *Report, start time.Time) error {
-	sel, gen, err := o.selectEntries(a)
-	if err != nil {
-		return err
-	}
-	entries := selection.Streams(sel.Items)
-	report.Selected = len(entries)
-	if !a.Sequential() {
-		report.Jobs = o.readers()
-	}
-	results, err := verify.Run(ctx, a, entries, o.readers())
-	o.reportVerified(report, start, results, gen.Encoding().ToUTF8, "of pg_dump's compression methods, only gzip stores a checksum")
-	return err
-}
-
-func (o *Options) reportVerified(report *Report, start time.Time, results []verify.Result, toUTF8 func(string) string, checksumHint string) {
-	unchecked := 0
+func (j *job) reportVerified(d source.Dump, results []verify.Result) {
+	report, unchecked := j.report, 0
 	for _, r := range results {
-		ref := entryRef(r.Entry, toUTF8)
+		ref := entryRef(r.Entry, d.ToUTF8)
 		if r.Entry != nil {
 			report.Entries = append(report.Entries, EntryReport{
 				EntryRef: ref, Method: "verify", Rows: r.Rows, Failed: r.Err != nil,
-				Start: r.Started.Sub(start).Seconds(), Seconds: r.Elapsed.Seconds(),
+				Start: r.Started.Sub(j.start).Seconds(), Seconds: r.Elapsed.Seconds(),
 			})
 		}
 		if kind.Of(ref.Type) == kind.TableData {
@@ -62,12 +68,24 @@ func (o *Options) reportVerified(report *Report, start time.Time, results []veri
 			unchecked++
 		}
 		if r.Err != nil {
-			failure := Failure{Entry: ref, Message: toUTF8(r.Err.Error()), DataLost: true, Class: ClassData, Line: lineOf(r.Err)}
+			failure := Failure{Entry: ref, Message: d.ToUTF8(r.Err.Error()), DataLost: true, Class: ClassData, Line: lineOf(r.Err)}
 			report.Errors = append(report.Errors, failure)
-			o.emit(Event{Level: LevelError, Message: failure.Message, Failure: &failure})
+			j.fail(failure)
 		}
 	}
 	if unchecked > 0 {
-		o.warn(fmt.Sprintf("the data of %d of %d entries has no checksum, so a changed byte may go unseen", unchecked, len(results)), checksumHint)
+		checksumHint := "of pg_dump's compression methods, only gzip stores a checksum"
+		if d.About().Plain {
+			checksumHint = "plain SQL has none unless it is compressed with gzip or xz"
+		}
+		j.warn(fmt.Sprintf("the data of %d of %d entries has no checksum, so a changed byte may go unseen", unchecked, len(results)), checksumHint)
 	}
+}
+
+// lineOf returns the line of plain SQL that an error names, or 0.
+func lineOf(err error) int64 {
+	if at, ok := errors.AsType[*psql.LineError](err); ok {
+		return at.Line
+	}
+	return 0
 }

@@ -7,3 +7,6 @@ type Sink struct {
 	// Warn takes the way out as its hint, or "" if there is none.
 	Warn func(message, hint string)
 }
+
+// Quiet drops every message.
+var Quiet = Sink{Info: func(string) {}, Warn: func(string, string) {}}

@@ -2,7 +2,7 @@
 //
 // The engine runs on one database, and plans a list of entries as a whole. A
 // script may visit many databases, and from a pipe its end is not known at its
-// start. So a Script hands out psql's connections one after another, and each
+// start. So a Work hands out psql's connections one after another, and each
 // connection's entries in parts. A part ends wherever what follows cannot be
 // planned with it: at data that does not fit in memory, at SQL that no header
 // accounts for, or at one of psql's commands.

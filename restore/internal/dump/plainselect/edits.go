@@ -3,6 +3,7 @@ package plainselect
 import (
 	"slices"
 
+	"github.com/pgrush/pgrush/restore/internal/dump"
 	"github.com/pgrush/pgrush/restore/internal/dump/plain"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/dump/subset"
@@ -21,13 +22,13 @@ func (o *Options) promises() *subset.Promises {
 
 // MayRefuseEdits reports whether SQL that pg_dump did not write can be a cause for refusal.
 func (o *Options) MayRefuseEdits() bool {
-	return o.PicksPart() || o.Purpose != Reading && (o.promises().Any() || o.Refiner != nil && len(o.Refiner.Roles) > 0)
+	return o.PicksPart() || !o.Purpose.IsHarmless() && (o.promises().Any() || o.Refiner != nil && len(o.Refiner.Roles) > 0)
 }
 
 // PicksPart reports whether the options leave out some objects or rows, and not just a sort of statement such as grants.
 func (o *Options) PicksPart() bool {
 	r := o.Refiner
-	return o.omitsEdits() || o.Purpose != Reading && (len(o.Select.ExcludeSchemas) > 0 || r != nil && (r.Excludes() || r.AddsToTarget()))
+	return o.omitsEdits() || !o.Purpose.IsHarmless() && (len(o.Select.ExcludeSchemas) > 0 || r != nil && (r.Excludes() || r.AddsToTarget()))
 }
 
 // awaitsWhole reports whether a script that is spooled must be read whole before it is refined. It then spools unwanted data too.
@@ -40,7 +41,7 @@ func (j *judge) chooseImplied(e *plain.Entry, it *selection.Item) bool {
 	it.Implied = &selection.Item{Entry: e.Implied.TOC, Kind: e.Implied.Subject, Text: e.Text, Amends: e.Implied.Amends, Standalone: e.Standalone}
 	j.selector.Judge(it.Implied)
 	followImplied(it)
-	return it.Wanted() || !j.opts.narrows() || j.opts.Select.UseList || j.opts.Refiner != nil && j.opts.Refiner.PicksDependents() && !e.Standalone
+	return it.Wanted() || !j.opts.Narrows || j.opts.Select.UseList || j.opts.Refiner != nil && j.opts.Refiner.PicksDependents() && !e.Standalone
 }
 
 func followImplied(it *selection.Item) {
@@ -57,7 +58,7 @@ func standIn(it *selection.Item) *selection.Item {
 }
 
 // followStandIn gives an item what package refine has made of its standIn.
-func followStandIn(it *selection.Item, purpose Purpose) error {
+func followStandIn(it *selection.Item, purpose dump.Purpose) error {
 	refined := standIn(it)
 	if refined == it {
 		return nil
@@ -67,7 +68,7 @@ func followStandIn(it *selection.Item, purpose Purpose) error {
 	if it.Defn != refined.Defn || it.CopyStmt != refined.CopyStmt { // an entry with data may be shared with its reader
 		it.Defn, it.CopyStmt = refined.Defn, refined.CopyStmt
 	}
-	if it.HasStream() && refined.Rows != (selection.RowFilter{}) && purpose != Reading {
+	if it.HasStream() && refined.Rows != (selection.RowFilter{}) && !purpose.IsHarmless() {
 		return psql.Refusef(it.Text.Line, "these rows are under none of pg_dump's headers, so they cannot be picked from or moved; "+
 			`put "-- Data for Name: TABLE; Type: TABLE DATA; Schema: SCHEMA; Owner: -" above them, or leave them out with -L`)
 	}
@@ -75,8 +76,8 @@ func followStandIn(it *selection.Item, purpose Purpose) error {
 }
 
 // checkSiftable refuses to pick from rows that would be sent as they are written.
-func checkSiftable(it *selection.Item, purpose Purpose) error {
-	if purpose != Restoring || !it.HasStream() || it.Rows == (selection.RowFilter{}) || !it.Text.Verbatim() {
+func checkSiftable(it *selection.Item, purpose dump.Purpose) error {
+	if purpose != dump.Restoring || !it.HasStream() || it.Rows == (selection.RowFilter{}) || !it.Text.Verbatim() {
 		return nil
 	}
 	return psql.Refusef(it.Text.Line, "these rows follow SQL that may rely on its session, so they cannot be picked from or moved; "+
@@ -104,7 +105,7 @@ type run struct {
 
 // check takes steps that are decided. The exclusion is that of their database, if there is one.
 func (x *edits) check(opts *Options, steps []step, exclusion *subset.Exclusion) error {
-	if opts.Purpose == Reading {
+	if opts.Purpose.IsHarmless() {
 		return nil
 	}
 	for _, st := range steps {

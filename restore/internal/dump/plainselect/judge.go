@@ -7,40 +7,20 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/diag"
+	"github.com/pgrush/pgrush/restore/internal/dump"
 	"github.com/pgrush/pgrush/restore/internal/dump/plain"
 	"github.com/pgrush/pgrush/restore/internal/dump/rewrite"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
-	"github.com/pgrush/pgrush/restore/option"
 )
 
-// Purpose is what the entries are wanted for.
-type Purpose uint8
-
-// The purposes.
-const (
-	Restoring Purpose = iota
-	Scripting
-	Reading // for a listing or a check, which can do no harm
-)
-
-// Options are the user's.
+// Options are the user's, and those of one reading of a script.
 type Options struct {
-	Purpose    Purpose
-	Select     selection.Options
-	Statements option.Statements
-	// FromDatabase picks one database of a script that connects to its own.
-	FromDatabase string
-
-	Load option.Load
-	// LedgerDatabase is the one that the user names, if Resume is set.
+	dump.Options
+	// LedgerDatabase is the one that the user names, under --resume.
 	LedgerDatabase string
-	// OneDatabase, if set, names an option that works only in the database that the user names.
-	OneDatabase string
-	// HookBeforeData says that the run must stop between the tables and their data.
-	HookBeforeData bool
 
 	// Refiner, if set, applies pgrush's own options. Refined, if set, is what it made of an earlier reading.
 	Refiner *rewrite.Refiner
@@ -49,28 +29,6 @@ type Options struct {
 	ReadsThrough bool
 	// Spool has all entries judged before any is handed out, even if their data must wait in a temporary file.
 	Spool bool
-
-	Warn func(message, hint string)
-}
-
-// narrows reports whether the options pick entries, and not merely leave some out.
-func (o *Options) narrows() bool {
-	s := &o.Select
-	return s.NoSchema || s.NoData || s.UseList || o.Refiner != nil && o.Refiner.PicksDependents() ||
-		len(s.Sections)+len(s.Schemas)+len(s.Tables)+len(s.Indexes)+len(s.Functions)+len(s.Triggers) > 0
-}
-
-// needsHeaders reports whether any option depends on knowing what an entry is.
-func (o *Options) needsHeaders() bool {
-	s, t := &o.Select, &o.Statements
-	return o.narrows() && !s.UseList || len(s.ExcludeSchemas) > 0 || s.NoPrivileges || s.NoComments || s.NoSecurityLabels || s.NoPolicies ||
-		s.NoPublications || s.NoSubscriptions || s.NoStatistics || t.NoOwner || t.DisableTriggers || t.IfExists || t.Clean || t.Create ||
-		o.Refiner != nil && o.Refiner.Excludes()
-}
-
-// followsScript reports whether the script's own databases are created and connected to.
-func (o *Options) followsScript() bool {
-	return o.Statements.Create || o.FromDatabase == "" && (!o.narrows() || o.Purpose == Reading)
 }
 
 // judge applies the options to one entry after another.
@@ -81,7 +39,6 @@ type judge struct {
 
 	databases         []string // that the script connects to
 	drops, creates    bool     // the script has statements that do, for --clean and --create
-	databaseOf        map[*selection.Item]string
 	seen              []step
 	stateful          *plain.Connection
 	pastPreData       bool
@@ -90,8 +47,8 @@ type judge struct {
 
 func newJudge(opts Options, info func() plain.Info) *judge {
 	selectOptions := opts.Select
-	selectOptions.Create = opts.followsScript()
-	return &judge{opts: opts, info: info, selector: selection.NewSelector(selectOptions), databaseOf: map[*selection.Item]string{}}
+	selectOptions.Create = opts.FollowsScript()
+	return &judge{opts: opts, info: info, selector: selection.NewSelector(selectOptions)}
 }
 
 // see returns an entry as an item, or nil for a command.
@@ -99,10 +56,7 @@ func (j *judge) see(e *plain.Entry) (*selection.Item, error) {
 	if e.Origin == plain.Command {
 		return nil, j.command(e)
 	}
-	it := &selection.Item{Entry: e.TOC, Kind: e.Subject, Text: e.Text, Standalone: e.Standalone || e.Origin == plain.Global}
-	if e.Connection.Database != "" {
-		j.databaseOf[it] = e.Connection.Database
-	}
+	it := &selection.Item{Entry: e.TOC, Kind: e.Subject, Text: e.Text, Database: e.Connection.Database, Standalone: e.Standalone || e.Origin == plain.Global}
 	if j.inScope(e) {
 		j.choose(e, it)
 	}
@@ -143,13 +97,13 @@ func (j *judge) inScope(e *plain.Entry) bool {
 func (j *judge) choose(e *plain.Entry, it *selection.Item) {
 	opts := &j.opts
 	switch {
-	case e.Origin == plain.Drop && e.Subject == kind.Database && (opts.narrows() || opts.FromDatabase != ""):
+	case e.Origin == plain.Drop && e.Subject == kind.Database && (opts.Narrows || opts.FromDatabase != ""):
 		// Nobody who asks for a part expects to lose the whole.
 		it.Schema = opts.Statements.Create && opts.Statements.Clean
 	case e.Origin != plain.Unheaded:
 		j.selector.Judge(it)
 	case e.Implied != nil && j.chooseImplied(e, it):
-	case opts.narrows() && !opts.Select.UseList:
+	case opts.Narrows && !opts.Select.UseList:
 		if j.leftOut == 0 {
 			j.firstOut = e.Text.Line
 		}
@@ -167,7 +121,7 @@ func (j *judge) command(e *plain.Entry) error {
 	if database != "" && !slices.Contains(j.databases, database) {
 		j.databases = append(j.databases, database)
 	}
-	if j.opts.Statements.SingleTransaction && j.opts.followsScript() {
+	if j.opts.Statements.SingleTransaction && j.opts.FollowsScript() {
 		return psql.Refusef(e.Text.Line, `one transaction cannot span \connect; leave out -1 (--single-transaction), or pick one database with --from-database`)
 	}
 	return j.checkDestination(e)
@@ -176,11 +130,11 @@ func (j *judge) command(e *plain.Entry) error {
 // checkDestination refuses to guess where a part of a script that has its own databases should go.
 func (j *judge) checkDestination(e *plain.Entry) error {
 	opts := &j.opts
-	if opts.OneDatabase != "" && opts.Purpose == Restoring && opts.followsScript() {
+	if opts.OneDatabase != "" && opts.Purpose == dump.Restoring && opts.FollowsScript() {
 		return psql.Refusef(e.Text.Line, "the script has databases or roles of its own, and %s works in the database of -d; "+
 			"pass --from-database=NAME, without -C (--create), to take one database from it", opts.OneDatabase)
 	}
-	if opts.followsScript() || opts.FromDatabase != "" || opts.Purpose == Scripting && !j.info().Cluster && len(j.databases) <= 1 {
+	if opts.FollowsScript() || opts.FromDatabase != "" || opts.Purpose == dump.Scripting && !j.info().Cluster && len(j.databases) <= 1 {
 		return nil
 	}
 	return psql.Refusef(e.Text.Line, "the script has databases of its own, and only some entries are selected; "+
@@ -190,14 +144,14 @@ func (j *judge) checkDestination(e *plain.Entry) error {
 // check refuses an entry that shows that an option cannot be honoured.
 func (j *judge) check(e *plain.Entry, it *selection.Item) error {
 	opts, line := &j.opts, e.Text.Line
-	if opts.Purpose == Reading && !opts.narrows() {
+	if opts.Purpose.IsHarmless() && !opts.Narrows {
 		return nil
 	}
-	if !j.info().Dumped && opts.needsHeaders() {
+	if !j.info().Dumped && opts.NeedsHeaders {
 		return diag.Refusef("the script lacks the comments by which pg_dump says what each statement is, so options that select or change entries " +
 			"cannot work; leave them out, or pick lines with -l and -L")
 	}
-	j.drops = j.drops || e.Origin == plain.Drop && (e.Subject != kind.Database || opts.followsScript())
+	j.drops = j.drops || e.Origin == plain.Drop && (e.Subject != kind.Database || opts.FollowsScript())
 	j.creates = j.creates || isAboutDatabase(e) && e.Origin != plain.Drop
 	if isAboutDatabase(e) || e.Origin == plain.Global {
 		if err := j.checkDestination(e); err != nil {
@@ -205,7 +159,7 @@ func (j *judge) check(e *plain.Entry, it *selection.Item) error {
 		}
 	}
 	switch {
-	case !it.Wanted() || opts.Purpose == Reading:
+	case !it.Wanted() || opts.Purpose.IsHarmless():
 	case e.Origin == plain.Headed && opts.Statements.Clean && !j.drops:
 		return diag.Refusef("the dump has no drop statements for what is selected, so -c (--clean) cannot work; " +
 			"restore into a new database, or dump again with --clean")
@@ -231,7 +185,7 @@ func (j *judge) dropsLedger(e *plain.Entry) bool {
 	if j.info().Cluster && j.opts.FromDatabase == "" && (database == "postgres" || database == "template1") {
 		return strings.HasPrefix(e.TOC.Desc, "DROP ")
 	}
-	return e.Origin == plain.Drop && e.Subject == kind.Database && e.TOC.Tag == database
+	return e.Origin == plain.Drop && e.Subject == kind.Database && (e.TOC.Tag == database || e.Connection.Session.Dialect.Encoding.ToUTF8(e.TOC.Tag) == database)
 }
 
 // finish follows the last entry.
@@ -247,7 +201,7 @@ func (j *judge) finish() error {
 		return diag.Refusef("the script has no database %q; it has %s", wanted, strings.Join(names, ", "))
 	}
 	if j.leftOut > 0 {
-		j.opts.Warn(fmt.Sprintf("SQL that is not part of any of pg_dump's entries is left out, first at line %d", j.firstOut),
+		j.opts.Notify.Warn(fmt.Sprintf("SQL that is not part of any of pg_dump's entries is left out, first at line %d", j.firstOut),
 			"-l lists it as entries of type SQL, and -L can pick them")
 	}
 	return j.selector.Finish()

@@ -9,7 +9,7 @@ import (
 )
 
 // omitsEdits reports whether the options pass over SQL that they cannot judge. A list is the user's own word on it.
-func (o *Options) omitsEdits() bool { return o.Purpose != Reading && o.narrows() && !o.Select.UseList }
+func (o *Options) omitsEdits() bool { return !o.Purpose.IsHarmless() && o.Narrows && !o.Select.UseList }
 
 // checkOmissions follows the last entry. It refuses to pass over SQL that may change what is selected.
 func (j *judge) checkOmissions() error {

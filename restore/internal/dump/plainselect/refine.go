@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/dump/plain"
 	"github.com/pgrush/pgrush/restore/internal/dump/rewrite"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
@@ -26,7 +27,7 @@ type refining struct {
 
 // ReadThrough refines all of a script that could not be swept. Its result is Options.Refined for a second reading.
 func ReadThrough(ctx context.Context, source Source, opts Options) (*selection.Selection, error) {
-	opts.ReadsThrough, opts.Warn = true, func(string, string) {}
+	opts.ReadsThrough, opts.Notify = true, diag.Quiet
 	s, err := New(ctx, source, opts)
 	if err != nil {
 		return nil, err
@@ -77,7 +78,7 @@ func (r *refining) flush() ([]step, error) {
 	}
 	if r.database == nil {
 		var name string
-		if opts.followsScript() {
+		if opts.FollowsScript() {
 			name = r.connection.Database
 		}
 		var err error

@@ -34,11 +34,11 @@ func droppedBy(e *plain.Entry) dropped {
 }
 
 // Replacements returns those of the dumps read so far that replace a database, or objects in the one that the user names.
-func (s *Script) Replacements() (all []Replacement) {
+func (o Outlook) Replacements() (all []Replacement) {
 	drops, cleans := map[dropped]string{}, map[int]bool{}
 	var dumps [][]step
-	alone := !s.IsCluster()
-	for _, st := range s.judge.seen {
+	alone := !o.cluster
+	for _, st := range o.seen {
 		switch e := st.entry; {
 		case !st.item.Wanted():
 		case e.Origin == plain.Drop:
@@ -56,11 +56,11 @@ func (s *Script) Replacements() (all []Replacement) {
 	for _, steps := range dumps {
 		first := steps[0].entry
 		replacesDatabase := first.Subject == kind.Database && drops[droppedBy(first)] != ""
-		replacesObjects := first.Dump != 0 && cleans[first.Dump] && (first.Connection.Database == "" || !s.FollowsScript())
+		replacesObjects := first.Dump != 0 && cleans[first.Dump] && (first.Connection.Database == "" || !o.opts.FollowsScript())
 		if replacesDatabase || replacesObjects {
 			all = append(all, Replacement{
-				Items: withDrops(steps, drops, replacesObjects), Selection: s.Selection(), Alone: alone && len(dumps) == 1,
-				Generator: sqlgen.ForScript(&first.Connection.Session, s.Selection(), s.judge.opts.Statements),
+				Items: withDrops(steps, drops, replacesObjects), Selection: o.Selection, Alone: alone && len(dumps) == 1,
+				Generator: sqlgen.ForScript(&first.Connection.Session, o.Selection, o.opts.Statements),
 			})
 		}
 	}

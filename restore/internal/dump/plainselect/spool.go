@@ -13,8 +13,8 @@ import (
 
 // ReadRest judges all entries that are left, so that the script is known as if it had been
 // swept. Of one that was not, the data that may be wanted goes to a temporary file.
-// Damage is no error here: Damage returns it, and so does NextPart in its turn.
-func (s *Script) ReadRest(ctx context.Context) error {
+// Damage is no error here: the Outlook shows it, and NextPart returns it in its turn.
+func (s *Work) ReadRest(ctx context.Context) error {
 	if s.ending == nil {
 		s.startSpool(ctx)
 	}
@@ -25,14 +25,14 @@ func (s *Script) ReadRest(ctx context.Context) error {
 }
 
 // refusal returns what has ended the reading, unless that is the script's end or damage.
-func (s *Script) refusal() error {
+func (s *Work) refusal() error {
 	if errors.Is(s.ending, io.EOF) || errors.Is(s.ending, diag.ErrDamaged) {
 		return nil
 	}
 	return s.ending
 }
 
-func (s *Script) startSpool(ctx context.Context) {
+func (s *Work) startSpool(ctx context.Context) {
 	if s.spooling || s.source.Swept() {
 		return
 	}
@@ -46,7 +46,7 @@ func (s *Script) startSpool(ctx context.Context) {
 }
 
 // spool keeps an entry's data, unless it is known not to be wanted.
-func (s *Script) spool(ctx context.Context, st step) {
+func (s *Work) spool(ctx context.Context, st step) {
 	if !s.spooling || s.ending != nil || !st.entry.HasData() || !st.item.Wanted() && !s.refining.whole {
 		return
 	}
@@ -57,7 +57,7 @@ func (s *Script) spool(ctx context.Context, st step) {
 
 // awaitWhole makes the refining of a pipe wait for the end of each connection, if an entry needs that:
 // a dump drops objects before it says which table they belong to, and an edit may add rows before it names their parent.
-func (s *Script) awaitWhole(ctx context.Context, e *plain.Entry) {
+func (s *Work) awaitWhole(ctx context.Context, e *plain.Entry) {
 	opts := &s.judge.opts
 	if s.refining.whole || opts.Refiner == nil || opts.Refined != nil {
 		return
@@ -69,10 +69,10 @@ func (s *Script) awaitWhole(ctx context.Context, e *plain.Entry) {
 }
 
 // Spooling reports whether the script keeps its data in a temporary file.
-func (s *Script) Spooling() bool { return s.spooling }
+func (s *Work) Spooling() bool { return s.spooling }
 
 // Pending returns the items of the latest part, and those that wait.
-func (s *Script) Pending() []*selection.Item {
+func (s *Work) Pending() []*selection.Item {
 	items := slices.Clone(s.latest)
 	for _, st := range s.queue {
 		if st.item != nil {

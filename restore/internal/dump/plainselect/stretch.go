@@ -1,9 +1,9 @@
 package plainselect
 
 import (
-	"context"
 	"slices"
 
+	"github.com/pgrush/pgrush/restore/internal/dump"
 	"github.com/pgrush/pgrush/restore/internal/dump/plain"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
@@ -21,36 +21,24 @@ type Stretch struct {
 	Generator *sqlgen.Generator
 }
 
-// IsRead reports whether all entries have been judged.
-func (s *Script) IsRead() bool { return s.ending != nil }
-
-// ReadToData judges the entries up to the first that has wanted data, which takes no room to hold them.
-func (s *Script) ReadToData(ctx context.Context) {
-	for i := 0; ; i++ {
-		if next, ok := s.peek(ctx, i); !ok || next.item != nil && next.item.HasStream() {
-			return
-		}
-	}
-}
-
 // Stretches returns those of the entries read so far. It returns none if all are in one
 // part and in the user's own database, where the engine's checks see them together. It makes none on verbatim SQL.
-func (s *Script) Stretches() (all []*Stretch) {
+func (o Outlook) Stretches() (all []*Stretch) {
 	byDatabase, dropped := map[string]*Stretch{}, map[string]bool{}
-	last, part, onePart := map[*Stretch]*plain.Connection{}, &Part{}, !s.skipped // large data would cut its parts
-	for _, st := range s.judge.seen {
+	last, part, onePart := map[*Stretch]*plain.Connection{}, &dump.Part{}, !o.skipped // large data would cut its parts
+	for _, st := range o.seen {
 		if !st.item.Wanted() {
 			continue
 		}
-		if onePart = onePart && part.admits(st) && s.destination(st) == "" && !st.item.Text.Verbatim(); onePart {
-			part.add(st)
+		if onePart = onePart && admits(part, st) && o.destination(st) == "" && !st.item.Text.Verbatim(); onePart {
+			add(part, st)
 		}
 		if name, drops := droppedDatabase(st); drops {
 			dropped[name] = true
 		}
-		stretch := byDatabase[s.destination(st)]
+		stretch := byDatabase[o.destination(st)]
 		if stretch == nil {
-			stretch = &Stretch{Database: s.destination(st), Fresh: dropped[s.destination(st)], Selection: s.Selection()}
+			stretch = &Stretch{Database: o.destination(st), Fresh: dropped[o.destination(st)], Selection: o.Selection}
 			byDatabase[stretch.Database], all = stretch, append(all, stretch)
 		}
 		if stretch.Items = append(stretch.Items, st.item); st.item.HasStream() {
@@ -60,13 +48,13 @@ func (s *Script) Stretches() (all []*Stretch) {
 	// Only where rows are loaded is there anything to check.
 	all = slices.DeleteFunc(all, func(stretch *Stretch) bool { return onePart || last[stretch] == nil })
 	for _, stretch := range all {
-		stretch.Generator = sqlgen.ForScript(&last[stretch].Session, s.Selection(), s.judge.opts.Statements)
+		stretch.Generator = sqlgen.ForScript(&last[stretch].Session, o.Selection, o.opts.Statements)
 	}
 	return all
 }
 
-func (s *Script) destination(st step) string {
-	if !s.FollowsScript() {
+func (o Outlook) destination(st step) string {
+	if !o.opts.FollowsScript() {
 		return ""
 	}
 	return st.entry.Connection.Database

@@ -21,14 +21,6 @@ type RowFilter struct {
 	Moved bool
 }
 
-// Refinement tells a refined Selection from others of its archive.
-type Refinement struct {
-	// Options sums up those that asked for it.
-	Options string
-	// Dumped is the table of contents as it was before.
-	Dumped *archive.TOC
-}
-
 // Admitter selects entries that no option names, as far as the other options allow.
 type Admitter struct{ rules *rules }
 

@@ -65,8 +65,9 @@ type Item struct {
 	// CreatesSchema says that its SQL first creates its schema, if the target lacks that.
 	CreatesSchema bool
 	Rows          RowFilter
-	// Text is set for an entry of plain SQL.
-	Text *psql.Text
+	// Text is set for an entry of plain SQL, and Database once the script has connected to one of its own.
+	Text     *psql.Text
+	Database string
 	// Implied is set for plain SQL that lacks its header. It is the item that the header would have made.
 	Implied *Item
 	// Amends says that such an item only changes its object.
@@ -114,8 +115,6 @@ type Selection struct {
 	MoreRows bool
 	// Unmatched holds the names that picked no entry, in the order that --strict-names checks them.
 	Unmatched []Name
-	// Refinement is nil unless pgrush's own options have changed an archive's entries.
-	Refinement *Refinement
 
 	byID map[int]*Item
 }

@@ -20,11 +20,11 @@ func (w *writer) data(ctx context.Context, it *selection.Item) error {
 	if err := w.definition(it, "Data for "); err != nil {
 		return err
 	}
-	switchesTriggers := w.Generator.DisablesTriggers(it)
+	switchesTriggers := w.gen.DisablesTriggers(it)
 	if switchesTriggers {
 		w.Info("disabling triggers for " + it.Tag)
 	}
-	w.statements(w.Generator.BeforeData(&w.state, it))
+	w.statements(w.gen.BeforeData(&w.state, it))
 	switch it.Kind {
 	case kind.Blobs:
 		w.Info("processing BLOBS")
@@ -40,7 +40,7 @@ func (w *writer) data(ctx context.Context, it *selection.Item) error {
 	if switchesTriggers {
 		w.Info("enabling triggers for " + it.Tag)
 	}
-	w.statements(w.Generator.AfterData(&w.state, it))
+	w.statements(w.gen.AfterData(&w.state, it))
 	return nil
 }
 
@@ -53,7 +53,7 @@ func (w *writer) copyData(ctx context.Context, it *selection.Item) error {
 	}
 	var rows copytext.Source = data
 	if it.Rows.Moved {
-		rows = rewrite.MoveInserts(w.Generator.Dialect(), data, it.Namespace.String)
+		rows = rewrite.MoveInserts(w.gen.Dialect(), data, it.Namespace.String)
 	}
 	return cmp.Or(w.each(ctx, rows, w.write), data.Close())
 }
@@ -74,7 +74,7 @@ func (w *writer) each(ctx context.Context, stream copytext.Source, use func([]by
 }
 
 func (w *writer) largeObjects(ctx context.Context, it *selection.Item) (err error) {
-	objects, err := w.Archive.OpenLargeObjects(ctx, it.Entry)
+	objects, err := w.input.OpenLargeObjects(ctx, it.Entry)
 	if err != nil {
 		return err
 	}
@@ -114,9 +114,9 @@ type largeObjectBuffers struct {
 func (w *writer) largeObject(ctx context.Context, oid uint32, contents copytext.Source) error {
 	const forWriting = "131072"
 	w.Info("restoring large object with OID " + formatOID(oid))
-	w.statements(w.Generator.DropBeforeLoad(oid))
+	w.statements(w.gen.DropBeforeLoad(oid))
 	object := "'" + formatOID(oid) + "'"
-	if w.Generator.LoadCreatesLargeObjects() {
+	if w.gen.LoadCreatesLargeObjects() {
 		object = "pg_catalog.lo_create(" + object + ")"
 	}
 	w.print("SELECT pg_catalog.lo_open(", object, ", ", forWriting, ");\n")
@@ -143,7 +143,7 @@ func (w *writer) largeObject(ctx context.Context, oid uint32, contents copytext.
 func (w *writer) lowrite() {
 	b := &w.objects
 	prefix := `'\\x`
-	if w.Generator.StandardStrings() {
+	if w.gen.StandardStrings() {
 		prefix = `'\x`
 	}
 	b.digits = hex.AppendEncode(b.digits[:0], b.pending)

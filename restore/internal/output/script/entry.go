@@ -8,26 +8,25 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 )
 
-func (w *writer) entry(ctx context.Context, it *selection.Item) error {
+func (w *writer) entry(ctx context.Context, it *selection.Item, headed bool) error {
+	if it.Text != nil {
+		return w.written(ctx, it, headed)
+	}
 	if it.Schema {
 		if err := w.create(it); err != nil {
 			return err
 		}
 	}
-	var err error
 	switch {
 	case it.HasStream():
-		err = w.data(ctx, it)
+		return w.data(ctx, it)
 	case it.Data:
 		w.Info("executing " + it.Desc + " " + it.Tag)
-		err = w.definition(it, "")
+		return w.definition(it, "")
 	case it.Statistics:
-		err = w.definition(it, "Statistics for ")
+		return w.definition(it, "Statistics for ")
 	}
-	if err == nil {
-		w.count("\n")
-	}
-	return err
+	return nil
 }
 
 func (w *writer) create(it *selection.Item) error {
@@ -61,15 +60,15 @@ func (w *writer) connect(database string) error {
 
 // definition writes an entry's settings, its heading and its statements.
 func (w *writer) definition(it *selection.Item, prefix string) error {
-	w.statements(w.Generator.Prepare(&w.state, it))
+	w.statements(w.gen.Prepare(&w.state, it))
 	w.heading(it, prefix)
-	rest, err := w.Generator.Create(&w.state, it)
+	rest, err := w.gen.Create(&w.state, it)
 	w.statements(rest)
 	return err
 }
 
 func (w *writer) heading(it *selection.Item, prefix string) {
-	opts := w.Generator.Options()
+	opts := w.gen.Options()
 	w.print("--\n")
 	if w.Verbose {
 		w.print("-- TOC entry ", strconv.Itoa(it.DumpID), " (class ", formatOID(it.TableOID), " OID ", formatOID(it.OID), ")\n")
@@ -87,7 +86,7 @@ func (w *writer) heading(it *selection.Item, prefix string) {
 	w.print("\n")
 	switch {
 	case !w.Verbose:
-	case w.Archive.Format == archive.Custom:
+	case w.input.Format == archive.Custom:
 		w.print("-- Data Pos: ", strconv.FormatInt(it.Offset, 10), "\n")
 	case it.FileName != "":
 		w.print("-- File: ", oneLine(it.FileName), "\n")

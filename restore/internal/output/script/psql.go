@@ -3,8 +3,10 @@ package script
 import (
 	"crypto/rand"
 	"fmt"
+	"strconv"
 	"strings"
 
+	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
@@ -36,4 +38,16 @@ func connectCommand(database string) (string, error) {
 	// Under SQL_ASCII psql passes the bytes on without reading characters into them.
 	conninfo := "dbname='" + escapeConnectionValue.Replace(database) + "'"
 	return "\\encoding SQL_ASCII\n\\connect -reuse-previous=on " + ascii.Ident(conninfo) + "\n", nil
+}
+
+var escapeArgument = strings.NewReplacer(`\`, `\\`, `'`, `''`, "\n", `\n`, "\r", `\r`)
+
+func (w *writer) commands(commands []psql.Command) {
+	for _, command := range commands {
+		line := `\echo '` + escapeArgument.Replace(command.Argument) + "'"
+		if command.Action != psql.Echo {
+			line = `\set ON_ERROR_STOP ` + strconv.FormatBool(command.Action == psql.StopOnError)
+		}
+		w.print(`\unrestrict `, w.RestrictKey, "\n", line, "\n", `\restrict `, w.RestrictKey, "\n\n")
+	}
 }

@@ -7,38 +7,31 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pgrush/pgrush/restore/internal/diag"
+	"github.com/pgrush/pgrush/restore/internal/dump"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
-	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
+	"github.com/pgrush/pgrush/restore/internal/source"
 	"github.com/pgrush/pgrush/restore/internal/source/input"
+	"github.com/pgrush/pgrush/restore/internal/testkit/inputtest"
 	"github.com/pgrush/pgrush/restore/option"
 )
 
 // The comparisons with pg_restore's own output are in cmd/pgrush.
 
-func fixture(t *testing.T, opts selection.Options) Config {
+func fixture(t *testing.T, opts selection.Options) source.Dump {
 	t.Helper()
-	ignore := func(string) {}
-	a, err := input.Open(t.Context(), input.Config{Path: "../../../../testdata/archives/pg18-gzip.dump", Jobs: 1, Info: ignore, Warn: ignore})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = a.Close() })
-	sel, err := selection.Select(a.TOC, opts)
-	if err != nil {
-		t.Fatal(err)
-	}
-	gen, err := sqlgen.New(a.TOC, sel, option.Statements{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return Config{Archive: a, Selection: sel, Generator: gen, Info: ignore, Warn: ignore, Done: func(*selection.Item, time.Time, error) {}}
+	a := inputtest.Open(t, input.Config{Path: inputtest.Fixture("pg18-gzip.dump")})
+	return inputtest.Must(source.Open(t.Context(), a, dump.Options{Purpose: dump.Scripting, Select: opts, Notify: diag.Quiet}))(t)
+}
+
+func quietly(statements option.Statements) Config {
+	return Config{Statements: statements, Sink: diag.Quiet, Done: func(*selection.Item, time.Time, error) {}}
 }
 
 func TestScriptHoldsTheSelectedEntriesInOneTransaction(t *testing.T) {
-	cfg := fixture(t, selection.Options{Tables: []string{"a_items"}})
-	cfg.RestrictKey, cfg.SingleTransaction = "key", true
+	d := fixture(t, selection.Options{Tables: []string{"a_items"}})
 	var out strings.Builder
-	if err := Write(t.Context(), &out, cfg); err != nil {
+	if err := Write(t.Context(), &out, d, quietly(option.Statements{RestrictKey: "key", SingleTransaction: true})); err != nil {
 		t.Fatal(err)
 	}
 	rest := out.String()
@@ -54,10 +47,10 @@ func TestScriptHoldsTheSelectedEntriesInOneTransaction(t *testing.T) {
 }
 
 func TestListShowsUnwantedEntriesOnlyIfVerbose(t *testing.T) {
-	cfg := fixture(t, selection.Options{Tables: []string{"a_items"}})
+	d := fixture(t, selection.Options{Tables: []string{"a_items"}})
 	for _, verbose := range []bool{false, true} {
 		var out strings.Builder
-		if err := List(t.Context(), &out, cfg.Archive.TOC, cfg.Selection, verbose); err != nil {
+		if err := List(t.Context(), &out, d, verbose); err != nil {
 			t.Fatal(err)
 		}
 		if text := out.String(); !strings.Contains(text, "TABLE DATA public a_items") || strings.Contains(text, "c_no_columns") != verbose {
@@ -69,7 +62,7 @@ func TestListShowsUnwantedEntriesOnlyIfVerbose(t *testing.T) {
 func TestAFailedWriteEndsTheScript(t *testing.T) {
 	r, w := io.Pipe()
 	_ = r.Close()
-	if err := Write(t.Context(), w, fixture(t, selection.Options{})); !errors.Is(err, io.ErrClosedPipe) {
+	if err := Write(t.Context(), w, fixture(t, selection.Options{}), quietly(option.Statements{})); !errors.Is(err, io.ErrClosedPipe) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -9,8 +9,6 @@ import (
 // Amendment changes the entries that follow pre-data, by what that made of the
 // target. Its methods are called on the leader, and again in each attempt.
 type Amendment interface {
-	// Name becomes part of a ledger's identity.
-	Name() string
 	// Before returns the items to plan in place of the input's, under the same dump ids.
 	Before(catalog.Querier, graph.Input) ([]*selection.Item, error)
 	// After is called once all those items have been tried.
@@ -19,7 +17,6 @@ type Amendment interface {
 
 type noAmendment struct{}
 
-func (noAmendment) Name() string                { return "" }
 func (noAmendment) After(catalog.Querier) error { return nil }
 
 func (noAmendment) Before(_ catalog.Querier, in graph.Input) ([]*selection.Item, error) {

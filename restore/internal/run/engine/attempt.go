@@ -273,7 +273,7 @@ func (a *attempt) finish() error {
 	if err := a.leaveOuter(); err != nil {
 		return err
 	}
-	if a.run.cfg.KeepLedger && a.run.cfg.Load.Resume {
+	if a.run.cfg.NewDatabase && a.run.cfg.Load.Resume {
 		return a.leader.Session.MakeDurable()
 	}
 	return a.run.recovery.Finish(a.ctx, a.leader.Session)

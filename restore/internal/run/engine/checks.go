@@ -52,7 +52,7 @@ func (e *Engine) precheck(ctx context.Context, server *catalog.Server) error {
 	if server != nil && !e.cfg.NewDatabase && recovery.DatabaseItem(e.items) == nil {
 		conversion.To = server.Conversion().To
 	}
-	err := e.cfg.Precheck(ctx, e.items, conversion)
+	err := e.cfg.Precheck(ctx, conversion)
 	e.prechecked = err == nil
 	return err
 }

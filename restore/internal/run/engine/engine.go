@@ -1,10 +1,10 @@
-// Package engine restores an archive into a database. It holds the order of the
+// Package engine restores one database of a dump. It holds the order of the
 // work and the goroutines that do it; the work itself is in other packages.
 //
 //	Engine    one run. Under Resume, it makes a new attempt after a lost connection
 //	attempt   one pass through the phases: connect; check, clean and restore each part; finish
 //	stage     one graph (the drops, pre-data, or all the rest) and its pool of workers
-//	worker    one connection. It leases steps, has define or load make tasks of
+//	worker    one connection. It leases steps, has ddl or load make tasks of
 //	          them, and gives those to its task.Runner, small ones as a batch
 //
 // What to do is planned by graph, and when by sched. What is done is in the
@@ -20,6 +20,7 @@ import (
 
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/diag"
+	"github.com/pgrush/pgrush/restore/internal/dump"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
@@ -41,11 +42,11 @@ type Config struct {
 	Archive   *input.Archive
 	Selection *selection.Selection
 	Generator *sqlgen.Generator
-	// NextPart and Script are set for plain SQL. Otherwise the Selection is the only part.
+	// NextPart is nil if the Selection is the only part.
 	NextPart NextPart
-	Script   recovery.Script
-	// FormerOptions is Script.Options as ledgers before format 3 hold it.
-	FormerOptions string
+	// SpansDatabases, if set, reports whether the dump has more than this database.
+	SpansDatabases func() bool
+	Identity       recovery.Identity
 	// FirstVerbatim is the line from which a script is known to need its session to itself, or 0.
 	FirstVerbatim int64
 	Dial          session.Dial
@@ -53,26 +54,23 @@ type Config struct {
 	ServerIsLocal func() bool
 
 	Load option.Load
-	// NewDatabase says that the run goes into an empty database, which is used only if it succeeds. In a dry run, Dial leads to another.
+	// NewDatabase says that the run goes into an empty database, which is used only if it succeeds. Under
+	// --resume its ledger is left for the target to remove. In a dry run, Dial leads to another database.
 	NewDatabase bool
-	// KeepLedger leaves the ledger of a finished run with Resume for the caller to remove.
-	KeepLedger bool
 	// Ledgers, if set, is shared by all connections of a script. The caller closes it.
 	Ledgers *recovery.Ledgers
 	// Hooks are in the order of their points. Echo shows what they, or a script, want said.
 	Hooks []*hook.File
 	Echo  func(text string)
-	// Shuffle, if not 0, seeds a random order among the steps that are ready.
-	Shuffle uint64
 	// WatchBuilds polls the server for the progress of index builds.
 	WatchBuilds bool
 	// WatchLocks names the sessions that keep drops and pre-data waiting.
 	WatchLocks bool
 
 	// Precheck runs before the first drop, and stops the run if it fails.
-	Precheck func(context.Context, []*selection.Item, sqltext.Conversion) error
+	Precheck func(context.Context, sqltext.Conversion) error
 	// ReadAhead, if set, lends the data of some entries to a check.
-	ReadAhead func(context.Context, *input.Archive, []*archive.Entry, func(dumpID int, data *input.Data) error) error
+	ReadAhead func(context.Context, []*selection.Item, func(dumpID int, data *input.Data) error) error
 	// CheckWrapper reads the rest of a compressed input ahead, for the sake of its checksum.
 	CheckWrapper func(context.Context) error
 	Notify       diag.Sink
@@ -88,7 +86,7 @@ func (cfg *Config) statements() *option.Statements { return cfg.Generator.Option
 // Engine is one run.
 type Engine struct {
 	cfg      Config
-	parts    []Part            // so far
+	parts    []dump.Part       // so far
 	items    []*selection.Item // of those
 	selected atomic.Int64
 	leftOut  atomic.Int64 // of those, for the server's age
@@ -108,6 +106,7 @@ type Engine struct {
 	checkedWrapper bool
 	// everyFinding holds those of all parts, for the account.
 	everyFinding []*preflight.Findings
+	shuffle      uint64 // see WithShuffle
 	// jobs is the connections that the latest attempt could use.
 	jobs atomic.Int32
 }
@@ -120,7 +119,7 @@ func New(cfg Config) *Engine {
 	e := &Engine{cfg: cfg, feed: load.NewFeed(cfg.Archive)}
 	if cfg.NextPart == nil {
 		e.items = cfg.Selection.Ordered()
-		e.parts = []Part{{Items: e.items}}
+		e.parts = []dump.Part{{Items: e.items}}
 		e.selected.Store(int64(len(e.items)))
 	}
 	e.meter = progress.New(cfg.Archive, func() int64 { return cfg.Archive.Stats().Stored })
@@ -139,7 +138,7 @@ func New(cfg Config) *Engine {
 	case !cfg.Load.Resume:
 		e.recovery = recovery.NewRecording(e.recoveryConfig())
 	case cfg.NextPart != nil:
-		e.recovery = recovery.NewResumingScript(e.recoveryConfig())
+		e.recovery = recovery.NewResumingByPart(e.recoveryConfig())
 	default:
 		e.recovery = recovery.NewResuming(e.recoveryConfig())
 	}
@@ -153,8 +152,8 @@ func (e *Engine) exitsOnError() bool {
 func (e *Engine) recoveryConfig() recovery.Config {
 	return recovery.Config{
 		Archive: e.cfg.Archive, Selection: e.cfg.Selection, Items: e.items, Generator: e.cfg.Generator,
-		Opener: e.opener, Journal: e.journal, Notify: e.cfg.Notify, Load: e.cfg.Load, Hooks: e.hookPointsGiven(),
-		Amendment: e.amendment().Name(), Ledgers: e.cfg.Ledgers, Script: e.cfg.Script, FormerOptions: e.cfg.FormerOptions, FirstVerbatim: e.cfg.FirstVerbatim,
+		Opener: e.opener, Journal: e.journal, Notify: e.cfg.Notify, Load: e.cfg.Load,
+		Ledgers: e.cfg.Ledgers, SpansDatabases: e.cfg.SpansDatabases, Identity: e.cfg.Identity, FirstVerbatim: e.cfg.FirstVerbatim,
 		BeforeProofs: func(ctx context.Context, leader *session.Session) error {
 			return e.checkWrapper(ctx, leader, 0, e.items)
 		},
@@ -205,6 +204,7 @@ var retryDelays = []time.Duration{0, 250 * time.Millisecond, time.Second, 2 * ti
 
 // Run restores. It returns nil if every entry was tried and the result is durable.
 func (e *Engine) Run(ctx context.Context) error {
+	e.shuffle, _ = ctx.Value(shuffleKey{}).(uint64)
 	resumable := false
 	for retries := 0; ; retries++ {
 		finished := e.Finished()
@@ -229,4 +229,12 @@ func (e *Engine) Run(ctx context.Context) error {
 		case <-time.After(retryDelays[retries]):
 		}
 	}
+}
+
+type shuffleKey struct{}
+
+// WithShuffle makes the runs under a context take ready steps in a random order, and in
+// batches of random size. Tests show by it that the result does not depend on the schedule.
+func WithShuffle(ctx context.Context, seed uint64) context.Context {
+	return context.WithValue(ctx, shuffleKey{}, seed+1)
 }

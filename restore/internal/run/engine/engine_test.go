@@ -37,7 +37,7 @@ type setup struct {
 // newEngine prepares a restore of a fixture into a fake server.
 func newEngine(t *testing.T, server *fakeserver.Server, fixture string, s setup) *Engine {
 	t.Helper()
-	cfg := Config{Load: s.load, Shuffle: s.shuffle, Dial: s.dial}
+	cfg := Config{Load: s.load, Dial: s.dial}
 	// Little memory cuts the fixture's largest table into several pieces.
 	cfg.Archive = inputtest.Open(t, input.Config{Path: inputtest.Fixture(fixture), IO: readahead.Config{Memory: 256 << 10}})
 	cfg.Selection = inputtest.Must(selection.Select(cfg.Archive.TOC, selection.Options{}))(t)
@@ -114,7 +114,11 @@ func TestFailingEveryExchange(t *testing.T) {
 
 func restoreDespiteFault(t *testing.T, server *fakeserver.Server, fixture string, cfg setup) {
 	e := newEngine(t, server, fixture, cfg)
-	err := e.Run(t.Context())
+	ctx := t.Context()
+	if cfg.shuffle != 0 {
+		ctx = WithShuffle(ctx, cfg.shuffle)
+	}
+	err := e.Run(ctx)
 	if err != nil && (!server.Failed() || !errors.Is(err, diag.ErrConnectionLost)) {
 		t.Fatalf("the error is not the fault: %v", err)
 	}

@@ -18,11 +18,6 @@ func (e *Engine) hasHook(point ledger.Kind) bool {
 	return slices.ContainsFunc(e.cfg.Hooks, func(f *hook.File) bool { return f.Point == point })
 }
 
-// hookPointsGiven is for the ledger's identity, which leaves the content out, so that a file that failed can be mended.
-func (e *Engine) hookPointsGiven() []ledger.Kind {
-	return slices.DeleteFunc(slices.Clone(hookPoints), func(point ledger.Kind) bool { return !e.hasHook(point) })
-}
-
 // runFirstHook runs --sql-before ahead of the checks, which must see what it
 // provides. Under --create it waits for its database.
 func (a *attempt) runFirstHook() error {

@@ -44,7 +44,7 @@ var errTrialFailed = errors.New("the condition failed")
 func (e *Engine) rowTrial(ctx context.Context, s *session.Session) preflight.RowTrial {
 	return func(items []*selection.Item, prepare func(*selection.Item) (sqltext.Name, error)) (it *selection.Item, failure *diag.Failure, err error) {
 		trial, byID := sieve.Trial{Session: s, Dialect: e.cfg.Generator.Dialect(), Buffer: make([]byte, trialPieceBytes)}, selection.Of(items)
-		err = e.cfg.ReadAhead(ctx, e.cfg.Archive, selection.Streams(items), func(dumpID int, data *input.Data) error {
+		err = e.cfg.ReadAhead(ctx, items, func(dumpID int, data *input.Data) error {
 			it = byID.ByID(dumpID)
 			standIn, err := prepare(it)
 			if err == nil {

@@ -5,30 +5,23 @@ import (
 	"errors"
 	"io"
 
+	"github.com/pgrush/pgrush/restore/internal/dump"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/run/ddl"
 	"github.com/pgrush/pgrush/restore/internal/run/progress"
 )
 
-// Part is some items that are planned together, once those before them are done.
-// An archive is one part. Plain SQL may not be known beyond the next one.
-type Part struct {
-	Items []*selection.Item // wanted, in serial order
-	// ExitOnError makes the first failure in this part end the run.
-	ExitOnError bool
-}
-
 // NextPart returns a part that has items, or io.EOF after the last.
-type NextPart func(context.Context) (Part, error)
+type NextPart func(context.Context) (dump.Part, error)
 
 // part returns a part by its number. A later attempt goes through the same ones again.
-func (e *Engine) part(ctx context.Context, number int) (Part, error) {
+func (e *Engine) part(ctx context.Context, number int) (dump.Part, error) {
 	if number < len(e.parts) {
 		return e.parts[number], nil
 	}
 	if e.cfg.NextPart == nil {
-		return Part{}, io.EOF
+		return dump.Part{}, io.EOF
 	}
 	part, err := e.cfg.NextPart(ctx)
 	if err == nil {

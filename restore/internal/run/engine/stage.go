@@ -113,8 +113,8 @@ func (st *stage) rank() []int64 {
 	e := st.attempt.run
 	ranks, grounded := e.feed.Rank(st.graph)
 	e.meter.SetGrounded(grounded)
-	if e.cfg.Shuffle != 0 {
-		load.Shuffle(ranks, e.cfg.Shuffle)
+	if e.shuffle != 0 {
+		load.Shuffle(ranks, e.shuffle)
 	}
 	return ranks
 }

@@ -116,8 +116,8 @@ func (w *worker) batchRoom(first *graph.Step) batchRoom {
 	if cfg.statements().TransactionSize > 0 && cfg.Load.Resume {
 		room.tasks = min(room.tasks, cfg.statements().TransactionSize)
 	}
-	if cfg.Shuffle != 0 {
-		room.tasks = 1 + int((cfg.Shuffle+uint64(first.Index))%4)
+	if a.run.shuffle != 0 {
+		room.tasks = 1 + int((a.run.shuffle+uint64(first.Index))%4)
 	}
 	return room
 }

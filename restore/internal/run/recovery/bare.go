@@ -14,7 +14,7 @@ import (
 // skipUnrecorded leaves out a statement that an earlier run sent and could not
 // record. Databases and tablespaces are made outside transactions, so their
 // record comes after them. They are in order, so only the first that is pending is in doubt.
-func (s *ResumingScript) skipUnrecorded(leader *session.Session, items []*selection.Item) error {
+func (s *ResumingByPart) skipUnrecorded(leader *session.Session, items []*selection.Item) error {
 	cfg := &s.cfg
 	for _, it := range items {
 		if cfg.Journal.Done(graph.IDOf(graph.Define, it)) {

@@ -84,7 +84,7 @@ func (r *Resuming) inspectArchive(ctx context.Context, in Inspection) (*session.
 	return r.openLeader(ctx, "")
 }
 
-func (s *ResumingScript) Inspect(ctx context.Context, in Inspection) (*session.Session, bool, error) {
+func (s *ResumingByPart) Inspect(ctx context.Context, in Inspection) (*session.Session, bool, error) {
 	r := s.Resuming
 	r.cfg.Items = in.Items
 	// A script's own statements may drop or empty the tables that hold rows now.

@@ -197,7 +197,7 @@ func (r *Recording) create(leader *session.Session) (owner string, err error) {
 	if err != nil {
 		return "", err
 	}
-	return owner, ledger.Create(leader, r.cfg.identity(), append(r.digests, r.cfg.Journal.Records()...), decoded || r.exposure.published)
+	return owner, ledger.Create(leader, r.cfg.Identity.Identity, append(r.digests, r.cfg.Journal.Records()...), decoded || r.exposure.published)
 }
 
 func ignoreRefusal(err error) error {
@@ -219,7 +219,7 @@ func (r *Recording) Finish(ctx context.Context, leader *session.Session) error {
 	switch {
 	case !r.cfg.Journal.State().HasLedger():
 		return leader.MakeDurable()
-	case !r.cfg.Generator.IsScript() || !r.cfg.Script.SpansConnections():
+	case !r.cfg.spansDatabases():
 		return r.remove(leader)
 	}
 	// Coming back to remove it would fire an event trigger on login.

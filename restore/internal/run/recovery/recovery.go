@@ -19,7 +19,6 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/run/journal"
 	"github.com/pgrush/pgrush/restore/internal/run/task"
-	"github.com/pgrush/pgrush/restore/internal/server/ledger"
 	"github.com/pgrush/pgrush/restore/internal/server/session"
 	"github.com/pgrush/pgrush/restore/internal/source/input"
 	"github.com/pgrush/pgrush/restore/option"
@@ -66,20 +65,16 @@ type Config struct {
 	Journal   *journal.Journal
 	Notify    diag.Sink
 	Ledgers   *Ledgers
-	// Script is for plain SQL.
-	Script Script
-	// FormerOptions is Script.Options as ledgers before format 3 hold it.
-	FormerOptions string
+	Identity  Identity
+	// SpansDatabases, if set, reports whether the dump has more than this database. The
+	// ledger then stays until the last has ended, since a later run goes through all of them again.
+	SpansDatabases func() bool
 	// FirstVerbatim is the line from which a script is known to need its session to itself, or 0.
 	FirstVerbatim int64
 
 	Load option.Load
 	// BeforeProofs, if set, is called before a resumed archive's finished data is read. A pipe can be copied only until then.
 	BeforeProofs func(context.Context, *session.Session) error
-	// Hooks are the points at which the user's SQL runs.
-	Hooks []ledger.Kind
-	// Amendment names what changes the entries during the run, or is empty.
-	Amendment string
 }
 
 // OpenLeader connects to a database and reports the archive's settings that the
@@ -94,3 +89,5 @@ func (cfg *Config) OpenLeader(ctx context.Context, database string) (*session.Se
 	}
 	return leader, err
 }
+
+func (cfg *Config) spansDatabases() bool { return cfg.SpansDatabases != nil && cfg.SpansDatabases() }

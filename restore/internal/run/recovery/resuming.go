@@ -1,6 +1,7 @@
 package recovery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -200,7 +201,7 @@ func (r *Resuming) takeUpLedger(ctx context.Context, leader *session.Session) er
 	j.SetState(journal.Continued)
 	r.cfg.Notify.Info(fmt.Sprintf("continuing from a ledger of %d finished steps", len(found.Records)))
 	unseen := j.Replace(found.Records, r.cfg.Selection)
-	if err := r.readyForWriting(leader, found, r.cfg.identity()); err != nil {
+	if err := r.readyForWriting(leader, found, r.cfg.Identity.Identity); err != nil {
 		return err
 	}
 	if found.RanLastHook() {
@@ -254,7 +255,7 @@ func (r *Resuming) startLedger(leader *session.Session) error {
 	if err := r.refuseOccupied(leader); err != nil {
 		return err
 	}
-	return r.createLedger(leader, r.cfg.identity(), r.cfg.Journal.Records())
+	return r.createLedger(leader, r.cfg.Identity.Identity, r.cfg.Journal.Records())
 }
 
 func (r *Resuming) createLedger(leader *session.Session, id ledger.Identity, records []ledger.Record) error {
@@ -318,4 +319,23 @@ func (r *Resuming) Finish(_ context.Context, leader *session.Session) error {
 func (r *Resuming) End(context.Context) {
 	r.cfg.Journal.TakeUndo()
 	r.unlock()
+}
+
+// isAsCreated reports whether a session's database is what CREATE DATABASE with
+// the given options would have left: empty, and with the same encoding and locale.
+func isAsCreated(s *session.Session, o map[string]string) (bool, error) {
+	found, err := s.Query(`SELECT pg_catalog.pg_encoding_to_char(encoding), datcollate, datctype,
+	CASE j ->> 'datlocprovider' WHEN 'i' THEN 'icu' WHEN 'b' THEN 'builtin' ELSE 'libc' END,
+	coalesce(j ->> 'datlocale', j ->> 'daticulocale'), j ->> 'daticurules', (SELECT spcname FROM pg_catalog.pg_tablespace WHERE oid = dattablespace)
+FROM pg_catalog.pg_database d, pg_catalog.to_jsonb(d) j WHERE datname = pg_catalog.current_database() AND NOT EXISTS (
+	SELECT FROM pg_catalog.pg_class WHERE oid >= 16384 UNION ALL SELECT FROM pg_catalog.pg_proc WHERE oid >= 16384
+	UNION ALL SELECT FROM pg_catalog.pg_largeobject_metadata)`)
+	if len(found) == 0 {
+		return false, err
+	}
+	want := []string{
+		o["ENCODING"], cmp.Or(o["LC_COLLATE"], o["LOCALE"]), cmp.Or(o["LC_CTYPE"], o["LOCALE"]), cmp.Or(o["LOCALE_PROVIDER"], "libc"),
+		cmp.Or(o["ICU_LOCALE"], o["BUILTIN_LOCALE"]), o["ICU_RULES"], cmp.Or(o["TABLESPACE"], "pg_default"),
+	}
+	return slices.Equal(found[0], want), nil
 }

@@ -84,7 +84,7 @@ func (r *Recording) refuseHalfDoneElsewhere(leader *session.Session) error {
 	if found == nil {
 		return ignoreRefusal(err)
 	}
-	if found.Identity.Archive != r.cfg.identity().Archive {
+	if found.Identity.Archive != r.cfg.Identity.Archive {
 		r.cfg.Notify.Warn("the target holds the ledger of an unfinished restore of another dump, which this run removes",
 			"any table of that dump which this run does not replace may lack rows or keys")
 		return nil

@@ -17,7 +17,7 @@ import (
 // created another. And it was not refused for relying on its session.
 
 // Vet makes up for both.
-func (s *ResumingScript) Vet(ctx context.Context, runner *task.Runner, items []*selection.Item) error {
+func (s *ResumingByPart) Vet(ctx context.Context, runner *task.Runner, items []*selection.Item) error {
 	leader := runner.Session
 	if err := s.inferLobby(ctx, leader, items); err != nil {
 		return err
@@ -30,7 +30,7 @@ func (s *ResumingScript) Vet(ctx context.Context, runner *task.Runner, items []*
 }
 
 // refuseVerbatim keeps a first run from a promise that it could not hold.
-func (s *ResumingScript) refuseVerbatim(items []*selection.Item) error {
+func (s *ResumingByPart) refuseVerbatim(items []*selection.Item) error {
 	line := s.cfg.FirstVerbatim
 	for i := 0; line == 0 && i < len(items); i++ {
 		if items[i].Text.Verbatim() {
@@ -45,7 +45,7 @@ func (s *ResumingScript) refuseVerbatim(items []*selection.Item) error {
 }
 
 // inferLobby takes a database as dropped and created if it holds a ledger of plain SQL with the same options.
-func (s *ResumingScript) inferLobby(ctx context.Context, leader *session.Session, items []*selection.Item) error {
+func (s *ResumingByPart) inferLobby(ctx context.Context, leader *session.Session, items []*selection.Item) error {
 	s.inferred = nil
 	if !inLobby(items) {
 		return nil

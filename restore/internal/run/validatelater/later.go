@@ -53,9 +53,6 @@ func New(path string, sink diag.Sink) (*Keys, error) {
 	return &Keys{path: path, notify: sink, warned: map[string]bool{}}, checkFile(path)
 }
 
-// Name keeps a run with the option from continuing one without, and the reverse.
-func (k *Keys) Name() string { return "validate-later" }
-
 // Before returns the items with their foreign keys made NOT VALID.
 func (k *Keys) Before(q catalog.Querier, in graph.Input) ([]*selection.Item, error) {
 	if in.Catalog.Major == 0 {

@@ -261,6 +261,21 @@ func (a *Archive) Expect(ctx context.Context, entries []*archive.Entry) error {
 	return a.current().Expect(ctx, a.digests.withLastProof(entries))
 }
 
+// InStoredOrder sorts entries by the table of contents, which suits disks and pipes alike. Those of a script keep their order.
+func (a *Archive) InStoredOrder(entries []*archive.Entry) []*archive.Entry {
+	places := placesIn(a.TOC)
+	slices.SortStableFunc(entries, func(x, y *archive.Entry) int { return places[x] - places[y] })
+	return entries
+}
+
+func placesIn(toc *archive.TOC) map[*archive.Entry]int {
+	places := make(map[*archive.Entry]int, len(toc.Entries))
+	for place, e := range toc.Entries {
+		places[e] = place
+	}
+	return places
+}
+
 func withData(entries []*archive.Entry) []*archive.Entry {
 	return slices.DeleteFunc(slices.Clone(entries), func(e *archive.Entry) bool { return !e.HadDumper })
 }

@@ -14,13 +14,26 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/output/verify"
+	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/source/input"
+	"github.com/pgrush/pgrush/restore/internal/source/verify"
+	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/testkit/inputtest"
 )
 
 var codecFixtures = inputtest.CustomFixtures[4:] // four codecs, with and without offsets
+
+func verifyEntries(ctx context.Context, a *input.Archive, entries []*archive.Entry, jobs int) ([]verify.Result, error) {
+	var items []*selection.Item
+	for _, e := range entries {
+		items = append(items, &selection.Item{Entry: e, Kind: kind.Of(e.Desc), Data: true})
+	}
+	check := verify.Check{Jobs: jobs, Conversions: verify.NoTarget}
+	err := check.Items(ctx, a, items)
+	return check.Results, err
+}
 
 // verifyAll returns all the damage that verifying finds. It fails the test if verifying hangs.
 func verifyAll(tb testing.TB, cfg input.Config) error {
@@ -30,7 +43,7 @@ func verifyAll(tb testing.TB, cfg input.Config) error {
 	a, err := input.Open(ctx, cfg)
 	if err == nil {
 		var results []verify.Result
-		results, err = verify.Run(ctx, a, a.Entries, 2)
+		results, err = verifyEntries(ctx, a, a.Entries, 2)
 		for _, r := range results {
 			err = errors.Join(err, r.Err)
 		}
@@ -147,7 +160,7 @@ func TestAFailedChecksumSparesTheOtherTables(t *testing.T) {
 		whole[tocSize(t, name)+1000] ^= 0x10
 		for way, cfg := range inputtest.Ways(t, whole) {
 			a := inputtest.Open(t, cfg)
-			for _, r := range inputtest.Must(verify.Run(t.Context(), a, a.Entries, 2))(t) {
+			for _, r := range inputtest.Must(verifyEntries(t.Context(), a, a.Entries, 2))(t) {
 				if (r.Err != nil) != (r.Entry.Tag == "a_items") {
 					t.Errorf("%s as a %s: %s: got %v", name, way, r.Entry.Tag, r.Err)
 				}
@@ -214,7 +227,7 @@ func TestVerifyCountsRows(t *testing.T) {
 		entries := slices.Clone(a.Entries)
 		slices.Reverse(entries)
 		var got []string
-		for _, r := range inputtest.Must(verify.Run(t.Context(), a, entries, 3))(t) {
+		for _, r := range inputtest.Must(verifyEntries(t.Context(), a, entries, 3))(t) {
 			got = append(got, fmt.Sprint(r.Rows, r.Err))
 			if r.Unchecked == (a.Compression.String() == "gzip") {
 				t.Errorf("%s: Unchecked is %t", name, r.Unchecked)

@@ -185,10 +185,7 @@ func (d *Data) drain() error {
 func (ds *digests) await(toc *archive.TOC, proofs []Proof) {
 	ds.mu.Lock()
 	defer ds.mu.Unlock()
-	ds.places = make(map[*archive.Entry]int, len(toc.Entries))
-	for place, e := range toc.Entries {
-		ds.places[e] = place
-	}
+	ds.places = placesIn(toc)
 	ds.waiting = slices.SortedFunc(slices.Values(proofs), func(a, b Proof) int { return ds.places[a.Entry] - ds.places[b.Entry] })
 }
 

@@ -1,0 +1,65 @@
+package restore
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/pgrush/pgrush/restore/internal/dump"
+	"github.com/pgrush/pgrush/restore/internal/source/input"
+)
+
+// job is one call of an entry point. Its options do not change once it has begun.
+type job struct {
+	Options
+	purpose dump.Purpose
+	start   time.Time
+	report  *Report
+}
+
+func newJob(o Options, purpose dump.Purpose) *job {
+	// Workers can then emit events without the caller having to lock.
+	var mu sync.Mutex
+	o.OnEvent, o.OnProgress = locked(&mu, o.OnEvent), locked(&mu, o.OnProgress)
+	return &job{Options: o, purpose: purpose, start: time.Now(), report: newReport()}
+}
+
+func locked[T Event | Progress](mu *sync.Mutex, callback func(T)) func(T) {
+	if callback == nil {
+		return nil
+	}
+	return func(value T) {
+		mu.Lock()
+		defer mu.Unlock()
+		callback(value)
+	}
+}
+
+// withInput opens the input for some work, and finishes the report.
+func (j *job) withInput(ctx context.Context, work func(*input.Archive) error) (err error) {
+	defer func() { j.report.finish(ctx, j.start, err) }()
+	if err := j.Validate(); err != nil {
+		return err
+	}
+	a, err := j.openInput(ctx, j.purpose)
+	if err != nil {
+		return err
+	}
+	err = work(a)
+	j.report.IO = ioReport(a.Stats())
+	return cmp.Or(err, a.Close())
+}
+
+// dumpOptions are those for work without a target.
+func (j *job) dumpOptions() dump.Options {
+	opts := dump.Options{
+		Purpose: j.purpose, Select: j.selectOptions(), ListPath: j.Select.UseList, FromDatabase: j.Select.FromDatabase,
+		Rewrite: j.rewriting(), Statements: j.Statements, Load: j.Load,
+		Narrows: j.has(narrows), NeedsHeaders: j.has(needsHeaders), HookBeforeData: j.Hooks.BeforeData != "", Notify: j.sink(),
+	}
+	if bound := j.givenWith(oneDatabase); len(bound) > 0 {
+		opts.OneDatabase = bound[0].flag
+	}
+	return opts
+}
