@@ -191,7 +191,7 @@ func (m minio) testResume(t *testing.T, s *source) {
 
 func TestOnlyThisPackageLinksTheSDK(t *testing.T) {
 	packages := string(inputtest.Must(exec.Command("go", "list", "-deps", "..").Output())(t))
-	if !strings.Contains(packages, "restore/internal/remote") || strings.Contains(packages, "github.com/aws/") {
+	if !strings.Contains(packages, "restore/internal/source/store/remote") || strings.Contains(packages, "github.com/aws/") {
 		t.Errorf("package restore depends on:\n%s", packages)
 	}
 }

@@ -38,6 +38,7 @@ type setup struct {
 func newEngine(t *testing.T, server *fakeserver.Server, fixture string, s setup) *Engine {
 	t.Helper()
 	cfg := Config{Load: s.load, Dial: s.dial}
+	cfg.Identity.Archive, cfg.Identity.Options = "a", "b"
 	// Little memory cuts the fixture's largest table into several pieces.
 	cfg.Archive = inputtest.Open(t, input.Config{Path: inputtest.Fixture(fixture), IO: readahead.Config{Memory: 256 << 10}})
 	cfg.Selection = inputtest.Must(selection.Select(cfg.Archive.TOC, selection.Options{}))(t)

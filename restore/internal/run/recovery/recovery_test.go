@@ -9,6 +9,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/run/journal"
 	"github.com/pgrush/pgrush/restore/internal/run/task"
+	"github.com/pgrush/pgrush/restore/internal/server/ledger"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/testkit/fakeserver"
 	"github.com/pgrush/pgrush/restore/internal/testkit/inputtest"
@@ -19,6 +20,7 @@ func configOf(r *fakeserver.Restore) Config {
 	return Config{
 		Archive: r.Archive, Selection: r.Selection, Items: r.Selection.Ordered(),
 		Generator: r.Generator, Opener: r.Opener, Journal: r.Journal, Notify: r.Notify, Ledgers: &Ledgers{},
+		Identity: Identity{Identity: ledger.Identity{Archive: "a", Options: "b"}},
 	}
 }
 
@@ -57,11 +59,10 @@ func TestAnotherRestoresLedgerIsRefused(t *testing.T) {
 	server := &fakeserver.Server{}
 	first := NewResuming(configOf(server.NewRestore(t, "pg18-none.dump", option.Statements{})))
 	inputtest.Check(t, first.Begin(inputtest.Must(first.Connect(t.Context()))(t)))
-	for _, other := range []*fakeserver.Restore{
-		server.NewRestore(t, "pg18-none.dump", option.Statements{NoOwner: true}),
-		server.NewRestore(t, "pg18-inserts.dump", option.Statements{}),
-	} {
-		if _, err := NewResuming(configOf(other)).Connect(t.Context()); !errors.Is(err, diag.ErrRefused) {
+	for _, id := range []ledger.Identity{{Archive: "a", Options: "c"}, {Archive: "c", Options: "b"}} {
+		other := configOf(server.NewRestore(t, "pg18-none.dump", option.Statements{}))
+		other.Identity.Identity = id
+		if _, err := NewResuming(other).Connect(t.Context()); !errors.Is(err, diag.ErrRefused) {
 			t.Errorf("got %v", err)
 		}
 	}
