@@ -1,5 +1,5 @@
 // Package manual renders the flag definitions as a help text, a man page,
-// shell completions and the tables of docs/usage.md.
+// shell completions and the tables of docs/options.md.
 package manual
 
 import (

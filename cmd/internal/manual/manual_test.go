@@ -14,35 +14,35 @@ import (
 	"github.com/pgrush/pgrush/restore"
 )
 
-var update = flag.Bool("update", false, "rewrite the option tables in docs/usage.md")
+var update = flag.Bool("update", false, "rewrite the option tables in docs/options.md")
 
-const usagePage = "../../../docs/usage.md"
+const optionsPage, formatsPage = "../../../docs/options.md", "../../../docs/formats.md"
 
-func readUsage(t *testing.T) string {
-	page, err := os.ReadFile(usagePage)
+func readPage(t *testing.T, path string) string {
+	page, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return strings.ReplaceAll(string(page), "\r\n", "\n")
 }
 
-func TestUsagePageListsEveryOption(t *testing.T) {
+func TestOptionsPageListsEveryOption(t *testing.T) {
 	const begin, end = "<!-- go test ./cmd/internal/manual -update writes these tables -->\n", "\n<!-- end of tables -->"
-	page := readUsage(t)
+	page := readPage(t, optionsPage)
 	before, _, _ := strings.Cut(page, begin)
 	_, after, _ := strings.Cut(page, end)
 	want := before + begin + Markdown() + end + after
 	if *update {
-		if err := os.WriteFile(usagePage, []byte(want), 0o644); err != nil {
+		if err := os.WriteFile(optionsPage, []byte(want), 0o644); err != nil {
 			t.Fatal(err)
 		}
 	} else if page != want {
-		t.Error("docs/usage.md is out of date; run go test ./cmd/internal/manual -update")
+		t.Error("docs/options.md is out of date; run go test ./cmd/internal/manual -update")
 	}
 }
 
-func TestUsagePageListsEveryReportField(t *testing.T) {
-	page := readUsage(t)
+func TestFormatsPageListsEveryReportField(t *testing.T) {
+	page := readPage(t, formatsPage)
 	for _, part := range []reflect.Type{
 		reflect.TypeFor[restore.Report](), reflect.TypeFor[restore.IOReport](),
 		reflect.TypeFor[restore.EntryReport](), reflect.TypeFor[restore.Failure](),
@@ -50,7 +50,7 @@ func TestUsagePageListsEveryReportField(t *testing.T) {
 		for _, field := range reflect.VisibleFields(part) {
 			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 			if name != "" && name != "-" && !strings.Contains(page, "`"+name+"`") {
-				t.Errorf("docs/usage.md does not describe %s", name)
+				t.Errorf("docs/formats.md does not describe %s", name)
 			}
 		}
 	}
