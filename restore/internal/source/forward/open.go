@@ -14,9 +14,9 @@ import (
 	"io"
 	"os"
 
-	"github.com/pgrush/pgrush/restore/internal/decode/inflate"
 	"github.com/pgrush/pgrush/restore/internal/decode/stream"
 	"github.com/pgrush/pgrush/restore/internal/source/sniff"
+	"github.com/pgrush/pgrush/restore/internal/source/wrapper"
 )
 
 // Read starts to read r ahead, within a part of the memory budget. Unless r is
@@ -39,28 +39,24 @@ func Read(r io.Reader, memory int64) *Pipe {
 	return p
 }
 
-// Wrapper is compressed input.
-type Wrapper struct {
-	Codec   stream.Codec
+// Wrapped is input inside a wrapper.
+type Wrapped struct {
+	Wrapper *wrapper.Wrapper
+	Tools   wrapper.Tools
 	Origin  sniff.Origin
-	Inflate *inflate.Pool // may be nil
 	// The input is what In has not consumed, and then the pieces from Next.
 	In   *stream.Cursor
 	Next func(context.Context) ([]byte, error)
 }
 
-// Unwrap starts to decode a wrapper ahead, within a part of the memory budget.
-func Unwrap(w Wrapper, memory int64) *Pipe {
+// Unwrap starts to read a wrapper's content ahead, within a part of the memory budget.
+func Unwrap(w Wrapped, memory int64) *Pipe {
 	life, stop := context.WithCancel(context.Background())
 	w.In.Source = func() ([]byte, error) { return w.Next(life) }
 	sample := sniff.NewSampler(w.In)
-	// A wrapper keeps its zstd window to the end. In the budget that entries'
-	// decoders share, it would keep them waiting for ever.
-	decoders := stream.NewDecoders(0)
-	decoders.Inflate = w.Inflate
-	decoder := decoders.Open(life, w.Codec, sample)
+	content := w.Wrapper.Open(life, w.Tools, sample)
 	p := startPipe(life, memory, func(buffer []byte) (int, error) {
-		n, err := decoder.Read(buffer)
+		n, err := content.Read(buffer)
 		if err != nil && !errors.Is(err, io.EOF) {
 			err = w.Origin.ExplainDamage(sample, fmt.Errorf("could not unwrap the input: %w", err))
 		}
@@ -69,7 +65,7 @@ func Unwrap(w Wrapper, memory int64) *Pipe {
 	p.close = func() {
 		stop()
 		<-p.done
-		decoder.Close()
+		content.Close()
 	}
 	return p
 }

@@ -2,11 +2,12 @@
 //
 // The same entries may come as one file, a directory or a tar, from a disk, a
 // URL or a pipe, inside layers of compression. Each of those is the job of one
-// package beneath this one:
+// package beside this one:
 //
-//	store            where the files are; for a URL, package remote beside this one
+//	store            where the files are, on a disk or behind a URL
 //	sniff            what an input is, or what is wrong with it
-//	forward          pipes, wrappers and temporary copies
+//	wrapper          the table of what may surround it
+//	forward          pipes and temporary copies
 //	custom, members  the containers, which find an entry's stored bytes
 //	sqlscript        the container of plain SQL, which also finds its entries
 //	container        the interface that they share
@@ -328,8 +329,8 @@ func (a *Archive) Describe() string {
 	} else {
 		words = append(words, a.Compression.String())
 	}
-	for _, codec := range slices.Backward(a.options.Origin.Wrappers) {
-		words = append(words, "wrapped in "+codec.String())
+	for _, w := range slices.Backward(a.options.Origin.Wrappers) {
+		words = append(words, "wrapped in "+w.Name)
 	}
 	if !a.rereadable {
 		words = append(words, "read from a pipe")

@@ -16,6 +16,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/decode/stream"
 	"github.com/pgrush/pgrush/restore/internal/source/container"
 	"github.com/pgrush/pgrush/restore/internal/source/forward"
+	"github.com/pgrush/pgrush/restore/internal/source/wrapper"
 	"github.com/pgrush/pgrush/restore/internal/sql/copytext"
 )
 
@@ -173,7 +174,7 @@ func (d *Data) startPart() error {
 		d.body.reached.Store(next.In.Offset())
 		d.decoder = d.archive.options.Decoders.Open(d.ctx, next.Codec, &d.body)
 	}
-	if !next.Codec.Checksummed() && !slices.ContainsFunc(d.archive.options.Origin.Wrappers, stream.Codec.Checksummed) {
+	if !next.Codec.Checksummed() && !slices.ContainsFunc(d.archive.options.Origin.Wrappers, func(w *wrapper.Wrapper) bool { return w.Checksummed }) {
 		d.unchecked.Store(true)
 	}
 	return nil

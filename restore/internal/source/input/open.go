@@ -17,6 +17,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/source/members"
 	"github.com/pgrush/pgrush/restore/internal/source/sniff"
 	"github.com/pgrush/pgrush/restore/internal/source/store"
+	"github.com/pgrush/pgrush/restore/internal/source/wrapper"
 )
 
 // MaxWrappers is how many layers of compression may surround an archive.
@@ -80,7 +81,7 @@ func isUnreadRegularFile(f *os.File) bool {
 func (a *Archive) openFile(ctx context.Context, file *readahead.File) error {
 	a.rereadable = true
 	in := a.options.Probe(ctx, file, 0)
-	content, wrapper, err := sniff.Recognise(in, a.options.Origin)
+	content, outer, err := sniff.Recognise(in, a.options.Origin)
 	switch {
 	case err != nil:
 		return err
@@ -91,7 +92,7 @@ func (a *Archive) openFile(ctx context.Context, file *readahead.File) error {
 	case content == sniff.Wrapped:
 		whole := a.options.Pool.Queue(readahead.Extent{File: file, Length: file.Size()})[0]
 		a.onClose(func() error { whole.Close(); return nil })
-		return a.unwrap(ctx, wrapper, stream.NewCursor(nil, 0), whole.Next)
+		return a.unwrap(ctx, outer, stream.NewCursor(nil, 0), whole.Next)
 	}
 	toc, err := a.options.ReadTOC(in)
 	if err != nil {
@@ -143,14 +144,14 @@ func (a *Archive) newDirectory(ctx context.Context, folder store.Folder) *member
 }
 
 // unwrap decodes the rest of in, which goes on with the pieces from next.
-func (a *Archive) unwrap(ctx context.Context, codec stream.Codec, in *stream.Cursor, next func(context.Context) ([]byte, error)) error {
+func (a *Archive) unwrap(ctx context.Context, w *wrapper.Wrapper, in *stream.Cursor, next func(context.Context) ([]byte, error)) error {
 	outside := a.options.Origin
 	if len(outside.Wrappers) == MaxWrappers {
 		return fmt.Errorf("the input is wrapped in more than %d layers of compression, which is the limit; unpack it first", MaxWrappers)
 	}
-	a.options.Info(fmt.Sprintf("the input is wrapped in %s: unpacking it while reading", codec))
-	a.options.Origin.Wrappers = append(slices.Clone(outside.Wrappers), codec)
-	p := forward.Unwrap(forward.Wrapper{Codec: codec, Inflate: a.options.Decoders.Inflate, Origin: outside, In: in, Next: next}, a.memory)
+	a.options.Info(fmt.Sprintf("the input is wrapped in %s: unpacking it while reading", w.Name))
+	a.options.Origin.Wrappers = append(slices.Clone(outside.Wrappers), w)
+	p := forward.Unwrap(forward.Wrapped{Wrapper: w, Tools: wrapper.Tools{Inflate: a.options.Decoders.Inflate}, Origin: outside, In: in, Next: next}, a.memory)
 	a.wrappers = append(a.wrappers, p)
 	return a.openPipe(ctx, p)
 }
@@ -162,7 +163,7 @@ func (a *Archive) openPipe(ctx context.Context, p *forward.Pipe) error {
 		a.outerPipe = p
 	}
 	in := stream.NewCursor(p.Source(ctx), 0)
-	content, wrapper, err := sniff.Recognise(in, a.options.Origin)
+	content, outer, err := sniff.Recognise(in, a.options.Origin)
 	switch {
 	case err != nil:
 		return err
@@ -171,7 +172,7 @@ func (a *Archive) openPipe(ctx context.Context, p *forward.Pipe) error {
 	case content == sniff.SQL:
 		return a.openScriptPipe(ctx, in, p.Next)
 	case content == sniff.Wrapped:
-		return a.unwrap(ctx, wrapper, in, p.Next)
+		return a.unwrap(ctx, outer, in, p.Next)
 	}
 	toc, err := a.options.ReadTOC(in)
 	if err != nil {

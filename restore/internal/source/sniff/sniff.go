@@ -17,6 +17,7 @@ import (
 	"sync"
 
 	"github.com/pgrush/pgrush/restore/internal/decode/stream"
+	"github.com/pgrush/pgrush/restore/internal/source/wrapper"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 )
 
@@ -27,7 +28,7 @@ const (
 	// TOC starts with a table of contents: a custom archive, or a toc.dat.
 	TOC Content = iota + 1
 	Tar
-	// Wrapped is a compressed stream around some other input.
+	// Wrapped is some other input inside a wrapper.
 	Wrapped
 	// SQL is a script for psql.
 	SQL
@@ -45,33 +46,33 @@ const (
 
 var archiveMagic = []byte("PGDMP")
 
-// Recognise returns what in holds, and the codec if that is Wrapped. It waits
+// Recognise returns what in holds, and the wrapper if that is Wrapped. It waits
 // for no more bytes than it needs, and consumes none.
-func Recognise(in *stream.Cursor, origin Origin) (Content, stream.Codec, error) {
-	start, err := in.Peek(len(archiveMagic) + 1)
-	if bytes.HasPrefix(start, archiveMagic) && (err != nil || start[len(archiveMagic)] < ' ') {
-		return TOC, stream.Raw, nil
+func Recognise(in *stream.Cursor, origin Origin) (Content, *wrapper.Wrapper, error) {
+	start, err := in.Peek(max(len(archiveMagic)+1, wrapper.MagicSize))
+	if bytes.HasPrefix(start, archiveMagic) && (len(start) == len(archiveMagic) || start[len(archiveMagic)] < ' ') {
+		return TOC, nil, nil
 	}
-	if codec, ok := wrapperOf(start); ok {
-		return Wrapped, codec, nil
+	if w := wrapper.Match(start); w != nil {
+		return Wrapped, w, nil
 	}
 	if err == nil {
 		start, err = in.Peek(TarBlockSize)
 	}
 	if isTarHeader(start) {
-		return Tar, stream.Raw, nil
+		return Tar, nil, nil
 	}
 	if err == nil {
 		start, err = in.Peek(sampleSize)
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
-		return 0, stream.Raw, fmt.Errorf("could not read the input: %w", err)
+		return 0, nil, fmt.Errorf("could not read the input: %w", err)
 	}
 	sample := start[:min(len(start), sampleSize)]
 	if isScript(sample) {
-		return SQL, stream.Raw, nil
+		return SQL, nil, nil
 	}
-	return 0, stream.Raw, origin.explainMistake(sample)
+	return 0, nil, origin.explainMistake(sample)
 }
 
 // scriptLine is compiled on first use, since a run on an archive never needs it.
@@ -92,24 +93,6 @@ func isScript(sample []byte) bool {
 
 func endsLinesWithCR(text []byte) bool {
 	return bytes.IndexByte(text, '\n') < 0 && bytes.Count(text, []byte{'\r'}) > 1
-}
-
-// wrapperOf recognises a compressed stream by its first bytes.
-func wrapperOf(start []byte) (stream.Codec, bool) {
-	has := func(magic string) bool { return bytes.HasPrefix(start, []byte(magic)) }
-	switch {
-	case has("\x1f\x8b\x08"):
-		return stream.Gzip, true
-	case has("\x28\xb5\x2f\xfd"), has("\x50\x2a\x4d\x18"): // pzstd starts with a skippable frame
-		return stream.Zstd, true
-	case has("\x04\x22\x4d\x18"), has("\x02\x21\x4c\x18"):
-		return stream.LZ4, true
-	case has("BZh") && len(start) > 4 && (start[4] == '1' || start[4] == 0x17): // a block, or the end
-		return stream.Bzip2, true
-	case has("\xfd7zXZ\x00"):
-		return stream.XZ, true
-	}
-	return stream.Raw, false
 }
 
 func isTarHeader(block []byte) bool {
