@@ -3,11 +3,10 @@ package preflight
 import (
 	"slices"
 
-	"github.com/pgrush/pgrush/restore/internal/dump/objects"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
-	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // clearing holds what some SQL that is yet to run may empty, drop or move out of the way.
@@ -49,8 +48,8 @@ func (c *checker) readClearing() *clearing {
 func isOwnSQL(it *selection.Item) bool { return it.Text != nil && it.Kind == kind.Unknown }
 
 func (cl *clearing) read(sql string, place int) {
-	s, tables := cl.dialect.Scan(sql), cl.dialect.ParseEmptying(sql)
-	switch drop, _ := cl.dialect.ParseDrop(sql); {
+	s, tables := cl.dialect.Scan(sql), stmt.ParseEmptying(cl.dialect, sql)
+	switch drop, _ := stmt.ParseDrop(cl.dialect, sql); {
 	case drop.Type == "TABLE" && s.At("DROP"):
 		tables = drop.Names
 	case drop.Type == "SCHEMA" && drop.Cascade && s.At("DROP"):
@@ -80,7 +79,7 @@ func (cl *clearing) read(sql string, place int) {
 // readCode takes code that removes anything to remove all the tables that it names.
 func (cl *clearing) readCode(sql string, place int) {
 	cl.anything = min(cl.anything, place)
-	words := slices.Collect(objects.Words(cl.dialect, sql))
+	words := slices.Collect(stmt.Words(cl.dialect, sql))
 	if !slices.ContainsFunc(words, func(word string) bool { return slices.Contains([]string{"drop", "truncate", "delete", "rename"}, word) }) {
 		return
 	}
@@ -90,7 +89,7 @@ func (cl *clearing) readCode(sql string, place int) {
 }
 
 func callsUsersFunction(s *sqltext.Scanner) bool {
-	return !s.At("pg_catalog") && !slices.Contains([]string{"", "setval", "set_config", "lo_unlink"}, psql.CalledFunction(s))
+	return !s.At("pg_catalog") && !slices.Contains([]string{"", "setval", "set_config", "lo_unlink"}, stmt.CalledFunction(s))
 }
 
 func noteFirst[K comparable](places map[K]int, key K, place int) {

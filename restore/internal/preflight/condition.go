@@ -9,11 +9,11 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/pgrush/pgrush/restore/internal/dump/objects"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // The condition of --where is judged by the server, which plans it for each table and runs
@@ -212,7 +212,7 @@ func (r *rehearsal) definedColumns(name sqltext.Name, depth int) (columns []cata
 	if it == nil || depth > maxDepth {
 		return nil, false
 	}
-	table, known := objects.ParseTable(r.checker.in.Generator.Dialect(), it.Defn, graph.NameOf(it).Schema)
+	table, known := stmt.ParseTable(r.checker.in.Generator.Dialect(), it.Defn, graph.NameOf(it).Schema)
 	add := func(column catalog.Column) {
 		if column.Type != "" && !slices.ContainsFunc(columns, func(other catalog.Column) bool { return other.Name == column.Name }) {
 			columns = append(columns, column)

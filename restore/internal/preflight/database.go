@@ -6,6 +6,7 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 const (
@@ -25,7 +26,7 @@ func (c *checker) databaseOptions() map[string]string {
 	if c.database == nil {
 		return nil
 	}
-	return c.in.Generator.Dialect().Options(c.database.Defn)
+	return stmt.Options(c.in.Generator.Dialect(), c.database.Defn)
 }
 
 // createYourself is the way around all that keeps CREATE DATABASE from working.

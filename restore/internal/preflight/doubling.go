@@ -6,13 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pgrush/pgrush/restore/internal/dump/objects"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 const ancestorsSQL = `WITH RECURSIVE line(id) AS (
@@ -133,7 +133,7 @@ func (c *checker) createdTable(it *selection.Item, schemas map[*psql.Setting]str
 	if !isOwnSQL(it) || it.HadDumper {
 		return table, false, false
 	}
-	t, ok := objects.ParseTable(c.in.Generator.Dialect(), it.Defn, "")
+	t, ok := stmt.ParseTable(c.in.Generator.Dialect(), it.Defn, "")
 	if ok && t.Name.Schema == "" {
 		path := it.Text.Statements[0].Settings.Find(psql.SearchPath)
 		if _, known := schemas[path]; !known {
@@ -147,7 +147,7 @@ func (c *checker) createdTable(it *selection.Item, schemas map[*psql.Setting]str
 
 // ownColumns returns the columns of the table that an item creates, or nil if the item does not list them all.
 func (c *checker) ownColumns(it *selection.Item) (names []string) {
-	if t, _ := objects.ParseTable(c.in.Generator.Dialect(), it.Defn, ""); len(t.Parents) == 0 {
+	if t, _ := stmt.ParseTable(c.in.Generator.Dialect(), it.Defn, ""); len(t.Parents) == 0 {
 		for _, column := range t.Columns {
 			names = append(names, column.Name)
 		}
@@ -159,7 +159,7 @@ func (c *checker) ownColumns(it *selection.Item) (names []string) {
 func (c *checker) firstSchema(path *psql.Setting) string {
 	sql := "SET LOCAL search_path TO DEFAULT"
 	if path != nil {
-		if setting, ok := c.in.Generator.Dialect().ParseSetting(path.SQL); ok {
+		if setting, ok := stmt.ParseSetting(c.in.Generator.Dialect(), path.SQL); ok {
 			sql = setting.Local
 		}
 	}

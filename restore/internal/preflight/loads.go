@@ -9,6 +9,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // CheckLoads makes only the checks on rows, for all that a script does in one database. The
@@ -88,7 +89,7 @@ func (c *checker) loadOf(it *selection.Item) (load, bool) {
 		return load{}, false
 	}
 	l, d := load{item: it, table: graph.NameOf(it)}, c.in.Generator.Dialect()
-	if statement, isCopy := d.ParseCopy(it.CopyStmt, l.table.Schema); isCopy {
+	if statement, isCopy := stmt.ParseCopy(d, it.CopyStmt, l.table.Schema); isCopy {
 		l.table, l.columns = statement.Table, statement.Columns
 	} else if spelled, marked := strings.CutPrefix(it.Defn, selection.ViaRootMark); marked {
 		if root, ok := d.Scan(spelled).Name(l.table.Schema); ok {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 const (
@@ -71,7 +72,7 @@ func (c *checker) localeOptions(it *selection.Item) map[string]string {
 		return nil
 	}
 	options := map[string]string{}
-	for name, value := range c.in.Generator.Dialect().Options(it.Defn) {
+	for name, value := range stmt.Options(c.in.Generator.Dialect(), it.Defn) {
 		options[strings.ToUpper(name)] = value
 	}
 	return options

@@ -11,6 +11,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // absentSQL returns the places, from 1, of the names that no type, function or collation has.
@@ -154,7 +155,7 @@ func (c *checker) namesMadeBy(items []*selection.Item) map[sqltext.Name]bool {
 			}
 			made[name] = true
 		case kind.Type: // a range brings a second type
-			if name, isRange := c.in.Generator.Dialect().Multirange(it.Defn, it.Namespace.String); isRange {
+			if name, isRange := stmt.Multirange(c.in.Generator.Dialect(), it.Defn, it.Namespace.String); isRange {
 				made[name] = true
 			}
 		}

@@ -7,12 +7,12 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/pgrush/pgrush/restore/internal/dump/objects"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // rehearsal tries a condition among the objects that the restore will have made by the
@@ -62,7 +62,7 @@ func (c *checker) newRehearsal(condition string) *rehearsal {
 		if it.Kind == kind.Table || it.Kind == kind.ForeignTable || it.Kind == kind.Type {
 			r.definitions[graph.NameOf(it)] = it
 		} else if isOwnSQL(it) {
-			if table, ok := objects.ParseTable(d, it.Defn, ""); ok {
+			if table, ok := stmt.ParseTable(d, it.Defn, ""); ok {
 				r.definitions[table.Name] = it
 			}
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/preflight/depend"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
-	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // The probe has a search path of its own, and a script starts with the one that RESET gives.
@@ -79,7 +79,7 @@ func (c *checker) replay(visit *depend.Visit) {
 	if len(outcome.Losses) > 0 {
 		first := outcome.Losses[0]
 		cause, cure := c.explainLack(first.Lack, session)
-		if replaced != nil && first.Lack.Class != sqltext.Extensions && first.Lack.Class != sqltext.Tablespaces {
+		if replaced != nil && first.Lack.Class != stmt.Extensions && first.Lack.Class != stmt.Tablespaces {
 			cure = `add what creates it to the script, after its \connect`
 		}
 		c.reportLost(first.Definition, len(outcome.Losses), replaced, cause, cure)
@@ -119,15 +119,15 @@ func (c *checker) explainLack(lack depend.Lack, session depend.Session) (cause, 
 			"have its owner run GRANT USAGE, CREATE ON SCHEMA " + quoted + " TO " + c.ident(session.User)
 	case lack.GoneWith.Class != "":
 		return explainGone(lack, quoted)
-	case lack.Class == sqltext.Extensions:
+	case lack.Class == stmt.Extensions:
 		return missingMessage("extension", name, onServer, 1), "install its package on the server"
-	case lack.Class == sqltext.Tablespaces:
+	case lack.Class == stmt.Tablespaces:
 		return missingMessage("tablespace", name, onServer, 1), c.createTablespace(name)
-	case lack.Class == sqltext.Schemas:
+	case lack.Class == stmt.Schemas:
 		cure = "run CREATE SCHEMA " + quoted
-	case lack.Class == sqltext.Sequences:
+	case lack.Class == stmt.Sequences:
 		cure = "run CREATE SEQUENCE " + quoted + " first, and setval afterwards"
-	case lack.Class != sqltext.Tables && session.Available[extension]:
+	case lack.Class != stmt.Tables && session.Available[extension]:
 		cure = "run CREATE EXTENSION " + c.ident(extension)
 	default:
 		cure = "create or restore it first"
@@ -142,7 +142,7 @@ func explainGone(lack depend.Lack, quoted string) (cause, cure string) {
 		cause += fmt.Sprintf(` with %s "%s"`, lack.GoneWith.Class, dotted(lack.GoneWith.Name))
 	}
 	cause += " and not created before it"
-	if lack.Class == sqltext.Sequences && lack.GoneWith.Class == sqltext.Tables {
+	if lack.Class == stmt.Sequences && lack.GoneWith.Class == stmt.Tables {
 		return cause, "keep the sequence by running ALTER SEQUENCE " + quoted + " OWNED BY NONE first, " +
 			"or add CREATE SEQUENCE " + quoted + " after the drop; then call setval once the rows are in"
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // checkRoles finds the missing owners, grantees, and roles of policies, settings and user mappings.
@@ -69,7 +70,7 @@ func (c *checker) setsOwner(it *selection.Item) bool {
 func (c *checker) rolesIn(it *selection.Item) []string {
 	switch {
 	case it.IsACL():
-		return c.in.Generator.Dialect().Roles(it.Defn)
+		return stmt.Roles(c.in.Generator.Dialect(), it.Defn)
 	case it.Kind == kind.Policy:
 		return c.rolesAfter(it.Defn, "TO")
 	case it.Kind == kind.UserMapping:

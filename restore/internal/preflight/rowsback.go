@@ -8,6 +8,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 const (
@@ -118,7 +119,7 @@ func (c *checker) uncreatedObjects() (oids []string) {
 		for line := range strings.Lines(it.Defn) {
 			oid, err := strconv.ParseUint(strings.TrimSpace(line), 10, 32)
 			if err != nil {
-				oid = uint64(d.LargeObjectOf(line))
+				oid = uint64(stmt.LargeObjectOf(d, line))
 			}
 			oids = append(oids, strconv.FormatUint(oid, 10))
 		}

@@ -7,12 +7,13 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/run/journal"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // droppedDatabases returns the databases that some items of a connection drop.
 func droppedDatabases(c *dump.Database, items ...*selection.Item) (names []string) {
 	for _, it := range items {
-		if drop, _ := c.Generator.Dialect().ParseDrop(it.Defn); drop.Type == "DATABASE" && len(drop.Names) == 1 {
+		if drop, _ := stmt.ParseDrop(c.Generator.Dialect(), it.Defn); drop.Type == "DATABASE" && len(drop.Names) == 1 {
 			names = append(names, drop.Names[0].Name)
 		}
 	}

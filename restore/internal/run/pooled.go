@@ -7,6 +7,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/run/ddl"
 	"github.com/pgrush/pgrush/restore/internal/source"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // refusePooler stops a dump before its first statement, if a transaction pooler would break a later one of its own.
@@ -84,12 +85,12 @@ func (r *Restore) needOfSession(items []*selection.Item, partitioned psql.Partit
 func (r *Restore) checkPooledStatement(it *selection.Item, st psql.Statement, partitioned psql.Partitioned) error {
 	d := psql.DefaultDialect()
 	// What pg_dump defines is not run by the dump.
-	if it.Text.Class == psql.Solitary || it.Desc == "SQL" {
+	if it.Text.Class == stmt.Solitary || it.Desc == "SQL" {
 		if name := psql.SessionFunction(d, st.SQL); name != "" {
 			return psql.Refusef(st.Line, "%s() relies on the session, which a transaction pooler shares with other clients; %s", name, psql.AvoidPooler)
 		}
 	}
-	if it.Text.Class != psql.Bare || !psql.RefusesTransaction(d, st.SQL, partitioned) {
+	if it.Text.Class != stmt.Bare || !psql.RefusesTransaction(d, st.SQL, partitioned) {
 		return nil
 	}
 	if r.cfg.Statements.Role != "" {

@@ -1,8 +1,6 @@
 package objects
 
 import (
-	"fmt"
-	"slices"
 	"testing"
 
 	"github.com/pgrush/pgrush/restore/archive"
@@ -58,17 +56,5 @@ func TestWhatBelongsToATable(t *testing.T) {
 		if got := ix.Within(o, family); got != entries[i].belongs {
 			t.Errorf("%s: got %t", entries[i].sql, got)
 		}
-	}
-}
-
-func TestMentions(t *testing.T) {
-	const sql = `CREATE TABLE a."B" (c d.e DEFAULT nextval('f."g''"'::regclass) /* h.i */ CHECK (c OPERATOR(j.=>) 'k.l' || $$m.n$$), o p.q.r) INHERITS (s.t)`
-	var got []string
-	for m := range Mentions(standard, sql) {
-		got = append(got, fmt.Sprint(m.Name, m.Quoted, m.Clause, " ", sql[m.Span.Start:m.Span.End]))
-	}
-	want := []string{`{a B} a."B"`, "{d e} d.e", `{f g'}regclassNEXTVAL 'f."g''"'`, "{j =>}OPERATOR j.=>", "{p q} p.q", "{s t}INHERITS s.t"}
-	if !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
 	}
 }

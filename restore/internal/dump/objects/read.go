@@ -6,6 +6,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // typeWords maps SQL's words for a type of object to the Kind of its ID. Where one starts another, the longer is first.
@@ -36,18 +37,9 @@ func (r reader) name() sqltext.Name {
 	r.s.Accept("ONLY")
 	name, ok := r.s.Name(r.schema)
 	if !ok {
-		name.Name = operatorName(r.s)
+		name.Name = stmt.OperatorName(r.s)
 	}
 	return name
-}
-
-// operatorName consumes the symbols of an operator.
-func operatorName(s *sqltext.Scanner) string {
-	var name strings.Builder
-	for ; s.Token().Kind == sqltext.Symbol && strings.Contains("+-*/<>=~!@#%^&|`?", s.Text()); s.Advance() {
-		name.WriteString(s.Text())
-	}
-	return name.String()
 }
 
 // columnsTable consumes the name of a column, and returns that of its table.
@@ -122,7 +114,7 @@ func (ix *Index) read(o *Object) {
 
 // filledBy returns the table that the SQL of a data entry names, if that is known before the data is read.
 func (ix *Index) filledBy(it *selection.Item) sqltext.Name {
-	if statement, ok := ix.Dialect.ParseCopy(it.CopyStmt, it.Namespace.String); ok {
+	if statement, ok := stmt.ParseCopy(ix.Dialect, it.CopyStmt, it.Namespace.String); ok {
 		return statement.Table
 	}
 	if spelled, marked := strings.CutPrefix(it.Defn, selection.ViaRootMark); marked {
@@ -140,7 +132,7 @@ func (ix *Index) readCreate(o *Object, r reader) {
 	o.ID = r.object()
 	switch o.Item.Kind {
 	case kind.Index, kind.Statistics:
-		o.Table = ix.Dialect.Parse(o.Item.Defn, r.schema).Table
+		o.Table = stmt.ParseShape(ix.Dialect, o.Item.Defn, r.schema).Table
 		if o.Item.Kind == kind.Index {
 			o.ID.Name.Schema = o.Table.Schema
 		}
@@ -222,7 +214,7 @@ func (ix *Index) readRider(k kind.Kind, sql string, r reader) ID {
 		r.s.Accept("REFRESH")
 		return r.object()
 	case kind.SequenceSet:
-		for name := range Mentions(ix.Dialect, sql) {
+		for name := range stmt.Mentions(ix.Dialect, sql) {
 			if name.Quoted != "" {
 				return Relation(name.In(r.schema))
 			}
@@ -247,7 +239,7 @@ func (ix *Index) readRider(k kind.Kind, sql string, r reader) ID {
 
 // StatisticsOf returns the relation that some statistics are of, or with the prefix "statistics_" the extended statistics.
 func StatisticsOf(d sqltext.Dialect, sql, prefix string) (name sqltext.Name) {
-	for argument := range Arguments(d, sql) {
+	for argument := range stmt.Arguments(d, sql) {
 		switch argument.Key {
 		case prefix + "schemaname":
 			name.Schema = argument.Value

@@ -8,6 +8,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // claim checks statements against the header that they stand under. The graph
@@ -17,7 +18,7 @@ import (
 type claim struct {
 	entry *Entry
 	// shape is that of the first statement of an index, a constraint or a trigger.
-	shape sqltext.Shape
+	shape stmt.Shape
 	// about is the object as the SQL names it: the one that the entry creates, or that it describes.
 	about object
 	// subject is that of the first statement's deed.
@@ -31,10 +32,10 @@ type context struct {
 }
 
 // covers reports whether the header accounts for a statement, and what for.
-func (c *claim) covers(sql string, class psql.Class, in context) (psql.Purpose, bool) {
+func (c *claim) covers(sql string, class stmt.Class, in context) (psql.Purpose, bool) {
 	s := in.dialect.Scan(sql)
 	first := len(c.entry.Text.Statements) == 0
-	if class == psql.Stateful {
+	if class == stmt.Stateful {
 		return psql.Defines, false
 	}
 	if s.At("ALTER") {
@@ -68,7 +69,7 @@ func (c *claim) covers(sql string, class psql.Class, in context) (psql.Purpose, 
 	case kind.Blob, kind.BlobMetadata:
 		return psql.Defines, callsWithConstants(s, "lo_create")
 	case kind.StatisticsData, kind.ExtendedStatisticsData:
-		return psql.Defines, s.Accept("SELECT") && strings.HasPrefix(psql.CalledFunction(s), "pg_restore_")
+		return psql.Defines, s.Accept("SELECT") && strings.HasPrefix(stmt.CalledFunction(s), "pg_restore_")
 	case kind.MaterializedViewData:
 		return psql.Defines, first && s.At("REFRESH")
 	case kind.TableData, kind.Blobs:
@@ -95,7 +96,7 @@ func (c *claim) purposeOfAlter(s *sqltext.Scanner, in context) psql.Purpose {
 		}
 	case c.entry.Subject == kind.Table && s.Accept("SET", "ACCESS", "METHOD"):
 		return psql.SetsAccessMethod
-	case c.shape.Kind != sqltext.Unknown && c.entry.Subject != kind.Statistics, usualSection(c.entry.Subject) == archive.SectionNone:
+	case c.shape.Kind != stmt.Unknown && c.entry.Subject != kind.Statistics, usualSection(c.entry.Subject) == archive.SectionNone:
 	case c.entry.Subject != kind.SequenceSet && s.Seek("OWNER", "TO"):
 		if o.key().kind == kind.Function {
 			c.about = o
@@ -126,12 +127,12 @@ func (e *Entry) rename(name sqltext.Name) {
 
 // readShape accepts a statement of any shape, since the graph keeps unknown ones
 // in their place, unless the shape would hide some of its reach.
-func (c *claim) readShape(sql string, class psql.Class, in context) bool {
+func (c *claim) readShape(sql string, class stmt.Class, in context) bool {
 	s := in.dialect.Scan(sql)
-	if class == psql.Solitary || !s.At("CREATE") && !s.At("ALTER") || s.At("ALTER") && s.Seek(",") {
+	if class == stmt.Solitary || !s.At("CREATE") && !s.At("ALTER") || s.At("ALTER") && s.Seek(",") {
 		return false
 	}
-	shape := in.dialect.Parse(sql, in.schema)
+	shape := stmt.ParseShape(in.dialect, sql, in.schema)
 	for _, table := range []sqltext.Name{shape.Table, shape.Other} {
 		if table.Name != "" && table.Schema == "" {
 			return false
@@ -171,7 +172,7 @@ func (c *claim) describes(s *sqltext.Scanner, in context) bool {
 }
 
 func callsWithConstants(s *sqltext.Scanner, function string) bool {
-	if !s.Accept("SELECT") || psql.CalledFunction(s) != function || !s.Accept("(") {
+	if !s.Accept("SELECT") || stmt.CalledFunction(s) != function || !s.Accept("(") {
 		return false
 	}
 	for !s.Done() && !s.At("(") && !s.At(")") {

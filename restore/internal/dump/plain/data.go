@@ -10,6 +10,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // pieceBytes is how many bytes of statements Data gathers.
@@ -48,7 +49,7 @@ func (r *Reader) startsHeadedData(e *psql.Element) bool {
 	case entry.Subject != kind.TableData:
 		return false
 	case e.HasRows:
-		statement, ok := r.session.dialect.ParseCopy(string(e.Text), r.session.context().schema)
+		statement, ok := stmt.ParseCopy(r.session.dialect, string(e.Text), r.session.context().schema)
 		if !ok || !r.fills(entry, statement.Table, true) {
 			return false
 		}
@@ -155,11 +156,11 @@ func (r *Reader) startData(entry *Entry, first *psql.Element, data psql.DataKind
 		r.ahead = nil
 	}
 	if data == psql.Statements {
-		entry.Text.Data.Values = r.session.dialect.GivenValues(string(first.Text))
+		entry.Text.Data.Values = stmt.GivenValues(r.session.dialect, string(first.Text))
 	}
 	entry.End = entry.Start
 	r.data = &dataRun{entry: entry, continues: r.watchUnheaded(entry, first, r.noteLoads(entry, continues)), inRows: data == psql.CopyRows, line: first.Line}
-	if statement, _ := r.session.dialect.ParseCopy(entry.TOC.CopyStmt, ""); statement.Fields() == 1 && r.InDump() {
+	if statement, _ := stmt.ParseCopy(r.session.dialect, entry.TOC.CopyStmt, ""); statement.Fields() == 1 && r.InDump() {
 		r.data.titles = &titleWatch{}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // deed is what a statement does, in the terms of the header that pg_dump would put above it.
@@ -85,9 +86,9 @@ func (in context) creation(s *sqltext.Scanner, sql string) deed {
 			return deed{}
 		}
 	case kind.Index, kind.Trigger, kind.Rule:
-		shape := in.dialect.Parse(sql, in.schema)
+		shape := stmt.ParseShape(in.dialect, sql, in.schema)
 		switch {
-		case shape.Kind == sqltext.Unknown:
+		case shape.Kind == stmt.Unknown:
 			return deed{}
 		case o.kind != kind.Index:
 			return deedOnMember(o.kind, shape.Table, o.tag)
@@ -156,7 +157,7 @@ func (in context) annotation(s *sqltext.Scanner, k kind.Kind) deed {
 }
 
 func (in context) call(s *sqltext.Scanner, sql string) deed {
-	switch psql.CalledFunction(s) {
+	switch stmt.CalledFunction(s) {
 	case "setval":
 		s.Accept("(")
 		spelled, _ := s.Literal()
@@ -186,7 +187,7 @@ func (c *claim) agrees(d deed) bool {
 		return d.key().kind == header.key().kind && d.schema == header.schema && objects.OnOneLine(d.withoutArguments().tag) == header.withoutArguments().tag
 	case first:
 		return likeKind(d.kind) == likeKind(header.kind) || d.kind == kind.View && header.kind == kind.Rule
-	case c.shape.Kind != sqltext.Unknown:
+	case c.shape.Kind != stmt.Unknown:
 		return true
 	case d.subject.kind == kind.Blob:
 		return c.subject.kind == kind.Blob
@@ -217,7 +218,7 @@ func likeKind(k kind.Kind) kind.Kind {
 }
 
 // accepts is covers for a header that may be wrong. The first statement has the last word on the entry's name and schema.
-func (c *claim) accepts(sql string, class psql.Class, in context) (psql.Purpose, bool) {
+func (c *claim) accepts(sql string, class stmt.Class, in context) (psql.Purpose, bool) {
 	d, first := in.deedOf(sql), len(c.entry.Text.Statements) == 0
 	if !c.agrees(d) {
 		return psql.Defines, false

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // The bounds of what one entry keeps in Within.
@@ -23,7 +24,7 @@ func (e *Entry) Drops() bool { return e.drops }
 func (r *Reader) noteDrops(e *Entry) {
 	e.drops = e.Origin == Drop
 	for _, st := range e.Text.Statements {
-		e.drops = r.dropFinder.Drops(r.session.dialect, st.SQL) || e.drops || e.Origin == Unheaded && r.session.dialect.Overwrites(st.SQL)
+		e.drops = r.dropFinder.Drops(r.session.dialect, st.SQL) || e.drops || e.Origin == Unheaded && stmt.Overwrites(r.session.dialect, st.SQL)
 	}
 }
 
@@ -32,7 +33,7 @@ func (r *Reader) overwrites(e *psql.Element) bool {
 	if e.Is("INSERT") && !r.session.dialect.Mentions(e.Text, "UPDATE") {
 		return false
 	}
-	return r.session.dialect.Overwrites(string(e.Text))
+	return stmt.Overwrites(r.session.dialect, string(e.Text))
 }
 
 // startInserts makes one entry of a run of INSERTs that no header accounts for, and notes what
@@ -62,7 +63,7 @@ func (r *Reader) startVerbatim(text *psql.Text, first *psql.Element, sql string)
 	drops := r.dropFinder.Drops(r.session.dialect, sql)
 	if (drops || r.mayBeImplied(sql)) && !first.HasRows && r.unheaded <= maxUnheaded {
 		if !drops { // it needs its session only if the options keep what came before
-			text.Class = psql.Classify(r.session.dialect, sql)
+			text.Class = stmt.Classify(r.session.dialect, sql)
 		}
 		r.add(&Entry{Text: text}, first, sql, psql.Defines)
 		r.emitUnheaded(text)
@@ -109,7 +110,7 @@ func (r *Reader) noteLoads(entry *Entry, continues func(*psql.Element) bool) fun
 			return true
 		}
 		sql := string(e.Text[:min(len(e.Text), maxLoadBytes)])
-		if _, end, ok := r.session.dialect.ParseLoad(sql); ok {
+		if _, end, ok := stmt.ParseLoad(r.session.dialect, sql); ok {
 			latest = append(latest[:0], sql[:min(end+1, len(sql))]...)
 			if !known[string(latest)] {
 				known[string(latest)] = true

@@ -12,6 +12,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Implied is the header that pg_dump would have put above SQL that has none. Options go by it.
@@ -177,7 +178,7 @@ func (r *Reader) watchUnheaded(entry *Entry, first *psql.Element, continues func
 	case entry.Origin != Unheaded:
 		return continues
 	case data == psql.CopyRows:
-		if statement, ok := in.dialect.ParseCopy(entry.TOC.CopyStmt, in.schema); ok && statement.Table.Schema != "" {
+		if statement, ok := stmt.ParseCopy(in.dialect, entry.TOC.CopyStmt, in.schema); ok && statement.Table.Schema != "" {
 			r.place(entry, deedOn(kind.TableData, statement.Table))
 		}
 		return continues
@@ -200,7 +201,7 @@ func (r *Reader) watchUnheaded(entry *Entry, first *psql.Element, continues func
 
 // startOfInsert returns the table of an INSERT, and its text as far as the byte that ends the name.
 func (in context) startOfInsert(sql []byte) (sqltext.Name, []byte) {
-	insert, ok := objects.ParseInsert(in.dialect, string(sql), in.schema)
+	insert, ok := stmt.ParseInsert(in.dialect, string(sql), in.schema)
 	if !ok || insert.Span.End == len(sql) || !strings.ContainsRune("( \t\n", rune(sql[insert.Span.End])) || in.dialect.Scan(string(sql[insert.Span.End:])).At(".") {
 		return sqltext.Name{}, nil // the name may go on
 	}
@@ -209,7 +210,7 @@ func (in context) startOfInsert(sql []byte) (sqltext.Name, []byte) {
 
 func writesLargeObject(s *sqltext.Scanner) bool {
 	s.Accept("SELECT")
-	return slices.Contains([]string{"lo_open", "lowrite", "lo_close"}, psql.CalledFunction(s)) && !s.Seek(",")
+	return slices.Contains([]string{"lo_open", "lowrite", "lo_close"}, stmt.CalledFunction(s)) && !s.Seek(",")
 }
 
 func (s *Sent) add(e *psql.Element, in context) {

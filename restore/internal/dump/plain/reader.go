@@ -10,6 +10,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Reader reads the entries of a script. Its first error sticks.
@@ -27,7 +28,7 @@ type Reader struct {
 	dumps             int
 	inDump, inCluster bool // between an opening comment and its closing one
 	outline           *outline
-	dropFinder        sqltext.DropFinder
+	dropFinder        stmt.DropFinder
 	signs             signs
 
 	stated     Stated
@@ -173,12 +174,12 @@ func (r *Reader) statement(e *psql.Element) {
 	}
 	if r.open != nil && !e.HasRows && !e.Is("INSERT") {
 		sql := string(e.Text)
-		class := psql.Classify(r.session.dialect, sql)
+		class := stmt.Classify(r.session.dialect, sql)
 		if purpose, covered := r.open.accepts(sql, class, r.session.context()); covered {
 			r.add(r.open.entry, e, sql, purpose)
 			r.open.entry.raiseClass(class)
-			if shape := r.open.shape.Kind; shape == sqltext.Index || shape == sqltext.Key {
-				r.open.entry.Text.Effects = psql.Effects{} // the graph judges these by the target's functions
+			if shape := r.open.shape.Kind; shape == stmt.Index || shape == stmt.Key {
+				r.open.entry.Text.Effects = stmt.Effects{} // the graph judges these by the target's functions
 			}
 			return
 		}
@@ -203,14 +204,14 @@ func (r *Reader) add(entry *Entry, e *psql.Element, sql string, purpose psql.Pur
 		entry.Text.Line = e.Line
 	}
 	if purpose == psql.Defines {
-		entry.Text.Effects = entry.Text.Effects.Or(psql.EffectsOf(r.session.dialect, sql))
+		entry.Text.Effects = entry.Text.Effects.Or(stmt.EffectsOf(r.session.dialect, sql))
 	}
 	entry.Text.Statements = append(entry.Text.Statements, psql.Statement{SQL: sql, Line: e.Line, Purpose: purpose, Settings: r.session.use()})
 	r.ahead = nil
 }
 
 // raiseClass notes the class of one of a headed entry's statements.
-func (e *Entry) raiseClass(class psql.Class) {
+func (e *Entry) raiseClass(class stmt.Class) {
 	// As pg_dump writes these, they are as harmless as an archive's.
 	if e.Subject == kind.SequenceSet || e.Subject == kind.Subscription || e.Subject == kind.SubscriptionTable {
 		return
@@ -252,7 +253,7 @@ func (r *Reader) emit(e *Entry) {
 	r.entries++
 	r.noteDrops(e)
 	e.TOC.DumpID, e.Connection, e.Dump, e.Table = r.entries, r.session.connection, r.dumps, r.table
-	r.session.stateful = r.session.stateful || e.Text.Class == psql.Stateful
+	r.session.stateful = r.session.stateful || e.Text.Class == stmt.Stateful
 	if !e.TOC.HadDumper {
 		e.TOC.Defn = definition(e.Text.Statements)
 	}

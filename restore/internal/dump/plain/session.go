@@ -5,6 +5,7 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // session is the state of the connection that the script has reached.
@@ -83,7 +84,7 @@ func (r *Reader) useSettings() {
 	r.settleTriggers()
 	all := s.settings.All()
 	line := all[len(all)-1].Line
-	r.emitUnheaded(&psql.Text{Line: line, Class: psql.Solitary, Statements: []psql.Statement{{SQL: ";", Line: line, Settings: s.use()}}})
+	r.emitUnheaded(&psql.Text{Line: line, Class: stmt.Solitary, Statements: []psql.Statement{{SQL: ";", Line: line, Settings: s.use()}}})
 }
 
 // use returns the settings for a statement.

@@ -6,6 +6,7 @@ import (
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // maxUnheaded bounds the entries that a script without headers may keep in
@@ -17,8 +18,8 @@ func (r *Reader) unheadedStatement(e *psql.Element) {
 	r.settleTriggers()
 	session, text := &r.session, &psql.Text{Line: e.Line}
 	sql := string(e.Text)
-	text.Class = psql.Classify(session.dialect, sql)
-	if text.Class != psql.Stateful {
+	text.Class = stmt.Classify(session.dialect, sql)
+	if text.Class != stmt.Stateful {
 		if entry := r.dumpedWithoutHeader(sql); entry != nil {
 			entry.Text = text
 			r.add(entry, e, sql, psql.Defines)
@@ -28,8 +29,8 @@ func (r *Reader) unheadedStatement(e *psql.Element) {
 	}
 	r.unheaded++
 	switch {
-	case session.stateful || text.Class == psql.Stateful || r.unheaded > maxUnheaded:
-		text.Class = psql.Stateful
+	case session.stateful || text.Class == stmt.Stateful || r.unheaded > maxUnheaded:
+		text.Class = stmt.Stateful
 		r.startVerbatim(text, e, sql)
 	case e.HasRows:
 		r.startData(r.emitUnheaded(text), e, psql.CopyRows, nil)

@@ -14,6 +14,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Options are the user's, and those of one reading of a script.
@@ -63,8 +64,8 @@ func (j *judge) see(e *plain.Entry) (*selection.Item, error) {
 	if e.Origin != plain.Headed || it.IsDatabase() {
 		it.Kind = kind.Unknown // to the engine it is just SQL that keeps its place
 	}
-	if it.Wanted() && (e.Text.Class == psql.Stateful || j.stateful == e.Connection) {
-		e.Text.Class, j.stateful = psql.Stateful, e.Connection
+	if it.Wanted() && (e.Text.Class == stmt.Stateful || j.stateful == e.Connection) {
+		e.Text.Class, j.stateful = stmt.Stateful, e.Connection
 	}
 	d := e.Connection.Session.Dialect
 	if e.Origin == plain.Drop && e.Subject != kind.Unknown && j.opts.Statements.IfExists && !d.Scan(it.Defn).Seek("IF", "EXISTS") {
@@ -165,13 +166,13 @@ func (j *judge) check(e *plain.Entry, it *selection.Item) error {
 			"restore into a new database, or dump again with --clean")
 	case e.Origin == plain.Headed && opts.Statements.Create && !j.creates && !j.info().Cluster:
 		return diag.Refusef("the dump does not create its database, so -C (--create) cannot work; create one and name it with -d, or dump again with --create")
-	case e.Text.Class == psql.Bare && opts.Statements.SingleTransaction:
+	case e.Text.Class == stmt.Bare && opts.Statements.SingleTransaction:
 		return psql.Refusef(line, "this statement cannot run in a transaction; leave out -1 (--single-transaction), or pick one database with --from-database")
-	case e.Text.Class >= psql.Bare && opts.Statements.TransactionSize > 0:
+	case e.Text.Class >= stmt.Bare && opts.Statements.TransactionSize > 0:
 		return psql.Refusef(line, "this statement must run outside pgrush's transactions; leave out --transaction-size")
 	case opts.Load.Resume && j.dropsLedger(e):
 		return psql.Refusef(line, "the script drops database %q, where --resume keeps its ledger; name one with -d that the script leaves alone", opts.LedgerDatabase)
-	case e.Text.Class == psql.Stateful && opts.HookBeforeData && !j.pastPreData:
+	case e.Text.Class == stmt.Stateful && opts.HookBeforeData && !j.pastPreData:
 		return psql.Refusef(line, "from here on the script may rely on the state of its session, so --sql-before-data cannot run in between; "+
 			"move the statement to --sql-before, or the file's SQL into the script")
 	}

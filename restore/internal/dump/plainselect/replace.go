@@ -7,6 +7,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Replacement is a dump that drops what it then creates, in the shape of an archive under --clean.
@@ -69,7 +70,7 @@ func (o Outlook) Replacements() (all []Replacement) {
 
 // clearsTheWay reports whether a drop removes what would block it, or another drop.
 func clearsTheWay(e *plain.Entry) bool {
-	drop, isDrop := e.Connection.Session.Dialect.ParseDrop(e.TOC.Defn)
+	drop, isDrop := stmt.ParseDrop(e.Connection.Session.Dialect, e.TOC.Defn)
 	if e.Subject == kind.Database {
 		return !isDrop || drop.Force
 	}

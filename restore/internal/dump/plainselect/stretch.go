@@ -8,6 +8,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Stretch is all that a script does in one database.
@@ -64,7 +65,7 @@ func droppedDatabase(st step) (name string, drops bool) {
 	if st.item.Kind != kind.Unknown {
 		return "", false
 	}
-	drop, _ := st.entry.Connection.Session.Dialect.ParseDrop(st.item.Defn)
+	drop, _ := stmt.ParseDrop(st.entry.Connection.Session.Dialect, st.item.Defn)
 	if drop.Type != "DATABASE" || len(drop.Names) == 0 {
 		return "", false
 	}

@@ -92,7 +92,7 @@ func createDatabase(major int, sql string, dialect sqltext.Dialect, leave func(s
 			s.Advance()
 			continue
 		}
-		editor.Replace(objects.Span{Start: start, End: s.Consumed()}, replacement)
+		editor.Replace(sqltext.Span{Start: start, End: s.Consumed()}, replacement)
 	}
 	return editor.String()
 }

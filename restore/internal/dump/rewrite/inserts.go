@@ -5,9 +5,9 @@ import (
 	"io"
 
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/dump/objects"
 	"github.com/pgrush/pgrush/restore/internal/sql/copytext"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Inserts is a stream of INSERT statements, whose tables it puts in another schema.
@@ -39,7 +39,7 @@ func (in *Inserts) Next() ([]byte, error) {
 }
 
 func (in *Inserts) add(statement []byte) error {
-	insert, ok := objects.ParseInsert(in.dialect, string(statement), "")
+	insert, ok := stmt.ParseInsert(in.dialect, string(statement), "")
 	if !ok {
 		return diag.Refusef("--into-schema cannot move data that holds other statements than INSERT; restore into another database")
 	}

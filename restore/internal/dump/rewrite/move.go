@@ -7,6 +7,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/objects"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // beforeRelation holds the words after which, outside parentheses, a name is a relation's.
@@ -87,7 +88,7 @@ func (m *mover) refuse(o *objects.Object, cause, wayOut string) error {
 
 func (m *mover) statistics(sql string) string {
 	editor := objects.Edit(sql)
-	for argument := range objects.Arguments(m.ix.Dialect, sql) {
+	for argument := range stmt.Arguments(m.ix.Dialect, sql) {
 		if argument.Key == "schemaname" || argument.Key == "statistics_schemaname" {
 			editor.Replace(argument.Span, m.ix.Dialect.Literal(m.schema))
 		}
@@ -97,7 +98,7 @@ func (m *mover) statistics(sql string) string {
 
 func (m *mover) sql(o *objects.Object, sql string) (string, error) {
 	d, editor := m.ix.Dialect, objects.Edit(sql)
-	for mention := range objects.Mentions(d, sql) {
+	for mention := range stmt.Mentions(d, sql) {
 		moves, err := m.judge(o, mention)
 		if err != nil {
 			return sql, err
@@ -118,7 +119,7 @@ func (m *mover) sql(o *objects.Object, sql string) (string, error) {
 }
 
 // judge reports whether a mention is of something that moves.
-func (m *mover) judge(o *objects.Object, mention objects.Mention) (bool, error) {
+func (m *mover) judge(o *objects.Object, mention stmt.Mention) (bool, error) {
 	name := mention.Name
 	known := m.moved[name] || m.ix.Creator(objects.Relation(name)) != nil
 	var isRelation bool
@@ -149,7 +150,7 @@ func (m *mover) judge(o *objects.Object, mention objects.Mention) (bool, error) 
 	return false, nil
 }
 
-func (m *mover) isRowType(mention objects.Mention) bool {
+func (m *mover) isRowType(mention stmt.Mention) bool {
 	relation := m.ix.Creator(objects.Relation(mention.Name))
 	if relation == nil || !relation.IsRelation() || mention.Before == "(" || mention.After == "COLLATE" {
 		return false

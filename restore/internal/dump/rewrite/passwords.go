@@ -4,8 +4,8 @@ import (
 	"encoding/hex"
 	"strings"
 
-	"github.com/pgrush/pgrush/restore/internal/dump/objects"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
 // SparePasswords comes before Map. It keeps the passwords of mapped roles in pg_dumpall's output from doing harm,
@@ -51,16 +51,16 @@ func (r *Roles) SparePasswords(items []*selection.Item) (without []string) {
 }
 
 // findPassword returns the place of the clause that sets a password, with the blank before it.
-func (r *Roles) findPassword(sql string) (objects.Span, string) {
+func (r *Roles) findPassword(sql string) (sqltext.Span, string) {
 	for s := r.dialect.Scan(sql); !s.Done(); {
 		start := s.Consumed()
 		if !s.Accept("PASSWORD") && !s.Accept("ENCRYPTED", "PASSWORD") && !s.Accept("UNENCRYPTED", "PASSWORD") {
 			s.Advance()
 		} else if secret, ok := s.Literal(); ok {
-			return objects.Span{Start: start, End: s.Consumed()}, secret
+			return sqltext.Span{Start: start, End: s.Consumed()}, secret
 		}
 	}
-	return objects.Span{}, ""
+	return sqltext.Span{}, ""
 }
 
 func (r *Roles) withoutPassword(sql string) string {

@@ -10,6 +10,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Roles gives roles other names.
@@ -112,7 +113,7 @@ func (r *Roles) constants(sql string) string {
 		return sql
 	}
 	editor := objects.Edit(sql)
-	for m := range objects.Mentions(r.dialect, sql) {
+	for m := range stmt.Mentions(r.dialect, sql) {
 		if m.Quoted != "regrole" {
 			continue
 		}
@@ -285,7 +286,7 @@ var notRoles = []string{"PUBLIC", "CURRENT_USER", "CURRENT_ROLE", "SESSION_USER"
 
 // role renames the role that comes next, as a name or as a string.
 func (w roleWalk) role() {
-	span, spell := objects.SpanOf(w.s), w.roles.dialect.Literal
+	span, spell := w.s.Span(), w.roles.dialect.Literal
 	if slices.ContainsFunc(notRoles, w.s.At) {
 		w.s.Advance()
 		return

@@ -7,6 +7,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // BeforeData returns what precedes an entry's data stream, its COPY statement excluded.
@@ -60,6 +61,6 @@ func (g *Generator) LoadsViaRoot(e *archive.Entry) bool {
 		return false
 	}
 	// Old dumps leave the schema to the search path.
-	statement, _ := g.dialect.ParseCopy(e.CopyStmt, e.Namespace.String)
+	statement, _ := stmt.ParseCopy(g.dialect, e.CopyStmt, e.Namespace.String)
 	return statement.Table != sqltext.Name{Schema: e.Namespace.String, Name: e.Tag}
 }

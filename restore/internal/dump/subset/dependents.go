@@ -11,6 +11,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Request says which tables to pick with their dependents.
@@ -108,7 +109,7 @@ func (p *picker) addSharedSequences() {
 		if o.Item.Kind != kind.Table && o.Item.Kind != kind.Default || !p.ix.Within(o, p.tables) {
 			continue
 		}
-		for m := range objects.Mentions(p.ix.Dialect, o.Item.Defn) {
+		for m := range stmt.Mentions(p.ix.Dialect, o.Item.Defn) {
 			if used := p.ix.Creator(objects.Relation(m.Name)); m.Quoted == "regclass" && used != nil && p.standsAlone(used) {
 				p.tables[m.Name] = true
 			}
@@ -259,7 +260,7 @@ func (p *picker) withoutAttach(sql string) string {
 		start := s.Consumed()
 		attaches := s.Seek("ATTACH", "PARTITION")
 		if s.Seek(";") && attaches {
-			editor.Replace(objects.Span{Start: start, End: s.Consumed()}, "")
+			editor.Replace(sqltext.Span{Start: start, End: s.Consumed()}, "")
 		}
 	}
 	return editor.String()

@@ -7,6 +7,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/objects"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Patterns say what to leave out.
@@ -158,7 +159,7 @@ func (x *Exclusion) loseViews(batch []*objects.Object) (lost []*objects.Object) 
 }
 
 func (x *Exclusion) readsExcluded(view *objects.Object) bool {
-	for m := range objects.Mentions(x.ix.Dialect, view.Item.Defn) {
+	for m := range stmt.Mentions(x.ix.Dialect, view.Item.Defn) {
 		if x.Tables[m.Name] && m.Before != "(" {
 			return true
 		}

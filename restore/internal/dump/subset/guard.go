@@ -91,7 +91,7 @@ func tolerantDrop(d sqltext.Dialect, sql string) string {
 		return sql
 	}
 	for _, at := range []int{table, s.Consumed()} {
-		editor.Replace(objects.Span{Start: at, End: at}, " IF EXISTS")
+		editor.Replace(sqltext.Span{Start: at, End: at}, " IF EXISTS")
 	}
 	return editor.String()
 }

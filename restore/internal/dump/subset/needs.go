@@ -7,6 +7,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/objects"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // needs finds what an entry cannot be created without. Nothing that it finds replaces an object of the target.
@@ -37,7 +38,7 @@ func newNeeds(ix *objects.Index) needs {
 func (n needs) of(o *objects.Object) []*objects.Object {
 	found := n.ix.Recorded(o)
 	var guesses []*objects.Object
-	for m := range objects.Mentions(n.ix.Dialect, o.Item.Defn) {
+	for m := range stmt.Mentions(n.ix.Dialect, o.Item.Defn) {
 		own := n.named(m.Name)
 		if len(own) == 0 && lacksRecords(o) {
 			if own = n.extensionsFor(m.Name); len(own) > 1 {
@@ -103,7 +104,7 @@ func (n needs) unqualified(o *objects.Object) (found []*objects.Object) {
 			add(kind.Extension, "btree_gist")
 		case s.Token().Kind == sqltext.DollarString:
 			_, body, _ := strings.Cut(s.Text()[1:], "$")
-			for m := range objects.Mentions(d, body) {
+			for m := range stmt.Mentions(d, body) {
 				found = append(found, n.named(m.Name)...)
 			}
 			s.Advance()

@@ -10,6 +10,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Omissions checks the SQL that options pass over because it is none of pg_dump's entries.
@@ -58,7 +59,7 @@ func (m *Omissions) Check(statement psql.Statement) error {
 	}
 	runsCode := !slices.Contains(definitionVerbs, verb)
 	for queue := []string{statement.SQL}; len(queue) > 0; queue = queue[1:] {
-		words := slices.Collect(objects.Words(m.dialect, queue[0]))
+		words := slices.Collect(stmt.Words(m.dialect, queue[0]))
 		if runsCode && buildsStatements(words) {
 			return RefuseOmission(statement.Line, "builds statements as it runs, which may change what is selected")
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Promises checks SQL that is none of pg_dump's entries against the options that leave something out.
@@ -117,7 +118,7 @@ func (p *Promises) Check(statement psql.Statement) error {
 	}
 	runsCode := !slices.Contains([]string{"alter", "drop", "grant", "revoke", "comment"}, verb)
 	r := p.reachOf(statement.SQL, runsCode)
-	for m := range objects.Mentions(p.Dialect, statement.SQL) {
+	for m := range stmt.Mentions(p.Dialect, statement.SQL) {
 		r = r.with(p.reachOfTable(m.Name))
 	}
 	if schema, found := p.excludedOnPath(statement.Settings); found {
@@ -186,7 +187,7 @@ func (p *Promises) classOf(words []string) string {
 }
 
 func (p *Promises) reachOf(sql string, runsCode bool) reach {
-	words := slices.Collect(objects.Words(p.Dialect, sql))
+	words := slices.Collect(stmt.Words(p.Dialect, sql))
 	r := reach{broken: p.classOf(words), addsRows: hasPhrase(words, rowPhrases), dynamic: runsCode && buildsStatements(words)}
 	namesExtension := p.Exclusion != nil && slices.Contains(words, "extension")
 	for _, word := range words {

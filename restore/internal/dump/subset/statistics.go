@@ -6,6 +6,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/objects"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Statistics leaves out the planner statistics that may quote rows which are left out.
@@ -84,7 +85,7 @@ func (s *Statistics) read(o *objects.Object) {
 	case k == kind.ForeignTable, k == kind.Function && !s.hasReadableBody(o):
 		s.taint(objects.ID{Name: o.ID.Name}) // only its readers
 	case slices.Contains([]kind.Kind{kind.View, kind.MaterializedView, kind.Function, kind.Procedure, kind.Aggregate, kind.Operator}, k), k == kind.Rule && o.Rider:
-		for word := range objects.Words(s.ix.Dialect, o.Item.Defn) {
+		for word := range stmt.Words(s.ix.Dialect, o.Item.Defn) {
 			if s.words[word] {
 				s.taint(o.ID)
 				return

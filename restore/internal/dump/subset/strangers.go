@@ -4,13 +4,14 @@ import (
 	"slices"
 
 	"github.com/pgrush/pgrush/restore/internal/dump/objects"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // MayBeChildOf looks among some data entries, whose tables nothing describes, for one that may be the child of a named table.
 // A child has all of its parent's columns, and COPY lists them.
 func MayBeChildOf(ix *objects.Index, named, others []*objects.Object) (parent, child *objects.Object) {
 	columnsOf := func(o *objects.Object) []string {
-		statement, _ := ix.Dialect.ParseCopy(o.Item.CopyStmt, "")
+		statement, _ := stmt.ParseCopy(ix.Dialect, o.Item.CopyStmt, "")
 		return statement.Columns
 	}
 	holders := map[string][]*objects.Object{}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // holdsOnlyTheDump reports whether a table has all of the archive's rows for it, and no others.
@@ -23,7 +24,7 @@ func (r *Run) holdsOnlyTheDump(table sqltext.Name) bool {
 
 // duplicateRows explains a unique index or key that could not be built.
 func duplicateRows(r *Run, f *failure) (string, []string) {
-	table := r.in.Dialect.Parse(f.item.Defn, f.item.Namespace.String).Table
+	table := stmt.ParseShape(r.in.Dialect, f.item.Defn, f.item.Namespace.String).Table
 	cause := "the table holds rows with duplicate keys"
 	switch {
 	case r.holdsOnlyTheDump(table):
@@ -52,7 +53,7 @@ func duplicateRows(r *Run, f *failure) (string, []string) {
 
 // orphanRows explains a foreign key that could not be added.
 func orphanRows(r *Run, f *failure) (string, []string) {
-	shape := r.in.Dialect.Parse(f.item.Defn, f.item.Namespace.String)
+	shape := stmt.ParseShape(r.in.Dialect, f.item.Defn, f.item.Namespace.String)
 	if whole, hasData := r.whole[shape.Other]; hasData && !whole && r.created[shape.Other] {
 		return "the rows of " + r.relation(shape.Other) + ", which foreign keys refer to, were not restored", nil
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 	"github.com/pgrush/pgrush/restore/option"
 )
 
@@ -168,13 +169,13 @@ func (b *builder) done(id ID) bool {
 	return b.in.Done != nil && b.in.Done(id)
 }
 
-func (b *builder) parseShapes() []sqltext.Shape {
-	shapes := make([]sqltext.Shape, len(b.in.Items))
+func (b *builder) parseShapes() []stmt.Shape {
+	shapes := make([]stmt.Shape, len(b.in.Items))
 	for i, it := range b.in.Items {
 		if !it.Schema || it.Section != archive.PostData {
 			continue
 		}
-		shapes[i] = b.dialect.Parse(it.Defn, it.Namespace.String)
+		shapes[i] = stmt.ParseShape(b.dialect, it.Defn, it.Namespace.String)
 		if t := b.in.Catalog.Tables[shapes[i].Table]; t != nil {
 			b.foresee(t, shapes[i])
 		}
@@ -183,16 +184,16 @@ func (b *builder) parseShapes() []sqltext.Shape {
 }
 
 // foresee notes what an entry will add to a table.
-func (b *builder) foresee(t *catalog.Table, shape sqltext.Shape) {
+func (b *builder) foresee(t *catalog.Table, shape stmt.Shape) {
 	state := b.table(t)
-	if shape.Kind == sqltext.Index || shape.Kind == sqltext.Key {
+	if shape.Kind == stmt.Index || shape.Kind == stmt.Key {
 		state.indexes++
 		b.indexes[sqltext.Name{Schema: t.Name.Schema, Name: shape.Name}] = t
 	}
-	if shape.Kind != sqltext.Index {
+	if shape.Kind != stmt.Index {
 		state.constraints = append(state.constraints, shape.Name)
 	}
-	if other := b.in.Catalog.Tables[shape.Other]; other != nil && shape.Kind == sqltext.ForeignKey {
+	if other := b.in.Catalog.Tables[shape.Other]; other != nil && shape.Kind == stmt.ForeignKey {
 		state.references, b.table(other).referenced = append(state.references, other), true
 	}
 }

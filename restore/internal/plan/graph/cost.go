@@ -6,7 +6,7 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
-	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Volume is the data of a table or a family.
@@ -32,7 +32,7 @@ func (b *builder) volume(v *Volume) *Volume {
 // scan records that a step reads all rows of a table.
 func (b *builder) scan(step *Step, t *catalog.Table) {
 	// pg_dump builds indexes on a partitioned table only, and each partition's apart.
-	if t.Kind != catalog.Partitioned || step.Shape.Kind != sqltext.Index && step.Shape.Kind != sqltext.Key {
+	if t.Kind != catalog.Partitioned || step.Shape.Kind != stmt.Index && step.Shape.Kind != stmt.Key {
 		step.scans = append(step.scans, b.rowsOf(t))
 	}
 }
@@ -135,14 +135,14 @@ func (g *Graph) chains(costs []int64) []int64 {
 	// other. They count as following the builds, since more may wait for those.
 	validating := map[*catalog.Table]int64{}
 	for i, step := range g.Steps {
-		if step.Action == Build && step.Shape.Kind == sqltext.ForeignKey && costs[i] >= notableCost {
+		if step.Action == Build && step.Shape.Kind == stmt.ForeignKey && costs[i] >= notableCost {
 			validating[step.Table] += costs[i]
 		}
 	}
 	ranks := make([]int64, len(g.Steps))
 	for i := len(g.Steps) - 1; i >= 0; i-- {
 		step := g.Steps[i]
-		if step.Shape.Kind == sqltext.Index || step.Shape.Kind == sqltext.Key {
+		if step.Shape.Kind == stmt.Index || step.Shape.Kind == stmt.Key {
 			ranks[i] = validating[step.Table]
 		}
 		for _, next := range step.Next {
@@ -163,9 +163,9 @@ func (g *Graph) chains(costs []int64) []int64 {
 func (step *Step) scanCost() (cost int64) {
 	share := int64(otherShare)
 	switch step.Shape.Kind {
-	case sqltext.Index, sqltext.Key:
+	case stmt.Index, stmt.Key:
 		share = indexShare
-	case sqltext.ForeignKey:
+	case stmt.ForeignKey:
 		share = foreignKeyShare
 	}
 	for _, v := range step.scans {

@@ -4,7 +4,7 @@ import (
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
-	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // groupSize is the most large objects that one entry names. Each takes a lock.
@@ -14,7 +14,7 @@ const groupSize = 1000
 // lanes are the first locks of the graph.
 func largeObjectLanes(lockSlots int) int { return max(1, lockSlots/2/groupSize) }
 
-func (b *builder) addDefinition(it *selection.Item, shape sqltext.Shape) {
+func (b *builder) addDefinition(it *selection.Item, shape stmt.Shape) {
 	step := newStep(Define, it)
 	step.Shape, step.Expansion = shape, b.expandKey(it, shape)
 	var all uses

@@ -7,6 +7,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Drops returns what --clean drops, in order. The server refuses to drop a
@@ -90,7 +91,7 @@ func makesIndex(it *selection.Item) bool { return it.Kind == kind.Index || it.Ki
 func indexName(it *selection.Item, gen *sqlgen.Generator) sqltext.Name {
 	name := NameOf(it)
 	if it.Kind == kind.Constraint {
-		name.Name = gen.Dialect().Parse(it.Defn, name.Schema).Name
+		name.Name = stmt.ParseShape(gen.Dialect(), it.Defn, name.Schema).Name
 	}
 	return name
 }

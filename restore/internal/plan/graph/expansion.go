@@ -3,7 +3,7 @@ package graph
 import (
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
-	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Expansion is another way to run an entry's SQL: in parts that take weaker
@@ -35,7 +35,7 @@ type Part struct {
 // expandKey builds the index of a primary key or unique constraint first, and
 // lets the key take it over. Adding the key outright would lock its table
 // against every other build.
-func (b *builder) expandKey(it *selection.Item, key sqltext.Shape) *Expansion {
+func (b *builder) expandKey(it *selection.Item, key stmt.Shape) *Expansion {
 	if key.Build == "" {
 		return nil
 	}

@@ -15,8 +15,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
-	"github.com/pgrush/pgrush/restore/internal/sql/psql"
-	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Action is what a step does with its item.
@@ -49,7 +48,7 @@ type Step struct {
 	Item   *selection.Item
 	Index  int // in Graph.Steps
 	Table  *catalog.Table
-	Shape  sqltext.Shape
+	Shape  stmt.Shape
 	Load   LoadPlan
 	// Expansion, if set, is the faster way to define the entry. Part is the place of a Build in it.
 	Expansion *Expansion
@@ -124,7 +123,7 @@ func newStep(action Action, it *selection.Item) *Step {
 	}
 	// DROP SUBSCRIPTION and a refresh can take long, or refuse a transaction.
 	step.Alone = it.Kind == kind.Subscription || it.Kind == kind.MaterializedViewData || it.IsDatabase() ||
-		it.Text != nil && it.Text.Class != psql.Batchable || effectsOf(it).Evaluates
+		it.Text != nil && it.Text.Class != stmt.Batchable || effectsOf(it).Evaluates
 	return step
 }
 

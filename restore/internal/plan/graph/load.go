@@ -5,12 +5,13 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Target returns the table that a data entry's rows are sent to, and how many
 // columns its COPY lists: -1 if it has no COPY in the usual form.
 func Target(d sqltext.Dialect, it *selection.Item) (table sqltext.Name, columns int) {
-	if table, columns, ok := d.CopyTarget(it.CopyStmt, it.Namespace.String); ok {
+	if table, columns, ok := stmt.CopyTarget(d, it.CopyStmt, it.Namespace.String); ok {
 		return table, columns
 	}
 	return NameOf(it), -1

@@ -8,13 +8,14 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // postData returns what an index, constraint or trigger uses.
 func (b *builder) postData(step *Step) (all uses, known bool) {
 	shape := step.Shape
 	t, other := b.in.Catalog.Tables[shape.Table], b.in.Catalog.Tables[shape.Other]
-	if shape.Kind == sqltext.IndexAttach {
+	if shape.Kind == stmt.IndexAttach {
 		t = b.indexes[sqltext.Name{Schema: step.Item.Namespace.String, Name: shape.Name}]
 		if t == nil {
 			return nil, false
@@ -28,30 +29,30 @@ func (b *builder) postData(step *Step) (all uses, known bool) {
 	}
 	if t == nil || other == nil && shape.Other != (sqltext.Name{}) {
 		// It will fail at once for want of its table, unless unknown SQL has made one.
-		return nil, shape.Kind != sqltext.Unknown && !b.stale
+		return nil, shape.Kind != stmt.Unknown && !b.stale
 	}
 	step.Table = t
 	b.family(t).altered = true
-	if shape.Kind != sqltext.Decoration {
+	if shape.Kind != stmt.Decoration {
 		b.scan(step, t)
 	}
 	switch {
-	case shape.Kind == sqltext.Check && !b.dialect.Scan(step.Item.Defn).Seek("NOT", "VALID"):
+	case shape.Kind == stmt.Check && !b.dialect.Scan(step.Item.Defn).Seek("NOT", "VALID"):
 		// A check may call anything, and even a built-in function can advance a sequence.
 		all.add(&b.allRows, exclusive)
 		step.Alone = true
-	case shape.Kind == sqltext.Check || shape.Computed && b.in.Catalog.Functions:
+	case shape.Kind == stmt.Check || shape.Computed && b.in.Catalog.Functions:
 		// An index calls only immutable functions. The built-in ones keep that promise.
 		all.add(&b.allRows, reading)
 		step.Alone = b.in.Catalog.Functions
 	}
-	if shape.Kind == sqltext.Index || shape.Kind == sqltext.Key {
+	if shape.Kind == stmt.Index || shape.Kind == stmt.Key {
 		b.index(step, &all)
 		return all, true
 	}
 
 	b.claim(step, t, true)
-	if shape.Kind == sqltext.Check {
+	if shape.Kind == stmt.Check {
 		b.claimReads(step, t, true)
 	}
 	b.useTable(step, &all, t, altering)
@@ -75,22 +76,22 @@ func (b *builder) betweenTables(step *Step, all *uses, other *catalog.Table) {
 		// The names that the server picks must not be those of the table's other keys.
 		b.useTable(step, all, t, exclusive)
 	}
-	if step.Shape.Kind != sqltext.ForeignKey {
+	if step.Shape.Kind != stmt.ForeignKey {
 		return
 	}
-	if key, ok := b.dialect.ParseForeignKey(step.Item.Defn); ok {
+	if key, ok := stmt.ParseForeignKey(b.dialect, step.Item.Defn); ok {
 		b.keyedRows = append(b.keyedRows, b.rowsOf(t))
 		for _, build := range b.expandForeignKey(step, key, other) {
 			link(build, step)
 		}
-	} else if b.dialect.SkipsValidation(step.Item.Defn) {
+	} else if stmt.SkipsValidation(b.dialect, step.Item.Defn) {
 		step.scans = nil
 	}
 }
 
 func (b *builder) index(step *Step, all *uses) {
 	t, shape := step.Table, step.Shape
-	if shape.Kind == sqltext.Index && t.Kind == catalog.Partitioned && b.dialect.Scan(step.Item.Defn).Seek("ON", "ONLY") {
+	if shape.Kind == stmt.Index && t.Kind == catalog.Partitioned && b.dialect.Scan(step.Item.Defn).Seek("ON", "ONLY") {
 		b.useOnly(all, t, indexing) // it neither reads nor locks the partitions
 	} else {
 		b.useTable(step, all, t, indexing)
@@ -99,7 +100,7 @@ func (b *builder) index(step *Step, all *uses) {
 		all.add(lookup(b.uniques, uniqueKey{t, shape.Unique}), exclusive)
 	}
 	// Only a lone CREATE INDEX takes a lock that others can share.
-	locksOut := shape.Kind == sqltext.Key || shape.Compound
+	locksOut := shape.Kind == stmt.Key || shape.Compound
 	b.claim(step, t, locksOut)
 	if locksOut {
 		b.claimReads(step, t, true)

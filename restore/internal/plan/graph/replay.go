@@ -5,20 +5,21 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // A batch that fails is rolled back and run again, but the values that it drew
 // from sequences stay drawn. This file finds the work that may draw any.
 
 // effectsOf knows an archive's entries by their kind, and those of plain SQL by their statements.
-func effectsOf(it *selection.Item) psql.Effects {
+func effectsOf(it *selection.Item) stmt.Effects {
 	switch {
 	case it.Kind == kind.Extension:
-		return psql.Effects{Evaluates: true, AddsEventTriggers: true}
+		return stmt.Effects{Evaluates: true, AddsEventTriggers: true}
 	case it.Kind == kind.CheckConstraint:
-		return psql.Effects{Evaluates: true}
+		return stmt.Effects{Evaluates: true}
 	case it.Text == nil:
-		return psql.Effects{}
+		return stmt.Effects{}
 	}
 	return it.Text.Effects
 }

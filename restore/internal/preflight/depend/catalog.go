@@ -5,6 +5,7 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 const extensionClass = "3079"
@@ -52,21 +53,21 @@ type Catalog struct {
 }
 
 // key is the place that an object takes. A sequence takes that of a table.
-type key sqltext.Reference
+type key stmt.Reference
 
-func keyOf(ref sqltext.Reference) key {
-	if ref.Class == sqltext.Sequences {
-		ref.Class = sqltext.Tables
+func keyOf(ref stmt.Reference) key {
+	if ref.Class == stmt.Sequences {
+		ref.Class = stmt.Tables
 	}
 	return key(ref)
 }
 
-func inSchema(class sqltext.Class) bool {
-	return class != sqltext.Schemas && class != sqltext.Extensions && class != sqltext.Tablespaces
+func inSchema(class stmt.ObjectClass) bool {
+	return class != stmt.Schemas && class != stmt.Extensions && class != stmt.Tablespaces
 }
 
 type object struct {
-	sqltext.Reference
+	stmt.Reference
 	node                   *node // nil for one that a statement makes
 	isTable, owned, usable bool
 }
@@ -77,7 +78,7 @@ func NewCatalog(edges, objects catalog.Rows, session Session) *Catalog {
 	c := &Catalog{Session: session, objects: map[key][]*object{}, byNode: map[*node]*object{}, gone: map[*node]bool{}}
 	for _, row := range objects {
 		o := &object{
-			Reference: sqltext.Reference{Class: sqltext.Class(row[2]), Name: sqltext.Name{Schema: row[3], Name: row[4]}},
+			Reference: stmt.Reference{Class: stmt.ObjectClass(row[2]), Name: sqltext.Name{Schema: row[3], Name: row[4]}},
 			node:      g.node(row[0], row[1]), isTable: row[5] == "t", owned: row[6] == "t", usable: row[7] == "t",
 		}
 		c.byNode[o.node] = o
@@ -146,7 +147,7 @@ func (c *Catalog) reach(first *node, cascade bool) (nodes []*node, blocked bool)
 // losesOnlyAColumn is for a table that uses a type or a collation, since the edges do not tell columns from their table.
 func (c *Catalog) losesOnlyAColumn(user, used *node) bool {
 	table, needed := c.byNode[user], c.byNode[used]
-	return table != nil && table.isTable && needed != nil && (needed.Class == sqltext.Types || needed.Class == sqltext.Collations)
+	return table != nil && table.isTable && needed != nil && (needed.Class == stmt.Types || needed.Class == stmt.Collations)
 }
 
 // inExtension looks as far as from an array's type to its row type, its table and the extension.

@@ -5,21 +5,22 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // maxNameBytes is the longest name that a server keeps whole.
 const maxNameBytes = 63
 
 // create adds an object to the catalog, or notes why the server would not.
-func (r *replay) create(c sqltext.Creation, sql string) {
-	made := sqltext.Reference{Class: sqltext.ClassOf(c.Type), Name: c.Name}
+func (r *replay) create(c stmt.Creation, sql string) {
+	made := stmt.Reference{Class: stmt.ClassOf(c.Type), Name: c.Name}
 	if inSchema(made.Class) && made.Name.Schema == "" {
 		made.Name.Schema = r.currentSchema()
 	}
 	switch existing := r.objects[keyOf(made)]; {
 	case made.Class == "":
 		return
-	case made.Class == sqltext.Functions:
+	case made.Class == stmt.Functions:
 		s := r.statement.Dialect.Scan(sql)
 		s.Accept("CREATE")
 		r.routines[c.Name.Name] = append(r.routines[c.Name.Name], sql[s.Consumed():])
@@ -29,7 +30,7 @@ func (r *replay) create(c sqltext.Creation, sql string) {
 			r.provided[o.Name.Name] = r.provided[o.Name.Name] || r.remade[o]
 		}
 	case len(existing) > 0:
-		r.remade[existing[0]] = r.unknowns.drops && made.Class == sqltext.Sequences
+		r.remade[existing[0]] = r.unknowns.drops && made.Class == stmt.Sequences
 		return
 	}
 	definition := Definition{Table: made.Name, SQL: sql, Dialect: r.statement.Dialect, Line: r.statement.Line}
@@ -60,28 +61,28 @@ func (r *replay) currentSchema() (schema string) {
 	return schema
 }
 
-func schemaNamed(name string) sqltext.Reference {
-	return sqltext.Reference{Class: sqltext.Schemas, Name: sqltext.Name{Name: name}}
+func schemaNamed(name string) stmt.Reference {
+	return stmt.Reference{Class: stmt.Schemas, Name: sqltext.Name{Name: name}}
 }
 
-func (r *replay) succeed(c sqltext.Creation, made sqltext.Reference, sql string) {
+func (r *replay) succeed(c stmt.Creation, made stmt.Reference, sql string) {
 	r.add(&object{Reference: made, owned: true, usable: true})
 	for _, sequence := range c.Sequences {
 		r.provided[sequence] = true
 	}
 	switch made.Class {
-	case sqltext.Tables:
-		r.add(&object{Reference: sqltext.Reference{Class: sqltext.Types, Name: made.Name}})
+	case stmt.Tables:
+		r.add(&object{Reference: stmt.Reference{Class: stmt.Types, Name: made.Name}})
 		delete(r.losses, made.Name)
 		delete(r.failed, made.Name)
-	case sqltext.Extensions:
+	case stmt.Extensions:
 		r.unknowns.extensions = true
-	case sqltext.Schemas: // it may hold other statements, or be named after a role
+	case stmt.Schemas: // it may hold other statements, or be named after a role
 		if s := r.statement.Dialect.Scan(sql); s.Accept("CREATE", "SCHEMA") && (s.At("AUTHORIZATION") || s.Seek("CREATE")) {
 			r.provide(sql)
 			r.noteSerials(r.words(sql))
 		}
-	case sqltext.Types:
+	case stmt.Types:
 		if r.statement.Dialect.Scan(sql).Seek("AS", "RANGE") { // which brings a second type
 			r.provide(sql)
 			r.provided[c.Name.Name+"_multirange"], r.provided[strings.Replace(c.Name.Name, "range", "multirange", 1)] = true, true
@@ -90,11 +91,11 @@ func (r *replay) succeed(c sqltext.Creation, made sqltext.Reference, sql string)
 }
 
 // firstLack returns why a CREATE is sure to fail.
-func (r *replay) firstLack(c sqltext.Creation, made sqltext.Reference) (Lack, bool) {
+func (r *replay) firstLack(c stmt.Creation, made stmt.Reference) (Lack, bool) {
 	switch {
-	case made.Class == sqltext.Extensions:
+	case made.Class == stmt.Extensions:
 		return Lack{Reference: made, Missing: true}, !r.Available[made.Name.Name]
-	case made.Class == sqltext.Schemas:
+	case made.Class == stmt.Schemas:
 		return Lack{Reference: made, Missing: true, Forbidden: true}, !r.MayCreateSchemas && !r.unknowns.rights
 	case made.Name.Schema != "" && (c.Name.Schema != "" || !r.unknowns.path):
 		schema := schemaNamed(made.Name.Schema)
@@ -106,7 +107,7 @@ func (r *replay) firstLack(c sqltext.Creation, made sqltext.Reference) (Lack, bo
 		}
 	}
 	for _, need := range c.Needs {
-		isOwn := need.Class == sqltext.Tables && need.Name.Name == c.Name.Name || slices.Contains(c.Sequences, need.Name.Name)
+		isOwn := need.Class == stmt.Tables && need.Name.Name == c.Name.Name || slices.Contains(c.Sequences, need.Name.Name)
 		if lack, lacking := r.lackOf(need); lacking && !isOwn {
 			return lack, true
 		}
@@ -115,11 +116,11 @@ func (r *replay) firstLack(c sqltext.Creation, made sqltext.Reference) (Lack, bo
 }
 
 // lackOf returns why an object is sure not to be there. Of one that failed to be created, it returns the first cause.
-func (r *replay) lackOf(need sqltext.Reference) (Lack, bool) {
+func (r *replay) lackOf(need stmt.Reference) (Lack, bool) {
 	if r.mayHave(need) {
 		return Lack{}, false
 	}
-	if lack, failed := r.lacks[key{sqltext.Extensions, sqltext.Name{Name: r.Provider(need.Name.Name)}}]; failed && lack.GoneWith.Class == "" {
+	if lack, failed := r.lacks[key{stmt.Extensions, sqltext.Name{Name: r.Provider(need.Name.Name)}}]; failed && lack.GoneWith.Class == "" {
 		return lack, true
 	}
 	lack := Lack{Reference: need, Missing: true}
@@ -131,19 +132,19 @@ func (r *replay) lackOf(need sqltext.Reference) (Lack, bool) {
 	}
 	// An extension keeps its sequences in schemas of its own.
 	inKnownSchema := need.Name.Schema == "" || len(r.find(schemaNamed(need.Name.Schema))) > 0
-	return lack, !r.unknowns.extensions || lack.ownObject || need.Class == sqltext.Sequences && inKnownSchema
+	return lack, !r.unknowns.extensions || lack.ownObject || need.Class == stmt.Sequences && inKnownSchema
 }
 
-func (r *replay) mayHave(need sqltext.Reference) bool {
+func (r *replay) mayHave(need stmt.Reference) bool {
 	name, u := need.Name.Name, r.unknowns
 	switch {
 	case len(r.find(need)) > 0, r.provided[name], u.everything, r.inMovedSchema(need), len(name) >= maxNameBytes-1:
 		return true
-	case u.path && need.Name.Schema == "" && inSchema(need.Class), u.sequences && need.Class == sqltext.Sequences:
+	case u.path && need.Name.Schema == "" && inSchema(need.Class), u.sequences && need.Class == stmt.Sequences:
 		return true
-	case need.Class == sqltext.Functions: // a cast can be written as a call
-		return len(r.find(sqltext.Reference{Class: sqltext.Types, Name: need.Name})) > 0
-	case need.Class == sqltext.Types && strings.HasPrefix(name, "_"): // an array
+	case need.Class == stmt.Functions: // a cast can be written as a call
+		return len(r.find(stmt.Reference{Class: stmt.Types, Name: need.Name})) > 0
+	case need.Class == stmt.Types && strings.HasPrefix(name, "_"): // an array
 		need.Name.Name = name[1:]
 		return r.mayHave(need)
 	}

@@ -1,6 +1,9 @@
 package depend
 
-import "github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+import (
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
+)
 
 // Refill is a statement that puts rows into one of the target's tables, after another has emptied it.
 type Refill struct {
@@ -12,7 +15,7 @@ type Refill struct {
 
 // targetTable returns the table that a name stands for, if it is the target's own.
 func (r *replay) targetTable(name sqltext.Name) *object {
-	found := r.find(sqltext.Reference{Class: sqltext.Tables, Name: name})
+	found := r.find(stmt.Reference{Class: stmt.Tables, Name: name})
 	if len(found) == 0 || !found[0].isTable || r.inMovedSchema(found[0].Reference) || name.Schema == "" && r.unknowns.path {
 		return nil
 	}
@@ -20,7 +23,7 @@ func (r *replay) targetTable(name sqltext.Name) *object {
 }
 
 func (r *replay) empty(sql string) {
-	for _, name := range r.statement.Dialect.ParseEmptying(sql) {
+	for _, name := range stmt.ParseEmptying(r.statement.Dialect, sql) {
 		if table := r.targetTable(name); table != nil {
 			r.emptied[table] = true
 		}
@@ -29,7 +32,7 @@ func (r *replay) empty(sql string) {
 
 // load notes the columns that an emptied table must have, unless the statements may have changed it.
 func (r *replay) load(sql string) {
-	load, _, ok := r.statement.Dialect.ParseLoad(sql)
+	load, _, ok := stmt.ParseLoad(r.statement.Dialect, sql)
 	table := r.targetTable(load.Table)
 	if !ok || !r.emptied[table] || r.provided[load.Table.Name] || r.unknowns.everything {
 		return

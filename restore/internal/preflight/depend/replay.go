@@ -8,15 +8,16 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Lack is why a CREATE fails.
 type Lack struct {
-	sqltext.Reference
+	stmt.Reference
 	// Forbidden says that the role may not create in the schema, or may not create the schema if that is Missing.
 	Forbidden, Missing bool
 	// GoneWith is the object whose drop takes the lacking one out of the target. Its Class is "" if there is none.
-	GoneWith sqltext.Reference
+	GoneWith stmt.Reference
 
 	ownObject bool // the target had it, and not from an extension
 }
@@ -99,10 +100,10 @@ func (r *replay) run(sql string) {
 	d := r.statement.Dialect
 	switch s := d.Scan(sql); {
 	case s.At("DROP"):
-		drop, _ := d.ParseDrop(sql)
+		drop, _ := stmt.ParseDrop(d, sql)
 		r.drop(drop)
 	case s.At("CREATE"):
-		if creation, ok := d.ParseCreate(sql); ok && !creation.Temporary {
+		if creation, ok := stmt.ParseCreate(d, sql); ok && !creation.Temporary {
 			r.create(creation, sql)
 		} else {
 			r.provide(sql)
@@ -128,7 +129,7 @@ func (r *replay) run(sql string) {
 	case s.AtAny("SET", "RESET"):
 		s.Advance()
 		s.Accept("LOCAL")
-		name, _ := s.SettingName()
+		name, _ := stmt.SettingName(s)
 		r.set(name)
 	case s.AtAny("SELECT", "WITH", "CALL"):
 		r.query(s)
@@ -148,17 +149,17 @@ func (r *replay) path() []string {
 }
 
 // keys returns what a reference may stand for, in the order of the search.
-func (r *replay) keys(ref sqltext.Reference) (keys []key) {
+func (r *replay) keys(ref stmt.Reference) (keys []key) {
 	if ref.Name.Schema != "" || !inSchema(ref.Class) {
 		return []key{keyOf(ref)}
 	}
 	for _, schema := range append([]string{"pg_catalog"}, r.path()...) {
-		keys = append(keys, keyOf(sqltext.Reference{Class: ref.Class, Name: sqltext.Name{Schema: schema, Name: ref.Name.Name}}))
+		keys = append(keys, keyOf(stmt.Reference{Class: ref.Class, Name: sqltext.Name{Schema: schema, Name: ref.Name.Name}}))
 	}
 	return keys
 }
 
-func (r *replay) find(ref sqltext.Reference) []*object {
+func (r *replay) find(ref stmt.Reference) []*object {
 	for _, k := range r.keys(ref) {
 		if found := r.objects[k]; len(found) > 0 {
 			return found
@@ -167,18 +168,18 @@ func (r *replay) find(ref sqltext.Reference) []*object {
 	return nil
 }
 
-func (r *replay) drop(drop sqltext.Drop) {
-	class := sqltext.ClassOf(drop.Type)
+func (r *replay) drop(drop stmt.Drop) {
+	class := stmt.ClassOf(drop.Type)
 	r.unknowns.drops = r.unknowns.drops || drop.Type == "OWNED BY"
 	for _, name := range drop.Names {
-		if class == sqltext.Tables && name.Schema == "" && r.temporary[name.Name] {
+		if class == stmt.Tables && name.Schema == "" && r.temporary[name.Name] {
 			delete(r.temporary, name.Name)
 			continue
 		}
 		// Which of several functions goes is not worked out.
-		if found := r.find(sqltext.Reference{Class: class, Name: name}); len(found) == 1 && (found[0].owned || r.unknowns.rights) {
+		if found := r.find(stmt.Reference{Class: class, Name: name}); len(found) == 1 && (found[0].owned || r.unknowns.rights) {
 			// What blocks a table or a sequence is mostly removed by an ALTER, which is not followed.
-			r.remove(found[0], drop.Cascade, found[0].isTable || class == sqltext.Sequences && r.unknowns.defaults)
+			r.remove(found[0], drop.Cascade, found[0].isTable || class == stmt.Sequences && r.unknowns.defaults)
 		}
 	}
 }

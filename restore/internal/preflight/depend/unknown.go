@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // The statements in this file are not followed. They only keep a replay from being sure of what they may change.
@@ -14,7 +15,7 @@ type unknowns struct{ everything, extensions, sequences, path, rights, drops, de
 
 func (r *replay) words(sql string) map[string]bool {
 	words := map[string]bool{}
-	r.statement.Dialect.EachWord(sql, func(word string) { words[word] = true })
+	stmt.EachWord(r.statement.Dialect, sql, func(word string) { words[word] = true })
 	return words
 }
 
@@ -28,7 +29,7 @@ func (r *replay) provideName(s *sqltext.Scanner) {
 
 // alter reads on from ALTER.
 func (r *replay) alter(s *sqltext.Scanner, sql string) {
-	objectType := s.ObjectType()
+	objectType := stmt.ObjectType(s)
 	s.Accept("IF", "EXISTS")
 	s.Accept("ONLY")
 	name, _ := s.Name("")
@@ -64,7 +65,7 @@ func (r *replay) alter(s *sqltext.Scanner, sql string) {
 // noteSerials takes in SQL that may define columns, whose sequences it does not name.
 func (r *replay) noteSerials(words map[string]bool) {
 	isUsed := func(word string) bool { return words[word] }
-	r.unknowns.sequences = r.unknowns.sequences || words["identity"] || slices.ContainsFunc(sqltext.SerialTypes, isUsed)
+	r.unknowns.sequences = r.unknowns.sequences || words["identity"] || slices.ContainsFunc(stmt.SerialTypes, isUsed)
 }
 
 // set takes in a change of a parameter that the statement's own settings do not show.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Recreation is a database that a script drops, and then creates.
@@ -70,7 +71,7 @@ func (s *splitter) add(st psql.Sent) {
 	s.visits[database].Statements = append(s.visits[database].Statements, st)
 	switch scanner := st.Dialect.Scan(st.SQL); {
 	case scanner.At("DROP"):
-		if drop, _ := st.Dialect.ParseDrop(st.SQL); drop.Type == "DATABASE" && len(drop.Names) == 1 {
+		if drop, _ := stmt.ParseDrop(st.Dialect, st.SQL); drop.Type == "DATABASE" && len(drop.Names) == 1 {
 			name := drop.Names[0].Name
 			s.dropped[name] = &Recreation{Name: name, FromInside: name == database, Unaided: !s.aided && !drop.Force}
 		}
@@ -79,7 +80,7 @@ func (s *splitter) add(st psql.Sent) {
 	default:
 		s.aided = true
 		if scanner.AtAny("DO", "SET") || scanner.At("ALTER") && scanner.Seek("RENAME", "TO") {
-			st.Dialect.EachWord(st.SQL, func(word string) {
+			stmt.EachWord(st.Dialect, st.SQL, func(word string) {
 				s.Provided[word] = true
 				s.otherRole = s.otherRole || word == "role" || word == "authorization"
 			})
@@ -93,7 +94,7 @@ func (s *splitter) begin(database string, visit *Visit) {
 
 // create reads on from CREATE.
 func (s *splitter) create(st psql.Sent, scanner *sqltext.Scanner) {
-	objectType := scanner.ObjectType()
+	objectType := stmt.ObjectType(scanner)
 	name, _ := scanner.Identifier()
 	switch objectType {
 	case "ROLE", "USER", "GROUP":
@@ -103,7 +104,7 @@ func (s *splitter) create(st psql.Sent, scanner *sqltext.Scanner) {
 		recreation := s.dropped[name]
 		delete(s.dropped, name)
 		if recreation != nil {
-			recreation.Create, recreation.Options, recreation.OtherRole = st, st.Dialect.DatabaseOptions(st.SQL), s.otherRole || st.OtherRole
+			recreation.Create, recreation.Options, recreation.OtherRole = st, stmt.DatabaseOptions(st.Dialect, st.SQL), s.otherRole || st.OtherRole
 			s.Recreations = append(s.Recreations, recreation)
 		}
 		s.begin(name, &Visit{Recreated: recreation, New: true})
@@ -116,13 +117,13 @@ func (s *splitter) create(st psql.Sent, scanner *sqltext.Scanner) {
 // MayLoseTables reports whether the visit creates or fills a table after something that may have dropped or emptied its like,
 // or has both such a statement and one that may give a table the name of another.
 func (v *Visit) MayLoseTables() bool {
-	var finder sqltext.DropFinder
+	var finder stmt.DropFinder
 	dropped, moved := v.Recreated != nil, false
 	for _, st := range v.Statements {
-		moved = moved || st.Dialect.Scan(st.SQL).At("ALTER") && st.Dialect.Overwrites(st.SQL)
+		moved = moved || st.Dialect.Scan(st.SQL).At("ALTER") && stmt.Overwrites(st.Dialect, st.SQL)
 		if !dropped {
 			dropped = !v.New && finder.Drops(st.Dialect, st.SQL)
-		} else if creation, ok := st.Dialect.ParseCreate(st.SQL); ok && creation.Type == "TABLE" || st.Dialect.Scan(st.SQL).AtAny("INSERT", "COPY") {
+		} else if creation, ok := stmt.ParseCreate(st.Dialect, st.SQL); ok && creation.Type == "TABLE" || st.Dialect.Scan(st.SQL).AtAny("INSERT", "COPY") {
 			return true
 		}
 	}

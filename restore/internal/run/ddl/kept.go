@@ -10,6 +10,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/run/task"
 	"github.com/pgrush/pgrush/restore/internal/server/ledger"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // spareLargeObjects is for rows that are put back. It takes out of a task whatever would create
@@ -32,7 +33,7 @@ func (d *Definer) spareLargeObjects(r *task.Runner, t *task.Task) error {
 	}
 	t.Condensed = nil
 	t.Statements = slices.DeleteFunc(t.Statements, func(st task.Statement) bool {
-		return d.Journal.KeepsObject(d.Generator.Dialect().LargeObjectOf(st.Request.SQL))
+		return d.Journal.KeepsObject(stmt.LargeObjectOf(d.Generator.Dialect(), st.Request.SQL))
 	})
 	return nil
 }
@@ -42,7 +43,7 @@ func (d *Definer) spareLargeObjects(r *task.Runner, t *task.Task) error {
 func (d *Definer) findExistingObjects(r *task.Runner, t *task.Task) error {
 	var oids []string
 	for _, st := range t.Statements {
-		if function, oid := d.Generator.Dialect().LargeObjectCall(st.Request.SQL); function == "lo_create" {
+		if function, oid := stmt.LargeObjectCall(d.Generator.Dialect(), st.Request.SQL); function == "lo_create" {
 			oids = append(oids, strconv.FormatUint(uint64(oid), 10))
 		}
 	}

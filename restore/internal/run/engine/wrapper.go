@@ -10,7 +10,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/server/ledger"
 	"github.com/pgrush/pgrush/restore/internal/server/session"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
-	"github.com/pgrush/pgrush/restore/internal/sql/psql"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // A dump that is compressed as a whole has its checksum at the end. If that fails,
@@ -70,7 +70,7 @@ func (e *Engine) leavesLastingRows(leader *session.Session, items []*selection.I
 
 func isUntraceable(it *selection.Item) bool {
 	// A script's own COPY names its table, and its other statements may write anywhere.
-	writesAnywhere := it.Text != nil && it.Kind == kind.Unknown && it.CopyStmt == "" && (it.HasStream() || it.Text.Class == psql.Solitary)
+	writesAnywhere := it.Text != nil && it.Kind == kind.Unknown && it.CopyStmt == "" && (it.HasStream() || it.Text.Class == stmt.Solitary)
 	return writesAnywhere || it.Text.Verbatim() || it.HasStream() && (it.Kind == kind.Blobs || it.Rows != selection.RowFilter{})
 }
 

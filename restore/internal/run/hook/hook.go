@@ -21,6 +21,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/server/wire"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // File is one option's SQL, read whole before the restore starts.
@@ -165,11 +166,11 @@ func commitsByItself(d sqltext.Dialect, e *psql.Element) bool {
 	case psql.EndsTransaction(d, e) || slices.ContainsFunc([]string{"BEGIN", "START", "CALL", "DISCARD"}, e.Is):
 		return true
 	case e.Is("DO"):
-		return d.BlockEndsTransaction(sql)
+		return stmt.BlockEndsTransaction(d, sql)
 	case s.Accept("ALTER", "DATABASE"):
 		return s.Seek("TABLESPACE")
 	case s.Accept("ALTER", "TYPE"):
 		return s.Seek("ADD", "VALUE")
 	}
-	return psql.Classify(d, sql) == psql.Bare
+	return stmt.Classify(d, sql) == stmt.Bare
 }

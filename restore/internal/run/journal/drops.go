@@ -9,6 +9,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // nothingToDrop holds the SQLSTATEs of a table, schema or database that is not there.
@@ -56,7 +57,7 @@ func (j *Journal) noteScriptDrop(o *Outcome) {
 	var tables []sqltext.Name
 	if o.Item.Desc == "DROP TABLE" {
 		tables = append(tables, graph.NameOf(o.Item))
-	} else if drop, _ := psql.DefaultDialect().ParseDrop(o.Item.Defn); drop.Type == "TABLE" && o.Item.Kind == kind.Unknown {
+	} else if drop, _ := stmt.ParseDrop(psql.DefaultDialect(), o.Item.Defn); drop.Type == "TABLE" && o.Item.Kind == kind.Unknown {
 		tables = drop.Names
 	}
 	for _, table := range tables {

@@ -8,6 +8,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/sql/copytext"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // lineOf places a failure in plain SQL that no statement has claimed: at its row, or else at its entry.
@@ -28,7 +29,7 @@ func RowOf(f diag.Failure, dialect sqltext.Dialect, copyStmt string) int64 {
 	if !strings.Contains(f.Context, "COPY") {
 		return 0
 	}
-	statement, _ := dialect.ParseCopy(copyStmt, "")
+	statement, _ := stmt.ParseCopy(dialect, copyStmt, "")
 	_, row := new(copytext.Lines).Renumber(f.Context, dialect.Encoding.ToUTF8(statement.Table.Name))
 	return row
 }

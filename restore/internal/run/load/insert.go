@@ -16,6 +16,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/source/input"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 const (
@@ -195,7 +196,7 @@ func (il *insertLoad) progress() []ledger.Record {
 
 // mayDrawFromSequence reports whether a statement leaves a column to its default, or calls a function.
 func (il *insertLoad) mayDrawFromSequence(st task.Statement) bool {
-	return il.loader.cfg.Generator.Dialect().GivenValues(st.Request.SQL) < il.task.Step.Table.Columns
+	return stmt.GivenValues(il.loader.cfg.Generator.Dialect(), st.Request.SQL) < il.task.Step.Table.Columns
 }
 
 // sendTogether uses one savepoint for all, and goes back to it if any fails.

@@ -1,6 +1,10 @@
 package load
 
-import "io"
+import (
+	"io"
+
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
+)
 
 // nextMissing goes to the next large object that the target does not keep.
 func (ol *objectLoad) nextMissing(l *Loader) (uint32, error) {
@@ -23,7 +27,7 @@ func (l *Loader) withoutKeptObjects(emit func(statement []byte) error) func([]by
 	}
 	skipping := false
 	return func(statement []byte) error {
-		function, oid := l.cfg.Generator.Dialect().LargeObjectCall(string(statement))
+		function, oid := stmt.LargeObjectCall(l.cfg.Generator.Dialect(), string(statement))
 		skip := skipping || function == "lo_open" && l.cfg.Journal.KeepsObject(oid)
 		if skipping = skip && function != "lo_close"; skip {
 			return nil

@@ -8,7 +8,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/server/session"
 	"github.com/pgrush/pgrush/restore/internal/server/wire"
 	"github.com/pgrush/pgrush/restore/internal/sql/copytext"
-	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // sampleBytes is enough COPY text to judge a table's compression ratio by.
@@ -143,7 +143,7 @@ func (tl *tableLoad) truncateAndFreeze(s *session.Session) (wire.Copy, error) {
 	if err != nil || results[0].Err != nil {
 		return nil, err
 	}
-	stream, _, err := s.StartCopy(sqltext.Frozen(tl.task.Step.Item.CopyStmt))
+	stream, _, err := s.StartCopy(stmt.Frozen(tl.task.Step.Item.CopyStmt))
 	return stream, err
 }
 

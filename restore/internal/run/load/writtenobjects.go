@@ -3,7 +3,7 @@ package load
 import (
 	"github.com/pgrush/pgrush/restore/internal/run/task"
 	"github.com/pgrush/pgrush/restore/internal/server/wire"
-	"github.com/pgrush/pgrush/restore/internal/sql/psql"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Plain SQL fills a large object with lo_open, any number of lowrite, and
@@ -87,5 +87,5 @@ func (w *objectWriter) closes(sql string) bool {
 		return false
 	}
 	s := w.load.loader.cfg.Generator.Dialect().Scan(sql)
-	return s.Accept("SELECT") && psql.CalledFunction(s) == "lo_close"
+	return s.Accept("SELECT") && stmt.CalledFunction(s) == "lo_close"
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/server/ledger"
 	"github.com/pgrush/pgrush/restore/internal/server/session"
-	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // skipUnrecorded leaves out a statement that an earlier run sent and could not
@@ -20,7 +20,7 @@ func (s *ResumingByPart) skipUnrecorded(leader *session.Session, items []*select
 		if cfg.Journal.Done(graph.IDOf(graph.Define, it)) {
 			continue
 		}
-		if len(s.records[it.DumpID]) == 0 || it.Text.Class != psql.Bare || len(it.Text.Statements) == 0 {
+		if len(s.records[it.DumpID]) == 0 || it.Text.Class != stmt.Bare || len(it.Text.Statements) == 0 {
 			return nil
 		}
 		condition := tookEffect(cfg.Generator.Dialect(), it)

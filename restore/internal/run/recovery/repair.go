@@ -18,6 +18,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/server/session"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 const undefinedObject = "42704"
@@ -191,8 +192,8 @@ func (rp *repair) dependsOnEmptied(it *selection.Item) bool {
 		if dialect.Scan(it.Defn).Accept("ALTER", "DOMAIN") {
 			return it.Section == archive.PostData
 		}
-		shape := dialect.Parse(it.Defn, it.Namespace.String)
-		return shape.Kind != sqltext.Key && (emptied(shape.Table) || emptied(shape.Other))
+		shape := stmt.ParseShape(dialect, it.Defn, it.Namespace.String)
+		return shape.Kind != stmt.Key && (emptied(shape.Table) || emptied(shape.Other))
 	}
 	return false
 }

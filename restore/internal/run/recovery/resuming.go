@@ -19,6 +19,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/server/ledger"
 	"github.com/pgrush/pgrush/restore/internal/server/session"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // The SQLSTATEs of a database that is not there, or was being dropped.
@@ -170,7 +171,7 @@ func (r *Resuming) inspectCreated(ctx context.Context, leader *session.Session) 
 	if r.cfg.Journal.State() != journal.InMemory || r.cfg.Generator.Options().Clean {
 		return nil
 	}
-	adoptable, err := isAsCreated(leader, r.cfg.Generator.Dialect().Options(r.database.Defn))
+	adoptable, err := isAsCreated(leader, stmt.Options(r.cfg.Generator.Dialect(), r.database.Defn))
 	if err != nil {
 		return err
 	}

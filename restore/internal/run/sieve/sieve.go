@@ -17,7 +17,6 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/dump/objects"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/run/task"
@@ -25,6 +24,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/server/wire"
 	"github.com/pgrush/pgrush/restore/internal/sql/copytext"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // piecesPerRound is how much COPY text is staged before the condition is applied.
@@ -135,7 +135,7 @@ func (l *stager) stage() error {
 	return l.stageCopy()
 }
 
-func (l *stager) begin(table sqltext.Name, layout objects.Layout) error {
+func (l *stager) begin(table sqltext.Name, layout stmt.Layout) error {
 	it := l.item
 	l.staging = &staging{session: l.session, dialect: l.dialect, table: table, filter: it.Rows, skipConflicts: layout.SkipConflicts}
 	if it.Rows.Moved {
@@ -149,11 +149,11 @@ func (l *stager) begin(table sqltext.Name, layout objects.Layout) error {
 
 func (l *stager) stageCopy() error {
 	it := l.item
-	statement, ok := l.dialect.ParseCopy(it.CopyStmt, it.Namespace.String)
+	statement, ok := stmt.ParseCopy(l.dialect, it.CopyStmt, it.Namespace.String)
 	if !ok || statement.Options || statement.WithOIDs {
 		return failed{&diag.Failure{Message: "rows cannot be picked from a COPY that has options", Command: it.CopyStmt}}
 	}
-	if err := l.begin(statement.Table, objects.Layout{Columns: statement.Columns, Values: everyColumn}); err != nil {
+	if err := l.begin(statement.Table, stmt.Layout{Columns: statement.Columns, Values: everyColumn}); err != nil {
 		return err
 	}
 	cutter := copytext.NewCutter(l.data)
@@ -237,7 +237,7 @@ func (l *stager) stageInserts() error {
 
 func (b *insertBatch) add(statement []byte) error {
 	l, sql := b.load, string(statement)
-	insert, ok := objects.ParseInsert(l.dialect, sql, l.item.Namespace.String)
+	insert, ok := stmt.ParseInsert(l.dialect, sql, l.item.Namespace.String)
 	if ok && l.staging == nil {
 		b.table = insert.Table
 		if err := l.begin(insert.Table, insert.Layout(l.dialect)); err != nil {

@@ -7,13 +7,13 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/dump/objects"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
 	"github.com/pgrush/pgrush/restore/internal/run/task"
 	"github.com/pgrush/pgrush/restore/internal/server/session"
 	"github.com/pgrush/pgrush/restore/internal/server/wire"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // The temporary tables. They last for one load.
@@ -76,7 +76,7 @@ func (st *staging) source() string {
 }
 
 // create makes the tables with the target's types, and none of its defaults or constraints.
-func (st *staging) create(layout objects.Layout) error {
+func (st *staging) create(layout stmt.Layout) error {
 	results, err := st.exchange(wire.Request{KeepRows: true, SQL: catalog.ColumnsQuery(st.dialect.Literal(st.target()))})
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/server/session"
 	"github.com/pgrush/pgrush/restore/internal/server/wire"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 const (
@@ -128,7 +129,7 @@ func (r *Runner) DefersChecks(t *Task) bool {
 // mayDeferChecks reports whether a script's own statement, which may store rows, runs in a transaction of ours.
 func (r *Runner) mayDeferChecks(t *Task) bool {
 	text := t.Step.Item.Text
-	return r.Records() && r.Session.InTransaction() && text != nil && text.Class == psql.Solitary && !t.Step.LoadsData()
+	return r.Records() && r.Session.InTransaction() && text != nil && text.Class == stmt.Solitary && !t.Step.LoadsData()
 }
 
 // RunEach runs statements one after another, and accounts for each.

@@ -23,7 +23,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
-	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // key is a foreign key that the archive would validate.
@@ -91,10 +91,10 @@ func findKeys(in graph.Input) (found []key) {
 		if it.Kind != kind.FKConstraint || !it.Schema {
 			continue
 		}
-		shape := dialect.Parse(it.Defn, it.Namespace.String)
+		shape := stmt.ParseShape(dialect, it.Defn, it.Namespace.String)
 		table, other := in.Catalog.Tables[shape.Table], in.Catalog.Tables[shape.Other]
-		parsed, validates := dialect.ParseForeignKey(it.Defn)
-		if shape.Kind == sqltext.ForeignKey && validates && table != nil && other != nil {
+		parsed, validates := stmt.ParseForeignKey(dialect, it.Defn)
+		if shape.Kind == stmt.ForeignKey && validates && table != nil && other != nil {
 			found = append(found, key{
 				item: it, table: table, other: other, notValid: parsed.NotValid, literalName: dialect.Literal(shape.Name),
 				validate: "ALTER TABLE " + gen.Relation(table.Name) + " VALIDATE CONSTRAINT " + gen.Ident(shape.Name) + ";\n",

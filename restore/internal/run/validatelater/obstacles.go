@@ -6,6 +6,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // obstacles is what keeps a later VALIDATE from giving the key that the archive describes.
@@ -26,7 +27,7 @@ func readObstacles(q catalog.Querier, in graph.Input) (obstacles, error) {
 		if it.Kind != kind.FKConstraint {
 			continue
 		}
-		t := in.Catalog.Tables[in.Generator.Dialect().Parse(it.Defn, it.Namespace.String).Table]
+		t := in.Catalog.Tables[stmt.ParseShape(in.Generator.Dialect(), it.Defn, it.Namespace.String).Table]
 		if t != nil && t.Kind == catalog.Partitioned {
 			o.keyedFamilies[t.Family] = true
 		}

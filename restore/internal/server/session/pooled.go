@@ -8,6 +8,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/server/wire"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // pooledConn makes a connection through a transaction pooler behave like a
@@ -26,7 +27,7 @@ type pooledConn struct {
 
 // keptSetting is one that each transaction repeats, and the statement that made it.
 type keptSetting struct {
-	sqltext.Setting
+	stmt.Setting
 	sql string
 }
 
@@ -48,7 +49,7 @@ func (c *pooledConn) Exchange(requests []wire.Request) ([]wire.Result, error) {
 		rest := requests[len(results):]
 		var next []wire.Result
 		var err error
-		if c.inTransaction || c.control(rest[0]) == sqltext.BeginsTransaction {
+		if c.inTransaction || c.control(rest[0]) == stmt.BeginsTransaction {
 			next, err = c.exchangeUntilEnd(rest)
 		} else {
 			next, err = c.exchangeAlone(rest[0])
@@ -61,8 +62,8 @@ func (c *pooledConn) Exchange(requests []wire.Request) ([]wire.Result, error) {
 	return results, nil
 }
 
-func (c *pooledConn) control(r wire.Request) sqltext.TransactionControl {
-	return c.dialect.TransactionControl(r.SQL)
+func (c *pooledConn) control(r wire.Request) stmt.TransactionControl {
+	return stmt.ControlOf(c.dialect, r.SQL)
 }
 
 // exchangeUntilEnd answers the requests up to the end of the transaction.
@@ -74,13 +75,13 @@ func (c *pooledConn) exchangeUntilEnd(requests []wire.Request) ([]wire.Result, e
 	}
 	opening := len(sent)
 	settings := map[int]keptSetting{}
-	ending := sqltext.NoControl
+	ending := stmt.NoControl
 	for _, request := range requests {
-		if setting, ok := c.dialect.ParseSetting(request.SQL); ok {
+		if setting, ok := stmt.ParseSetting(c.dialect, request.SQL); ok {
 			settings[len(sent)], request.SQL = keptSetting{setting, request.SQL}, setting.Local
 		}
 		sent = append(sent, request)
-		if control := c.control(request); control == sqltext.Commits || control == sqltext.RollsBack {
+		if control := c.control(request); control == stmt.Commits || control == stmt.RollsBack {
 			ending = control
 			break
 		}
@@ -94,10 +95,10 @@ func (c *pooledConn) exchangeUntilEnd(requests []wire.Request) ([]wire.Result, e
 			c.remember(setting)
 		}
 	}
-	if ending != sqltext.NoControl {
+	if ending != stmt.NoControl {
 		c.inTransaction = false
 	}
-	if ending == sqltext.Commits && results[len(results)-1].Err == nil {
+	if ending == stmt.Commits && results[len(results)-1].Err == nil {
 		c.committed = c.pending
 	}
 	if opening > 0 {

@@ -8,6 +8,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/sql/copytext"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // checkScript checks the rows of each COPY among SQL that is sent as it is written.
@@ -41,7 +42,7 @@ func (r *Result) checkScript(ctx context.Context, a *input.Archive, text psql.Da
 
 // checkRows reads the data of the COPY that a script has reached, unless its form is not pg_dump's.
 func (r *Result) checkRows(script *psql.Reader, e *psql.Element, conversion sqltext.Conversion) error {
-	statement, ok := script.Dialect().ParseCopy(string(e.Text), "")
+	statement, ok := stmt.ParseCopy(script.Dialect(), string(e.Text), "")
 	if !ok || statement.Options {
 		return nil
 	}

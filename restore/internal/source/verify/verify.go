@@ -18,6 +18,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/sql/copytext"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Result is the verdict on one entry.
@@ -116,7 +117,7 @@ func newChecker(copyStmt string, dialect sqltext.Dialect) checker {
 	if copyStmt == "" {
 		return newInsertChecker(dialect)
 	}
-	statement, _ := dialect.ParseCopy(copyStmt, "")
+	statement, _ := stmt.ParseCopy(dialect, copyStmt, "")
 	return copytext.NewChecker(statement.Fields())
 }
 

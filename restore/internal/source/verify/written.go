@@ -9,6 +9,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // checkWritten is for an item of plain SQL. Reading the script has shown that its
@@ -18,7 +19,7 @@ func (r *Result) checkWritten(ctx context.Context, a *input.Archive, it *selecti
 	if data.Kind == psql.Script {
 		return r.checkScript(ctx, a, data, conversion)
 	}
-	statement, _ := data.Dialect.ParseCopy(it.CopyStmt, "")
+	statement, _ := stmt.ParseCopy(data.Dialect, it.CopyStmt, "")
 	text := newChecker(it.CopyStmt, data.Dialect)
 	if statement.Options { // which may name another encoding
 		text, conversion = anyText{}, sqltext.Conversion{}

@@ -168,3 +168,12 @@ func LostByPooler(setting string) string {
 
 // AvoidPooler is the way out for a statement that needs its session.
 const AvoidPooler = "connect to the server directly, or through a pool in session mode"
+
+// EndsTransaction reports whether a statement commits or rolls back the session's transaction.
+func EndsTransaction(d sqltext.Dialect, e *Element) bool {
+	if e.Is("ROLLBACK") || e.Is("PREPARE") {
+		s := d.Scan(string(e.Text))
+		return s.Accept("PREPARE", "TRANSACTION") || s.Accept("ROLLBACK") && !s.Seek("TO")
+	}
+	return e.Is("COMMIT") || e.Is("END") || e.Is("ABORT")
+}

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // The names of the settings that need care of their own.
@@ -48,7 +49,7 @@ func ParseSetting(d sqltext.Dialect, sql string) *Setting {
 		return setting.readSetConfig(d, s)
 	}
 	s.Advance() // SET or RESET
-	name, ok := s.SettingName()
+	name, ok := stmt.SettingName(s)
 	if !ok {
 		return nil
 	}

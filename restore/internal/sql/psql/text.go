@@ -1,6 +1,9 @@
 package psql
 
-import "github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+import (
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
+)
 
 // Session is what a script sets up on one of psql's connections.
 type Session struct {
@@ -52,7 +55,7 @@ type Data struct {
 	Line     int64 // where it starts
 	Settings *Settings
 	Dialect  sqltext.Dialect
-	// Values is what sqltext's GivenValues says of the first of a table's INSERTs.
+	// Values is what stmt.GivenValues says of the first of a table's INSERTs.
 	Values int
 }
 
@@ -64,8 +67,8 @@ type Text struct {
 	Digest int64
 	// Class is the highest of its statements'. Once a Stateful entry is selected,
 	// all that follow on its connection become Stateful too.
-	Class      Class
-	Effects    Effects
+	Class      stmt.Class
+	Effects    stmt.Effects
 	Statements []Statement
 	Data       Data
 	After      []Statement // what follows the data
@@ -74,4 +77,4 @@ type Text struct {
 }
 
 // Verbatim reports whether the entry must be sent just as psql sends it, with no transaction around it.
-func (t *Text) Verbatim() bool { return t != nil && t.Class == Stateful }
+func (t *Text) Verbatim() bool { return t != nil && t.Class == stmt.Stateful }

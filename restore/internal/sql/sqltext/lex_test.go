@@ -6,6 +6,8 @@ import (
 	"testing"
 )
 
+var plain = Dialect{StandardStrings: true}
+
 func lexInPieces(d Dialect, sql string, size int, next func(*Lexer) Token) (tokens []Token) {
 	lexer := Lexer{Dialect: d}
 	for piece := range slices.Chunk([]byte(sql), size) {

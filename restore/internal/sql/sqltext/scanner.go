@@ -3,6 +3,7 @@ package sqltext
 import (
 	"bytes"
 	"iter"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -67,6 +68,18 @@ func (s *Scanner) Token() Token { return s.token }
 
 // Text returns the current token as it is written.
 func (s *Scanner) Text() string { return s.sql[s.token.Start:s.token.End] }
+
+// Span is a run of bytes in some SQL.
+type Span struct{ Start, End int }
+
+// Span returns the place of the current token.
+func (s *Scanner) Span() Span { return Span{int(s.token.Start), int(s.token.End)} }
+
+// SQL returns the whole text.
+func (s *Scanner) SQL() string { return s.sql }
+
+// Dialect returns how the text is written.
+func (s *Scanner) Dialect() Dialect { return s.lexer.Dialect }
 
 // Consumed returns where the previous token ended.
 func (s *Scanner) Consumed() int { return s.consumed }
@@ -223,4 +236,12 @@ func (d Dialect) Columns(group string) (names []string, ok bool) {
 		names = append(names, name)
 	}
 	return names, s.Accept(")")
+}
+
+// AtAny reports whether the current token is one of some keywords or symbols.
+func (s *Scanner) AtAny(texts ...string) bool { return slices.ContainsFunc(texts, s.At) }
+
+// AtKeyword reports whether the current token is a word that cannot be a bare name everywhere.
+func (s *Scanner) AtKeyword() bool {
+	return s.token.Kind == Word && keywords[s.lexer.Dialect.lower(s.Text())]
 }

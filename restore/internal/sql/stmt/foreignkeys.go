@@ -1,8 +1,10 @@
-package sqltext
+package stmt
 
 import (
 	"slices"
 	"strings"
+
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
 // AddForeignKey is an entry that adds one foreign key, and does nothing else.
@@ -17,7 +19,7 @@ type AddForeignKey struct {
 
 // ParseForeignKey reads an entry whose Shape is a ForeignKey. ok is false if its
 // statement validates nothing, or is not as pg_dump writes it.
-func (d Dialect) ParseForeignKey(defn string) (key AddForeignKey, ok bool) {
+func ParseForeignKey(d sqltext.Dialect, defn string) (key AddForeignKey, ok bool) {
 	s := d.Scan(defn)
 	if !s.Accept("ALTER", "TABLE") {
 		return key, false
@@ -32,35 +34,35 @@ func (d Dialect) ParseForeignKey(defn string) (key AddForeignKey, ok bool) {
 		return key, false
 	}
 	for !s.Done() && !s.At(";") {
-		if s.At(",") || s.acceptUnchecked() {
+		if s.At(",") || acceptUnchecked(s) {
 			return key, false
 		}
 		if _, isGroup := s.Group(); !isGroup {
 			s.Advance()
 		}
 	}
-	key.Referenced = d.referencedColumns(columns)
-	key.NotValid = defn[:s.consumed] + " NOT VALID" + defn[s.consumed:]
+	key.Referenced = referencedColumns(d, columns)
+	key.NotValid = defn[:s.Consumed()] + " NOT VALID" + defn[s.Consumed():]
 	s.Accept(";")
 	return key, s.Done()
 }
 
 // SkipsValidation reports whether a statement adds a foreign key that is not checked against the rows.
-func (d Dialect) SkipsValidation(defn string) bool {
+func SkipsValidation(d sqltext.Dialect, defn string) bool {
 	for s := d.Scan(defn); !s.Done(); s.Advance() {
-		if s.acceptUnchecked() {
+		if acceptUnchecked(s) {
 			return true
 		}
 	}
 	return false
 }
 
-func (s *Scanner) acceptUnchecked() bool {
+func acceptUnchecked(s *sqltext.Scanner) bool {
 	return s.Accept("NOT", "VALID") || s.Accept("NOT", "ENFORCED")
 }
 
 // referencedColumns is keyColumns for a list in which PERIOD may precede a name.
-func (d Dialect) referencedColumns(group string) string {
+func referencedColumns(d sqltext.Dialect, group string) string {
 	var names []string
 	s := d.Scan(group)
 	for more := s.Accept("("); more; more = s.Accept(",") {

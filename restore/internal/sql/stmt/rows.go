@@ -1,13 +1,15 @@
-package sqltext
+package stmt
+
+import "github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 
 // Load is the start of an INSERT, or of a COPY from the client.
 type Load struct {
-	Table   Name
+	Table   sqltext.Name
 	Columns []string // empty if it lists none
 }
 
 // ParseLoad needs no more of a statement than its list of columns, and returns where that ends.
-func (d Dialect) ParseLoad(sql string) (load Load, end int, ok bool) {
+func ParseLoad(d sqltext.Dialect, sql string) (load Load, end int, ok bool) {
 	s := d.Scan(sql)
 	isCopy := s.Accept("COPY")
 	if !isCopy && !s.Accept("INSERT", "INTO") {
@@ -23,7 +25,7 @@ func (d Dialect) ParseLoad(sql string) (load Load, end int, ok bool) {
 }
 
 // ParseEmptying returns the tables that a TRUNCATE or a DELETE names.
-func (d Dialect) ParseEmptying(sql string) (tables []Name) {
+func ParseEmptying(d sqltext.Dialect, sql string) (tables []sqltext.Name) {
 	s := d.Scan(sql)
 	more := s.Accept("DELETE", "FROM") || s.Accept("TRUNCATE", "TABLE") || s.Accept("TRUNCATE")
 	for ; more; more = s.Accept(",") {

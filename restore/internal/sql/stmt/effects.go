@@ -1,4 +1,4 @@
-package psql
+package stmt
 
 import (
 	"slices"

@@ -1,6 +1,10 @@
-package sqltext
+package stmt
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+)
 
 func TestParseSetting(t *testing.T) {
 	for sql, want := range map[string]Setting{
@@ -17,7 +21,7 @@ func TestParseSetting(t *testing.T) {
 		"SELECT 1": {},
 		"SET":      {},
 	} {
-		got, ok := Dialect{StandardStrings: true}.ParseSetting(sql)
+		got, ok := ParseSetting(sqltext.Dialect{StandardStrings: true}, sql)
 		if ok != (want.Name != "") || ok && got != want {
 			t.Errorf("%s: got %q, %v", sql, got, ok)
 		}
@@ -29,7 +33,7 @@ func TestTransactionControl(t *testing.T) {
 		"BEGIN ISOLATION LEVEL READ COMMITTED": BeginsTransaction, "/* last */ commit;": Commits, "ROLLBACK": RollsBack,
 		"ROLLBACK TO step; RELEASE step": NoControl, "SELECT 'COMMIT'": NoControl,
 	} {
-		if got := (Dialect{}).TransactionControl(sql); got != want {
+		if got := ControlOf(sqltext.Dialect{}, sql); got != want {
 			t.Errorf("%s: got %d, want %d", sql, got, want)
 		}
 	}

@@ -1,4 +1,4 @@
-package objects
+package stmt
 
 import (
 	"iter"
@@ -20,7 +20,7 @@ func words(d sqltext.Dialect, sql string, depth int, yield func(string) bool) bo
 	for s := d.Scan(sql); !s.Done(); {
 		word, isName := s.Identifier()
 		if !isName {
-			word = operatorName(s)
+			word = OperatorName(s)
 		}
 		if isName || word != "" {
 			if !yield(word) {
@@ -52,3 +52,12 @@ func quotedText(s *sqltext.Scanner) (string, bool) {
 }
 
 var unescaper = strings.NewReplacer(`\\`, `\`, `\'`, `'`, `''`, `'`, `\n`, "\n", `\r`, "\r", `\t`, "\t")
+
+// OperatorName consumes the symbols of an operator.
+func OperatorName(s *sqltext.Scanner) string {
+	var name strings.Builder
+	for ; s.Token().Kind == sqltext.Symbol && strings.Contains("+-*/<>=~!@#%^&|`?", s.Text()); s.Advance() {
+		name.WriteString(s.Text())
+	}
+	return name.String()
+}

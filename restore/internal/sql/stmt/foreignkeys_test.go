@@ -1,6 +1,10 @@
-package sqltext
+package stmt
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+)
 
 func TestParseForeignKey(t *testing.T) {
 	const head = `ALTER TABLE ONLY s."NOT VALID" ADD CONSTRAINT ";" FOREIGN KEY (a, b) REFERENCES s.u`
@@ -15,7 +19,7 @@ func TestParseForeignKey(t *testing.T) {
 		"(x), ADD CHECK (true);":          {},
 		"(x); ALTER TABLE t OWNER TO me;": {},
 	} {
-		got, ok := Dialect{}.ParseForeignKey(head + tail)
+		got, ok := ParseForeignKey(sqltext.Dialect{}, head+tail)
 		if ok != (want != AddForeignKey{}) || ok && got != want {
 			t.Errorf("%q: got %+v, %v; want %+v", tail, got, ok, want)
 		}

@@ -1,6 +1,10 @@
-package sqltext
+package stmt
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+)
 
 // TransactionControl is what a statement does to the transaction block.
 type TransactionControl uint8
@@ -13,8 +17,8 @@ const (
 	RollsBack
 )
 
-// TransactionControl classifies the first statement of sql.
-func (d Dialect) TransactionControl(sql string) TransactionControl {
+// ControlOf classifies the first statement of sql.
+func ControlOf(d sqltext.Dialect, sql string) TransactionControl {
 	switch s := d.Scan(sql); {
 	case s.At("BEGIN"), s.At("START"):
 		return BeginsTransaction
@@ -34,7 +38,7 @@ type Setting struct {
 }
 
 // ParseSetting recognises SET, RESET and the call of set_config that pg_dump writes.
-func (d Dialect) ParseSetting(sql string) (setting Setting, ok bool) {
+func ParseSetting(d sqltext.Dialect, sql string) (setting Setting, ok bool) {
 	s := d.Scan(sql)
 	switch {
 	case s.Accept("SET"):
@@ -42,13 +46,13 @@ func (d Dialect) ParseSetting(sql string) (setting Setting, ok bool) {
 			s.Accept("SESSION")
 		}
 		start := s.Token().Start
-		setting.Name, ok = s.SettingName()
+		setting.Name, ok = SettingName(s)
 		for !s.Done() && !s.At(";") {
 			s.Advance()
 		}
 		setting.Local = "SET LOCAL " + sql[start:max(int(start), s.Consumed())]
 	case s.Accept("RESET"):
-		setting.Name, ok = s.SettingName()
+		setting.Name, ok = SettingName(s)
 		setting.Local = "SET LOCAL " + setting.Name + " TO DEFAULT"
 	case s.Accept("SELECT"):
 		s.Accept("pg_catalog", ".")
@@ -66,7 +70,7 @@ func (d Dialect) ParseSetting(sql string) (setting Setting, ok bool) {
 
 // SettingName consumes what follows SET or RESET, up to the value, and returns
 // the parameter's name. It is false for forms that change no session parameter.
-func (s *Scanner) SettingName() (name string, ok bool) {
+func SettingName(s *sqltext.Scanner) (name string, ok bool) {
 	if s.Accept("SESSION", "AUTHORIZATION") {
 		return "session_authorization", true
 	}

@@ -1,4 +1,4 @@
-package objects
+package stmt
 
 import (
 	"iter"
@@ -7,17 +7,11 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
-// Span is a run of bytes in some SQL.
-type Span struct{ Start, End int }
-
-// SpanOf returns the place of the token that a scanner stands on.
-func SpanOf(s *sqltext.Scanner) Span { return Span{int(s.Token().Start), int(s.Token().End)} }
-
 // Mention is a place where SQL may name an object: a name with a schema, or a
 // string that the server looks up, as in 'public.s'::regclass.
 type Mention struct {
 	Name sqltext.Name
-	Span Span
+	Span sqltext.Span
 	// Quoted is the type that a string is cast to. It is empty for a name outside strings.
 	Quoted string
 	// After is the token before the name, in upper case, and Before the one that follows.
@@ -41,7 +35,7 @@ func Mentions(d sqltext.Dialect, sql string) iter.Seq[Mention] {
 		var previous string
 		var clauses []string
 		for s := d.Scan(sql); !s.Done(); {
-			m := Mention{Span: SpanOf(s), After: previous, Nested: len(clauses) > 0}
+			m := Mention{Span: s.Span(), After: previous, Nested: len(clauses) > 0}
 			if m.Nested {
 				m.Clause = clauses[len(clauses)-1]
 			}
@@ -92,7 +86,7 @@ func (m *Mention) read(d sqltext.Dialect, s *sqltext.Scanner) bool {
 	}
 	name, isName := s.Identifier()
 	if !isName {
-		name = operatorName(s)
+		name = OperatorName(s)
 	}
 	m.Name, m.Span.End = sqltext.Name{Schema: schema, Name: name}, s.Consumed()
 	return name != ""
@@ -101,7 +95,7 @@ func (m *Mention) read(d sqltext.Dialect, s *sqltext.Scanner) bool {
 // Argument is one of the pairs of strings that pg_dump passes to the functions that restore statistics.
 type Argument struct {
 	Key, Value string
-	Span       Span // of the value
+	Span       sqltext.Span // of the value
 }
 
 // Arguments finds the pairs in the SQL of a statistics entry.
@@ -112,7 +106,7 @@ func Arguments(d sqltext.Dialect, sql string) iter.Seq[Argument] {
 			if !isKey || !s.Accept(",") {
 				continue
 			}
-			argument := Argument{Key: key, Span: SpanOf(s)}
+			argument := Argument{Key: key, Span: s.Span()}
 			argument.Value, _ = s.Literal()
 			if !yield(argument) {
 				return
@@ -122,29 +116,4 @@ func Arguments(d sqltext.Dialect, sql string) iter.Seq[Argument] {
 			}
 		}
 	}
-}
-
-// Editor replaces runs of some SQL, from left to right.
-type Editor struct {
-	sql    string
-	edited strings.Builder
-	done   int
-}
-
-// Edit starts to change sql.
-func Edit(sql string) *Editor { return &Editor{sql: sql} }
-
-// Replace puts text in the place of a span.
-func (e *Editor) Replace(span Span, text string) {
-	e.edited.WriteString(e.sql[e.done:span.Start])
-	e.edited.WriteString(text)
-	e.done = span.End
-}
-
-// String returns the SQL as it is now.
-func (e *Editor) String() string {
-	if e.done == 0 {
-		return e.sql
-	}
-	return e.edited.String() + e.sql[e.done:]
 }

@@ -1,11 +1,11 @@
-package objects
+package stmt
 
 import "github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 
 // Insert is the start of one of the statements that pg_dump --inserts writes.
 type Insert struct {
 	Table sqltext.Name
-	Span  Span // of the table's name
+	Span  sqltext.Span // of the table's name
 	rest  *sqltext.Scanner
 }
 
@@ -15,7 +15,7 @@ func ParseInsert(d sqltext.Dialect, sql, schema string) (insert Insert, ok bool)
 	if !s.Accept("INSERT", "INTO") {
 		return insert, false
 	}
-	insert.Span, insert.rest = SpanOf(s), s
+	insert.Span, insert.rest = s.Span(), s
 	insert.Table, ok = s.Name(schema)
 	insert.Span.End = s.Consumed()
 	return insert, ok

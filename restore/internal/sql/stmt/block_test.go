@@ -1,6 +1,10 @@
-package sqltext
+package stmt
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+)
 
 func TestOnlyAStatementEndsABlocksTransaction(t *testing.T) {
 	for sql, want := range map[string]bool{
@@ -10,7 +14,7 @@ func TestOnlyAStatementEndsABlocksTransaction(t *testing.T) {
 		`DO $$ BEGIN UPDATE "commit" SET rollback = 'commit;'; /* COMMIT; */ END $$`: false,
 		`DO $$ BEGIN CREATE TEMP TABLE t () ON COMMIT DROP; END $$;`:                 false,
 	} {
-		if got := (Dialect{StandardStrings: true}).BlockEndsTransaction(sql); got != want {
+		if got := BlockEndsTransaction(sqltext.Dialect{StandardStrings: true}, sql); got != want {
 			t.Errorf("%s: got %t", sql, got)
 		}
 	}

@@ -1,10 +1,14 @@
-package sqltext
+package stmt
 
-import "strconv"
+import (
+	"strconv"
+
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+)
 
 // LargeObjectCall reads a statement that calls one of the server's functions
 // for large objects. It returns the function's name and its first argument.
-func (d Dialect) LargeObjectCall(sql string) (function string, oid uint32) {
+func LargeObjectCall(d sqltext.Dialect, sql string) (function string, oid uint32) {
 	s := d.Scan(sql)
 	if !s.Accept("SELECT") {
 		return "", 0
@@ -13,24 +17,24 @@ func (d Dialect) LargeObjectCall(sql string) (function string, oid uint32) {
 	if name.Schema != "pg_catalog" || !s.Accept("(") {
 		return "", 0
 	}
-	return name.Name, s.oid()
+	return name.Name, readOID(s)
 }
 
 // LargeObjectOf returns the large object that some SQL creates, alters, grants on or describes, or 0.
-func (d Dialect) LargeObjectOf(sql string) uint32 {
-	if function, oid := d.LargeObjectCall(sql); function == "lo_create" {
+func LargeObjectOf(d sqltext.Dialect, sql string) uint32 {
+	if function, oid := LargeObjectCall(d, sql); function == "lo_create" {
 		return oid
 	}
 	for s := d.Scan(sql); !s.Done(); s.Advance() {
 		if s.Accept("LARGE", "OBJECT") {
-			return s.oid()
+			return readOID(s)
 		}
 	}
 	return 0
 }
 
-// oid reads a number that may be in quotes. It returns 0 for anything else.
-func (s *Scanner) oid() uint32 {
+// readOID reads a number that may be in quotes. It returns 0 for anything else.
+func readOID(s *sqltext.Scanner) uint32 {
 	text, quoted := s.Literal()
 	if !quoted {
 		text = s.Text()

@@ -1,4 +1,4 @@
-package psql
+package stmt
 
 import (
 	"slices"
@@ -92,13 +92,4 @@ func classOfCall(function string) Class {
 		return Solitary
 	}
 	return Stateful
-}
-
-// EndsTransaction reports whether a statement commits or rolls back the session's transaction.
-func EndsTransaction(d sqltext.Dialect, e *Element) bool {
-	if e.Is("ROLLBACK") || e.Is("PREPARE") {
-		s := d.Scan(string(e.Text))
-		return s.Accept("PREPARE", "TRANSACTION") || s.Accept("ROLLBACK") && !s.Seek("TO")
-	}
-	return e.Is("COMMIT") || e.Is("END") || e.Is("ABORT")
 }

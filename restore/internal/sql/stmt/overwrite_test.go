@@ -1,6 +1,10 @@
-package sqltext
+package stmt
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+)
 
 func TestOverwrites(t *testing.T) {
 	for sql, want := range map[string]bool{
@@ -16,7 +20,7 @@ func TestOverwrites(t *testing.T) {
 		"WITH w AS (SELECT FROM t FOR UPDATE) TABLE w":                false,
 		"ALTER TABLE t ADD (":                                         false,
 	} {
-		if got := (Dialect{StandardStrings: true}).Overwrites(sql); got != want {
+		if got := Overwrites(sqltext.Dialect{StandardStrings: true}, sql); got != want {
 			t.Errorf("%s: got %t", sql, got)
 		}
 	}

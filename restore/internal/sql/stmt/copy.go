@@ -1,10 +1,14 @@
-package sqltext
+package stmt
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+)
 
 // Copy is a COPY ... FROM stdin statement.
 type Copy struct {
-	Table   Name
+	Table   sqltext.Name
 	Columns []string // empty if it lists none
 	// WithOIDs says that each row starts with one more field, as in dumps from before PostgreSQL 12.
 	WithOIDs bool
@@ -21,7 +25,7 @@ func (c Copy) Fields() int {
 }
 
 // ParseCopy reads a COPY statement. A table without a schema is in the one given.
-func (d Dialect) ParseCopy(sql, schema string) (c Copy, ok bool) {
+func ParseCopy(d sqltext.Dialect, sql, schema string) (c Copy, ok bool) {
 	s := d.Scan(sql)
 	if !s.Accept("COPY") {
 		return Copy{}, false
@@ -43,8 +47,8 @@ func (d Dialect) ParseCopy(sql, schema string) (c Copy, ok bool) {
 
 // CopyTarget returns the table of a COPY statement and the number of columns
 // that it lists. It accepts only a statement without options.
-func (d Dialect) CopyTarget(copyStmt, schema string) (table Name, columns int, ok bool) {
-	c, ok := d.ParseCopy(copyStmt, schema)
+func CopyTarget(d sqltext.Dialect, copyStmt, schema string) (table sqltext.Name, columns int, ok bool) {
+	c, ok := ParseCopy(d, copyStmt, schema)
 	return c.Table, len(c.Columns), ok && !c.WithOIDs && !c.Options
 }
 

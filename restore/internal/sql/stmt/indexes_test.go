@@ -1,23 +1,25 @@
-package sqltext
+package stmt
 
 import (
 	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
-var plain = Dialect{StandardStrings: true}
+var plain = sqltext.Dialect{StandardStrings: true}
 
 func TestParse(t *testing.T) {
-	table := Name{"s", "t"}
+	table := sqltext.Name{Schema: "s", Name: "t"}
 	for defn, want := range map[string]Shape{
 		"CREATE INDEX i ON s.t USING btree (a DESC, b text_pattern_ops) WITH (fillfactor='70');\n": {Kind: Index, Table: table, Name: "i"},
-		"CREATE UNIQUE INDEX i ON ONLY t USING btree (b, a);\n":                                    {Kind: Index, Table: Name{"own", "t"}, Name: "i", Unique: "a\x00b"},
+		"CREATE UNIQUE INDEX i ON ONLY t USING btree (b, a);\n":                                    {Kind: Index, Table: sqltext.Name{Schema: "own", Name: "t"}, Name: "i", Unique: "a\x00b"},
 		"CREATE INDEX i ON s.t USING btree (lower(a));\n":                                          {Kind: Index, Table: table, Name: "i", Computed: true},
 		"CREATE INDEX i ON s.t USING btree (a) WHERE (a <> ';');\n":                                {Kind: Index, Table: table, Name: "i", Computed: true},
 		"CREATE INDEX i ON s.t USING btree (a);\n\nALTER TABLE s.t CLUSTER ON i;\n":                {Kind: Index, Table: table, Name: "i", Compound: true},
-		`CREATE INDEX "i ON ONLY /* x" ON "a.b ""c"""."t;" USING btree ("(");`:                     {Kind: Index, Table: Name{`a.b "c"`, "t;"}, Name: "i ON ONLY /* x"},
+		`CREATE INDEX "i ON ONLY /* x" ON "a.b ""c"""."t;" USING btree ("(");`:                     {Kind: Index, Table: sqltext.Name{Schema: `a.b "c"`, Name: "t;"}, Name: "i ON ONLY /* x"},
 		"ALTER TABLE ONLY s.t\n    ADD CONSTRAINT k UNIQUE NULLS NOT DISTINCT (b) INCLUDE (a) WITH (x=off) DEFERRABLE;\nALTER TABLE s.t CLUSTER ON k;": {
 			Kind: Key, Table: table, Name: "k", Unique: "b", Compound: true,
 			Build:  "CREATE UNIQUE INDEX k ON s.t (b) INCLUDE (a) NULLS NOT DISTINCT WITH (x=off);",
@@ -30,43 +32,44 @@ func TestParse(t *testing.T) {
 		},
 		"ALTER TABLE ONLY s.t ADD CONSTRAINT k PRIMARY KEY (a, p WITHOUT OVERLAPS);":       {Kind: Key, Table: table, Name: "k", Unique: "a\x00p"},
 		"ALTER TABLE ONLY s.t ADD CONSTRAINT k EXCLUDE USING gist (a WITH =);":             {Kind: Key, Table: table, Name: "k", Computed: true},
-		`ALTER TABLE s.t ADD CONSTRAINT f FOREIGN KEY ("REFERENCES") REFERENCES u(id);`:    {Kind: ForeignKey, Table: table, Other: Name{"own", "u"}, Name: "f"},
+		`ALTER TABLE s.t ADD CONSTRAINT f FOREIGN KEY ("REFERENCES") REFERENCES u(id);`:    {Kind: ForeignKey, Table: table, Other: sqltext.Name{Schema: "own", Name: "u"}, Name: "f"},
 		"ALTER TABLE s.t ADD CONSTRAINT c CHECK ((a < 10)) NOT VALID;":                     {Kind: Check, Table: table, Name: "c", Computed: true},
 		"ALTER INDEX s.parent ATTACH PARTITION s.child;":                                   {Kind: IndexAttach, Name: "child"},
-		`CREATE CONSTRAINT TRIGGER "ON" AFTER UPDATE OF a ON s.t FROM s.u FOR EACH ROW x;`: {Kind: Decoration, Table: table, Other: Name{"s", "u"}},
+		`CREATE CONSTRAINT TRIGGER "ON" AFTER UPDATE OF a ON s.t FROM s.u FOR EACH ROW x;`: {Kind: Decoration, Table: table, Other: sqltext.Name{Schema: "s", Name: "u"}},
 		"CREATE STATISTICS s.x ON EXTRACT(year FROM a), b FROM s.t;":                       {Kind: Decoration, Table: table},
 		"CREATE RULE r AS\n    ON INSERT TO s.t DO INSTEAD NOTHING;":                       {Kind: Decoration, Table: table},
 		"ALTER DOMAIN s.d ADD CONSTRAINT c CHECK (true) NOT VALID;":                        {},
 		`CREATE INDEX "unclosed ON s.t`:                                                    {},
 		"CREATE INDEX i ON s.t USING btree (a":                                             {},
 	} {
-		if diff := cmp.Diff(want, plain.Parse(defn, "own")); diff != "" {
+		if diff := cmp.Diff(want, ParseShape(plain, defn, "own")); diff != "" {
 			t.Errorf("%s\n%s", defn, diff)
 		}
 	}
 }
 
 func TestBackslashesEndNoString(t *testing.T) {
-	old := Dialect{Encoding: mustEncoding(t, "SJIS")}
+	sjis, _ := sqltext.LookupEncoding("SJIS")
+	old := sqltext.Dialect{Encoding: sjis}
 	for _, predicate := range []string{`'\';'`, "'\x95\\'"} {
-		if shape := old.Parse("CREATE INDEX i ON t USING btree (a) WHERE a <> "+predicate+";", "s"); shape.Kind != Index || shape.Compound {
+		if shape := ParseShape(old, "CREATE INDEX i ON t USING btree (a) WHERE a <> "+predicate+";", "s"); shape.Kind != Index || shape.Compound {
 			t.Errorf("%q: %+v", predicate, shape)
 		}
 	}
 }
 
 func TestCopyTarget(t *testing.T) {
-	name, columns, ok := plain.CopyTarget(`COPY s."t FROM stdin;" (a, "x) FROM stdin;") FROM stdin;`+"\n", "own")
-	if name != (Name{"s", "t FROM stdin;"}) || columns != 2 || !ok {
+	name, columns, ok := CopyTarget(plain, `COPY s."t FROM stdin;" (a, "x) FROM stdin;") FROM stdin;`+"\n", "own")
+	if name != (sqltext.Name{Schema: "s", Name: "t FROM stdin;"}) || columns != 2 || !ok {
 		t.Errorf("got %v, %d, %v", name, columns, ok)
 	}
-	if _, _, ok := plain.CopyTarget("COPY t (a) WITH OIDS FROM stdin;\n", "s"); ok {
+	if _, _, ok := CopyTarget(plain, "COPY t (a) WITH OIDS FROM stdin;\n", "s"); ok {
 		t.Error("a COPY with options was accepted")
 	}
 }
 
 func TestRoles(t *testing.T) {
-	got := plain.Roles(`REVOKE ALL ON TABLE "TO" FROM PUBLIC; SET SESSION AUTHORIZATION a; GRANT ALL ON TABLE t TO "b;c" WITH GRANT OPTION; RESET SESSION AUTHORIZATION;`)
+	got := Roles(plain, `REVOKE ALL ON TABLE "TO" FROM PUBLIC; SET SESSION AUTHORIZATION a; GRANT ALL ON TABLE t TO "b;c" WITH GRANT OPTION; RESET SESSION AUTHORIZATION;`)
 	if !slices.Equal(got, []string{"a", "b;c"}) {
 		t.Errorf("got %q", got)
 	}
@@ -77,11 +80,11 @@ func FuzzParse(f *testing.F) {
 	f.Add(`CREATE INDEX i ON t USING btree (a) WHERE a = E'\`)
 	f.Fuzz(func(t *testing.T, defn string) {
 		for _, standard := range []bool{true, false} {
-			d := Dialect{StandardStrings: standard}
-			if shape := d.Parse(defn, "s"); (shape.Build == "") != (shape.Attach == "") {
+			d := sqltext.Dialect{StandardStrings: standard}
+			if shape := ParseShape(d, defn, "s"); (shape.Build == "") != (shape.Attach == "") {
 				t.Errorf("half a rewrite: %+v", shape)
 			}
-			d.Roles(defn)
+			Roles(d, defn)
 		}
 	})
 }

@@ -1,24 +1,26 @@
-package sqltext
+package stmt
+
+import "github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 
 // Overwrites reports whether a statement may change rows that exist, or take an object's name or a column's type away.
-func (d Dialect) Overwrites(sql string) bool {
+func Overwrites(d sqltext.Dialect, sql string) bool {
 	s := d.Scan(sql)
 	switch {
 	case s.At("ALTER"):
 		return atReplacement(s)
 	case s.At("DO"):
-		return d.anywhere(sql, 1, func(s *Scanner) bool {
+		return anywhere(d, sql, 1, func(s *sqltext.Scanner) bool {
 			if s.At("ALTER") {
 				return atReplacement(s)
 			}
 			return atUpdate(s)
 		})
 	}
-	return s.AtAny("UPDATE", "INSERT", "MERGE", "WITH") && d.anywhere(sql, 0, atUpdate)
+	return s.AtAny("UPDATE", "INSERT", "MERGE", "WITH") && anywhere(d, sql, 0, atUpdate)
 }
 
 // atUpdate recognises an UPDATE, also as the action of ON CONFLICT or MERGE.
-func atUpdate(s *Scanner) bool {
+func atUpdate(s *sqltext.Scanner) bool {
 	if !s.Accept("UPDATE") {
 		return false
 	}
@@ -35,9 +37,9 @@ func atUpdate(s *Scanner) bool {
 }
 
 // atReplacement reads an ALTER statement from its start.
-func atReplacement(s *Scanner) bool {
+func atReplacement(s *sqltext.Scanner) bool {
 	s.Advance()
-	s.ObjectType()
+	ObjectType(s)
 	s.Accept("IF", "EXISTS")
 	s.Accept("ONLY")
 	s.Name("")

@@ -1,8 +1,9 @@
-package sqltext
+package stmt
 
 import (
-	"slices"
 	"strings"
+
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
 // Drop is a DROP statement.
@@ -10,7 +11,7 @@ type Drop struct {
 	// Type is SQL's words for what is dropped, in upper case, as in "MATERIALIZED VIEW".
 	Type string
 	// Names have a schema only if the statement gives one.
-	Names []Name
+	Names []sqltext.Name
 	// Cascade and Force say that the statement removes what would block it: other objects, or a database's sessions.
 	Cascade, Force bool
 }
@@ -23,7 +24,7 @@ var longTypes = [][]string{
 }
 
 // ObjectType consumes the words that follow CREATE, ALTER or DROP, and returns them in upper case.
-func (s *Scanner) ObjectType() string {
+func ObjectType(s *sqltext.Scanner) string {
 	for _, words := range longTypes {
 		if s.Accept(words...) {
 			return strings.Join(words, " ")
@@ -34,16 +35,13 @@ func (s *Scanner) ObjectType() string {
 	return word
 }
 
-// AtAny reports whether the current token is one of some keywords or symbols.
-func (s *Scanner) AtAny(texts ...string) bool { return slices.ContainsFunc(texts, s.At) }
-
 // ParseDrop reads a DROP statement. Of an ALTER that drops a part of its object, it reads the first such action.
-func (d Dialect) ParseDrop(sql string) (drop Drop, ok bool) {
+func ParseDrop(d sqltext.Dialect, sql string) (drop Drop, ok bool) {
 	s := d.Scan(sql)
-	if !s.Accept("DROP") && !s.seekDropAction() {
+	if !s.Accept("DROP") && !seekDropAction(s) {
 		return Drop{}, false
 	}
-	drop.Type = s.ObjectType()
+	drop.Type = ObjectType(s)
 	s.Accept("CONCURRENTLY")
 	s.Accept("IF", "EXISTS")
 	for more := true; more; more = s.Accept(",") {
@@ -68,11 +66,11 @@ func (d Dialect) ParseDrop(sql string) (drop Drop, ok bool) {
 }
 
 // seekDropAction consumes an ALTER statement up to and including the DROP that starts one of its actions.
-func (s *Scanner) seekDropAction() bool {
+func seekDropAction(s *sqltext.Scanner) bool {
 	if !s.Accept("ALTER") || s.At("DEFAULT") {
 		return false
 	}
-	s.ObjectType()
+	ObjectType(s)
 	s.Accept("IF", "EXISTS")
 	s.Accept("ONLY")
 	s.Name("")
@@ -92,13 +90,13 @@ type DropFinder struct {
 }
 
 // Drops reports whether running a statement may remove objects or rows.
-func (f *DropFinder) Drops(d Dialect, sql string) bool {
+func (f *DropFinder) Drops(d sqltext.Dialect, sql string) bool {
 	s := d.Scan(sql)
 	switch {
 	case s.AtAny("DROP", "TRUNCATE", "DELETE"):
 		return true
 	case s.At("ALTER"):
-		return s.seekDropAction()
+		return seekDropAction(s)
 	case s.At("DO"):
 		return f.codeDrops(d, sql)
 	case s.Accept("EXECUTE"):
@@ -109,9 +107,9 @@ func (f *DropFinder) Drops(d Dialect, sql string) bool {
 		drops, known := f.routines[name.Name]
 		return drops || !known
 	case s.AtAny("SELECT", "WITH", "MERGE", "COPY", "EXPLAIN"):
-		return d.anywhere(sql, 0, f.atDeletion)
+		return anywhere(d, sql, 0, f.atDeletion)
 	case s.Accept("PREPARE"):
-		f.noteRoutine(s, d.anywhere(sql, 0, f.atDeletion))
+		f.noteRoutine(s, anywhere(d, sql, 0, f.atDeletion))
 	case s.Accept("CREATE"):
 		s.Accept("OR", "REPLACE")
 		if s.Accept("FUNCTION") || s.Accept("PROCEDURE") {
@@ -121,7 +119,7 @@ func (f *DropFinder) Drops(d Dialect, sql string) bool {
 	return false
 }
 
-func (f *DropFinder) noteRoutine(s *Scanner, drops bool) {
+func (f *DropFinder) noteRoutine(s *sqltext.Scanner, drops bool) {
 	if name, ok := s.Name(""); ok {
 		if f.routines == nil {
 			f.routines = map[string]bool{}
@@ -134,22 +132,22 @@ func (f *DropFinder) noteRoutine(s *Scanner, drops bool) {
 const maxNesting = 4
 
 // codeDrops searches the body of a routine or a DO block. The strings in that count only if it executes any.
-func (f *DropFinder) codeDrops(d Dialect, sql string) bool {
+func (f *DropFinder) codeDrops(d sqltext.Dialect, sql string) bool {
 	depth := 1
-	if d.anywhere(sql, depth, func(s *Scanner) bool { return s.At("EXECUTE") }) {
+	if anywhere(d, sql, depth, func(s *sqltext.Scanner) bool { return s.At("EXECUTE") }) {
 		depth = maxNesting
 	}
-	return d.anywhere(sql, depth, func(s *Scanner) bool {
+	return anywhere(d, sql, depth, func(s *sqltext.Scanner) bool {
 		if !s.Accept("DROP") && !s.Accept("TRUNCATE") {
 			return f.atDeletion(s)
 		}
 		// Otherwise the word is a name or a privilege.
-		return s.At("%") || s.Token().Kind != Symbol && !s.AtAny("ON", "FROM", "IS")
+		return s.At("%") || s.Token().Kind != sqltext.Symbol && !s.AtAny("ON", "FROM", "IS")
 	})
 }
 
 // atDeletion recognises the ways in which a query removes something.
-func (f *DropFinder) atDeletion(s *Scanner) bool {
+func (f *DropFinder) atDeletion(s *sqltext.Scanner) bool {
 	if s.Accept("DELETE", "FROM") || s.Accept("THEN", "DELETE") {
 		return true
 	}
@@ -158,13 +156,13 @@ func (f *DropFinder) atDeletion(s *Scanner) bool {
 }
 
 // anywhere reports whether a test holds at any token, also inside strings up to a depth. The test may consume tokens.
-func (d Dialect) anywhere(sql string, depth int, test func(*Scanner) bool) bool {
-	var ahead Scanner
+func anywhere(d sqltext.Dialect, sql string, depth int, test func(*sqltext.Scanner) bool) bool {
+	var ahead sqltext.Scanner
 	for s := d.Scan(sql); !s.Done(); s.Advance() {
 		if ahead = *s; test(&ahead) {
 			return true
 		}
-		if depth > 0 && (s.token.Kind == String || s.token.Kind == DollarString) && d.anywhere(s.contents(), depth-1, test) {
+		if depth > 0 && (s.Token().Kind == sqltext.String || s.Token().Kind == sqltext.DollarString) && anywhere(d, contents(s), depth-1, test) {
 			return true
 		}
 	}
@@ -172,9 +170,9 @@ func (d Dialect) anywhere(sql string, depth int, test func(*Scanner) bool) bool 
 }
 
 // contents returns what the current string holds. It leaves backslashes as they are.
-func (s *Scanner) contents() string {
+func contents(s *sqltext.Scanner) string {
 	text := s.Text()
-	if s.token.Kind == String {
+	if s.Token().Kind == sqltext.String {
 		_, text, _ = strings.Cut(text, "'")
 		return strings.ReplaceAll(strings.TrimSuffix(text, "'"), "''", "'")
 	}
@@ -183,8 +181,8 @@ func (s *Scanner) contents() string {
 }
 
 // EachWord calls use with every name and keyword of some code, also with those in its strings.
-func (d Dialect) EachWord(sql string, use func(word string)) {
-	d.anywhere(sql, maxNesting, func(s *Scanner) bool {
+func EachWord(d sqltext.Dialect, sql string, use func(word string)) {
+	anywhere(d, sql, maxNesting, func(s *sqltext.Scanner) bool {
 		if word, ok := s.Identifier(); ok {
 			use(word)
 		}

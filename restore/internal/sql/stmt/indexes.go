@@ -1,19 +1,21 @@
-package sqltext
+package stmt
 
 import (
 	"slices"
 	"strings"
+
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
-// Kind is the sort of statement that an entry starts with.
-type Kind uint8
+// ShapeKind is the sort of statement that an entry starts with.
+type ShapeKind uint8
 
 // The statements whose reach is known.
 const (
-	Unknown     Kind = iota
-	Index            // CREATE INDEX
-	Key              // a primary key, or a unique or exclusion constraint
-	IndexAttach      // Name is the partition's index; Table is empty
+	Unknown     ShapeKind = iota
+	Index                 // CREATE INDEX
+	Key                   // a primary key, or a unique or exclusion constraint
+	IndexAttach           // Name is the partition's index; Table is empty
 	ForeignKey
 	Check      // a check or not-null constraint of a table
 	Decoration // a trigger, rule or extended statistics: it reads no rows
@@ -21,10 +23,10 @@ const (
 
 // Shape is what an entry's SQL touches.
 type Shape struct {
-	Kind  Kind
-	Table Name
-	Other Name   // the referenced table, if any
-	Name  string // of the index or constraint
+	Kind  ShapeKind
+	Table sqltext.Name
+	Other sqltext.Name // the referenced table, if any
+	Name  string       // of the index or constraint
 	// Unique is the sorted columns of a unique index. A foreign key binds to
 	// the oldest index among those for which it is equal.
 	Unique string
@@ -37,28 +39,28 @@ type Shape struct {
 	Build, Attach string
 }
 
-// Parse reads the defn of an entry in the given schema.
-func (d Dialect) Parse(defn, schema string) Shape {
+// ParseShape reads the defn of an entry in the given schema.
+func ParseShape(d sqltext.Dialect, defn, schema string) Shape {
 	s := d.Scan(defn)
 	var shape Shape
 	var ok bool
 	switch {
 	case s.Accept("CREATE", "INDEX"):
-		shape, ok = s.index(schema, false)
+		shape, ok = index(s, schema, false)
 	case s.Accept("CREATE", "UNIQUE", "INDEX"):
-		shape, ok = s.index(schema, true)
+		shape, ok = index(s, schema, true)
 	case s.Accept("ALTER", "TABLE"), s.Accept("ALTER", "FOREIGN", "TABLE"):
-		shape, ok = s.constraint(schema)
+		shape, ok = constraint(s, schema)
 	case s.Accept("ALTER", "INDEX") && s.Seek("ATTACH", "PARTITION"):
-		var child Name
+		var child sqltext.Name
 		child, ok = s.Name(schema)
 		shape = Shape{Kind: IndexAttach, Name: child.Name}
 	case s.Accept("CREATE", "TRIGGER"), s.Accept("CREATE", "CONSTRAINT", "TRIGGER"):
-		shape, ok = s.decoration(schema, "ON")
+		shape, ok = decoration(s, schema, "ON")
 	case s.Accept("CREATE", "RULE"):
-		shape, ok = s.decoration(schema, "TO")
+		shape, ok = decoration(s, schema, "TO")
 	case s.Accept("CREATE", "STATISTICS"):
-		shape, ok = s.decoration(schema, "FROM")
+		shape, ok = decoration(s, schema, "FROM")
 	}
 	if !ok {
 		return Shape{}
@@ -67,7 +69,7 @@ func (d Dialect) Parse(defn, schema string) Shape {
 	return shape
 }
 
-func (s *Scanner) index(schema string, unique bool) (Shape, bool) {
+func index(s *sqltext.Scanner, schema string, unique bool) (Shape, bool) {
 	shape := Shape{Kind: Index}
 	var ok bool
 	shape.Name, ok = s.Identifier()
@@ -85,15 +87,15 @@ func (s *Scanner) index(schema string, unique bool) (Shape, bool) {
 		return shape, false
 	}
 	if unique {
-		shape.Unique = s.lexer.Dialect.keyColumns(keys)
+		shape.Unique = keyColumns(s.Dialect(), keys)
 	}
 	partial := s.Seek("WHERE")
-	shape.Computed = partial || s.lexer.Dialect.nests(keys)
+	shape.Computed = partial || nests(s.Dialect(), keys)
 	return shape, true
 }
 
 // nests reports whether a parenthesis holds another, as every expression does.
-func (d Dialect) nests(group string) bool {
+func nests(d sqltext.Dialect, group string) bool {
 	s := d.Scan(group)
 	for s.Advance(); !s.Done(); s.Advance() {
 		if s.At("(") {
@@ -104,7 +106,7 @@ func (d Dialect) nests(group string) bool {
 }
 
 // keyColumns names an index's columns whatever their order, direction and operator class.
-func (d Dialect) keyColumns(group string) string {
+func keyColumns(d sqltext.Dialect, group string) string {
 	var names []string
 	s := d.Scan(group)
 	for more := s.Accept("("); more; more = s.Seek(",") {
@@ -115,15 +117,15 @@ func (d Dialect) keyColumns(group string) string {
 	return strings.Join(names, "\x00")
 }
 
-func (s *Scanner) constraint(schema string) (Shape, bool) {
+func constraint(s *sqltext.Scanner, schema string) (Shape, bool) {
 	var shape Shape
 	var ok bool
 	s.Accept("ONLY")
-	tableStart := s.token.Start
+	tableStart := s.Token().Start
 	if shape.Table, ok = s.Name(schema); !ok {
 		return shape, false
 	}
-	table := s.sql[tableStart:s.consumed]
+	table := s.SQL()[tableStart:s.Consumed()]
 	if !s.Accept("ADD", "CONSTRAINT") {
 		return shape, false
 	}
@@ -141,7 +143,7 @@ func (s *Scanner) constraint(schema string) (Shape, bool) {
 		shape.Kind, shape.Computed = Key, true
 	case s.Accept("PRIMARY", "KEY"), s.Accept("UNIQUE"):
 		shape.Kind = Key
-		ok = s.key(&shape, table, name)
+		ok = key(s, &shape, table, name)
 	default:
 		ok = false
 	}
@@ -150,8 +152,8 @@ func (s *Scanner) constraint(schema string) (Shape, bool) {
 
 // key reads on from PRIMARY KEY or UNIQUE. The clauses keep their spelling,
 // but an index wants them in another order than a constraint.
-func (s *Scanner) key(shape *Shape, table, name string) bool {
-	head := s.sql[:s.consumed]
+func key(s *sqltext.Scanner, shape *Shape, table, name string) bool {
+	head := s.SQL()[:s.Consumed()]
 	var nulls, include, storage string
 	if s.Accept("NULLS", "NOT", "DISTINCT") {
 		nulls = " NULLS NOT DISTINCT"
@@ -160,7 +162,7 @@ func (s *Scanner) key(shape *Shape, table, name string) bool {
 	if !ok {
 		return false
 	}
-	shape.Unique = s.lexer.Dialect.keyColumns(columns)
+	shape.Unique = keyColumns(s.Dialect(), columns)
 	if s.Accept("INCLUDE") {
 		group, _ := s.Group()
 		include = " INCLUDE " + group
@@ -170,14 +172,14 @@ func (s *Scanner) key(shape *Shape, table, name string) bool {
 		storage = " WITH " + group
 	}
 	// WITHOUT OVERLAPS among the columns makes a temporal key, which no plain index backs.
-	if _, plain := s.lexer.Dialect.Columns(columns); plain && (s.At(";") || s.At("DEFERRABLE")) {
+	if _, plain := s.Dialect().Columns(columns); plain && (s.At(";") || s.At("DEFERRABLE")) {
 		shape.Build = "CREATE UNIQUE INDEX " + name + " ON " + table + " " + columns + include + nulls + storage + ";"
-		shape.Attach = head + " USING INDEX " + name + s.sql[s.consumed:]
+		shape.Attach = head + " USING INDEX " + name + s.SQL()[s.Consumed():]
 	}
 	return true
 }
 
-func (s *Scanner) decoration(schema, before string) (Shape, bool) {
+func decoration(s *sqltext.Scanner, schema, before string) (Shape, bool) {
 	shape := Shape{Kind: Decoration}
 	ok := s.Seek(before)
 	if ok {
@@ -190,7 +192,7 @@ func (s *Scanner) decoration(schema, before string) (Shape, bool) {
 }
 
 // Roles returns the roles that an ACL entry names.
-func (d Dialect) Roles(defn string) []string {
+func Roles(d sqltext.Dialect, defn string) []string {
 	var roles []string
 	for s := d.Scan(defn); !s.Done(); {
 		if !s.Accept("TO") && !s.Accept("FROM") && !s.Accept("FOR", "ROLE") && !s.Accept("AUTHORIZATION") {
@@ -205,7 +207,7 @@ func (d Dialect) Roles(defn string) []string {
 }
 
 // Options returns the NAME = value pairs of a CREATE DATABASE.
-func (d Dialect) Options(defn string) map[string]string {
+func Options(d sqltext.Dialect, defn string) map[string]string {
 	options := map[string]string{}
 	for s := d.Scan(defn); !s.Done(); {
 		name := s.Text()

@@ -1,29 +1,31 @@
-package sqltext
+package stmt
 
 import (
 	"slices"
 	"strings"
+
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
-// Class is a set of objects within which a name means one thing. Its value is a noun for messages.
-type Class string
+// ObjectClass is a set of objects within which a name means one thing. Its value is a noun for messages.
+type ObjectClass string
 
 // The classes. A table stands for any relation, and brings a type of its name.
 const (
-	Tables      Class = "table"
-	Sequences   Class = "sequence"
-	Types       Class = "type"
-	Functions   Class = "function"
-	Collations  Class = "collation"
-	Schemas     Class = "schema"
-	Extensions  Class = "extension"
-	Tablespaces Class = "tablespace"
+	Tables      ObjectClass = "table"
+	Sequences   ObjectClass = "sequence"
+	Types       ObjectClass = "type"
+	Functions   ObjectClass = "function"
+	Collations  ObjectClass = "collation"
+	Schemas     ObjectClass = "schema"
+	Extensions  ObjectClass = "extension"
+	Tablespaces ObjectClass = "tablespace"
 )
 
 // ClassOf returns the class for the words of ObjectType, or "".
-func ClassOf(objectType string) Class { return classOfType[objectType] }
+func ClassOf(objectType string) ObjectClass { return classOfType[objectType] }
 
-var classOfType = map[string]Class{
+var classOfType = map[string]ObjectClass{
 	"TABLE": Tables, "VIEW": Tables, "MATERIALIZED VIEW": Tables, "FOREIGN TABLE": Tables, "SEQUENCE": Sequences,
 	"TYPE": Types, "DOMAIN": Types, "FUNCTION": Functions, "PROCEDURE": Functions, "ROUTINE": Functions, "AGGREGATE": Functions,
 	"COLLATION": Collations, "SCHEMA": Schemas, "EXTENSION": Extensions, "TABLESPACE": Tablespaces,
@@ -31,15 +33,15 @@ var classOfType = map[string]Class{
 
 // Reference is an object as a statement names it, which may be without its schema.
 type Reference struct {
-	Class Class
-	Name  Name
+	Class ObjectClass
+	Name  sqltext.Name
 }
 
 // Creation is a CREATE statement.
 type Creation struct {
 	// Type is as in Drop.
 	Type                   string
-	Name                   Name
+	Name                   sqltext.Name
 	IfNotExists, Temporary bool
 	// Needs holds objects without which the statement fails. It leaves out whatever is in doubt.
 	Needs []Reference
@@ -50,7 +52,7 @@ type Creation struct {
 }
 
 // ParseCreate reads a CREATE statement. It knows the needs of tables, domains and composite types.
-func (d Dialect) ParseCreate(sql string) (c Creation, ok bool) {
+func ParseCreate(d sqltext.Dialect, sql string) (c Creation, ok bool) {
 	s := d.Scan(sql)
 	if !s.Accept("CREATE") {
 		return c, false
@@ -59,7 +61,7 @@ func (d Dialect) ParseCreate(sql string) (c Creation, ok bool) {
 	for ; s.AtAny("GLOBAL", "LOCAL", "TEMP", "TEMPORARY", "UNLOGGED", "RECURSIVE"); s.Advance() {
 		c.Temporary = c.Temporary || s.AtAny("TEMP", "TEMPORARY")
 	}
-	c.Type = s.ObjectType()
+	c.Type = ObjectType(s)
 	c.IfNotExists = s.Accept("IF", "NOT", "EXISTS")
 	if c.Name, ok = s.Name(""); !ok || s.At(".") {
 		return c, false
@@ -79,13 +81,13 @@ func (d Dialect) ParseCreate(sql string) (c Creation, ok bool) {
 }
 
 // need consumes a name. One that includes its database is passed over.
-func (c *Creation) need(class Class, s *Scanner) {
+func (c *Creation) need(class ObjectClass, s *sqltext.Scanner) {
 	if name, ok := s.Name(""); ok && !s.At(".") {
 		c.Needs = append(c.Needs, Reference{class, name})
 	}
 }
 
-func (c *Creation) readTable(s *Scanner) {
+func (c *Creation) readTable(s *sqltext.Scanner) {
 	ahead := *s
 	typed := !ahead.Seek("AS") // a query gives the columns their types
 	switch {
@@ -106,7 +108,7 @@ func (c *Creation) readTable(s *Scanner) {
 }
 
 // readColumns consumes a parenthesis of columns and constraints.
-func (c *Creation) readColumns(s *Scanner, typed bool) {
+func (c *Creation) readColumns(s *sqltext.Scanner, typed bool) {
 	for more := s.Accept("("); more; more = s.Accept(",") {
 		switch {
 		case s.Accept("LIKE"):
@@ -124,24 +126,20 @@ func (c *Creation) readColumns(s *Scanner, typed bool) {
 var SerialTypes = []string{"serial", "bigserial", "smallserial", "serial2", "serial4", "serial8"}
 
 // readType consumes the name of a type, unless SQL's own grammar spells it.
-func (c *Creation) readType(s *Scanner) {
+func (c *Creation) readType(s *sqltext.Scanner) {
 	ahead := *s
 	switch name, _ := ahead.Identifier(); {
 	case slices.Contains(SerialTypes, name) && !ahead.At("."):
 		c.addSequence()
-	case !s.atKeyword() && !s.At("double"):
+	case !s.AtKeyword() && !s.At("double"):
 		c.need(Types, s)
 	}
 }
 
 func (c *Creation) addSequence() { c.Sequences = append(c.Sequences, c.Name.Name+"_"+c.column+"_seq") }
 
-func (s *Scanner) atKeyword() bool {
-	return s.token.Kind == Word && keywords[s.lexer.Dialect.lower(s.Text())]
-}
-
 // readClauses consumes the rest of a column or a constraint.
-func (c *Creation) readClauses(s *Scanner) {
+func (c *Creation) readClauses(s *sqltext.Scanner) {
 	for depth := 0; !s.Done() && (depth > 0 || !s.AtAny(",", ")", ";")); {
 		switch {
 		case s.Accept("(") || s.Accept("["):
@@ -164,7 +162,7 @@ func (c *Creation) readClauses(s *Scanner) {
 			s.Group()
 		case s.Accept("DEFAULT"):
 			c.readCall(s, true)
-		case s.token.Kind == Word || s.token.Kind == QuotedName:
+		case s.Token().Kind == sqltext.Word || s.Token().Kind == sqltext.QuotedName:
 			if !c.readCall(s, false) {
 				s.Advance()
 			}
@@ -176,10 +174,10 @@ func (c *Creation) readClauses(s *Scanner) {
 
 // readCall consumes the name of a function that is called. Only at the start
 // of a default can one without a schema be told from the words of SQL.
-func (c *Creation) readCall(s *Scanner, startsDefault bool) bool {
+func (c *Creation) readCall(s *sqltext.Scanner, startsDefault bool) bool {
 	ahead := *s
 	name, ok := ahead.Name("")
-	if !ok || !ahead.At("(") || s.atKeyword() || name.Schema == "" && name.Name != "nextval" && !startsDefault {
+	if !ok || !ahead.At("(") || s.AtKeyword() || name.Schema == "" && name.Name != "nextval" && !startsDefault {
 		return false
 	}
 	*s = ahead
@@ -188,13 +186,13 @@ func (c *Creation) readCall(s *Scanner, startsDefault bool) bool {
 	// A name that is cast to text is looked up only when the default is used.
 	sequence, isConstant := ahead.Literal()
 	if name.Name == "nextval" && isConstant && (ahead.At(")") || ahead.Accept(":", ":") && ahead.AtAny("regclass", `"regclass"`)) {
-		c.need(Sequences, s.lexer.Dialect.Scan(sequence))
+		c.need(Sequences, s.Dialect().Scan(sequence))
 	}
 	return true
 }
 
 // DatabaseOptions returns the options of a CREATE DATABASE that name something, by their names in upper case.
-func (d Dialect) DatabaseOptions(sql string) map[string]string {
+func DatabaseOptions(d sqltext.Dialect, sql string) map[string]string {
 	options := map[string]string{}
 	s := d.Scan(sql)
 	s.Accept("CREATE", "DATABASE")
@@ -217,10 +215,10 @@ func (d Dialect) DatabaseOptions(sql string) map[string]string {
 }
 
 // Multirange returns the second type that the definition of a range makes, if it names one.
-func (d Dialect) Multirange(defn, schema string) (Name, bool) {
+func Multirange(d sqltext.Dialect, defn, schema string) (sqltext.Name, bool) {
 	s := d.Scan(defn)
 	if !s.Seek("AS", "RANGE", "(") || !s.Seek("multirange_type_name", "=") {
-		return Name{}, false
+		return sqltext.Name{}, false
 	}
 	return s.Name(schema)
 }

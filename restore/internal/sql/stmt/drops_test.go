@@ -1,31 +1,33 @@
-package sqltext
+package stmt
 
 import (
 	"reflect"
 	"testing"
+
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
 func TestOnlyKeywordsMakeADropCascadeOrForce(t *testing.T) {
-	d := Dialect{StandardStrings: true}
+	d := sqltext.Dialect{StandardStrings: true}
 	for sql, want := range map[string]Drop{
-		`DROP DATABASE workforce;`:                              {Type: "DATABASE", Names: []Name{{"", "workforce"}}},
-		`DROP DATABASE force /* FORCE */;`:                      {Type: "DATABASE", Names: []Name{{"", "force"}}},
-		`drop database if exists "a" with (force);`:             {Type: "DATABASE", Names: []Name{{"", "a"}}, Force: true},
-		`DROP TABLE cascade, "CASCADE".cascade;`:                {Type: "TABLE", Names: []Name{{"", "cascade"}, {"CASCADE", "cascade"}}},
-		`DROP MATERIALIZED VIEW view CASCADE;`:                  {Type: "MATERIALIZED VIEW", Names: []Name{{"", "view"}}, Cascade: true},
-		`DROP TRIGGER t ON cascade;`:                            {Type: "TRIGGER", Names: []Name{{"", "t"}}},
-		`DROP FUNCTION s.f(cascade integer, text);`:             {Type: "FUNCTION", Names: []Name{{"s", "f"}}},
-		`ALTER TABLE ONLY s.drop DROP CONSTRAINT cascade;`:      {Type: "CONSTRAINT", Names: []Name{{"", "cascade"}}},
-		`ALTER TABLE t ADD c int, DROP CONSTRAINT key CASCADE;`: {Type: "CONSTRAINT", Names: []Name{{"", "key"}}, Cascade: true},
+		`DROP DATABASE workforce;`:                              {Type: "DATABASE", Names: []sqltext.Name{{Name: "workforce"}}},
+		`DROP DATABASE force /* FORCE */;`:                      {Type: "DATABASE", Names: []sqltext.Name{{Name: "force"}}},
+		`drop database if exists "a" with (force);`:             {Type: "DATABASE", Names: []sqltext.Name{{Name: "a"}}, Force: true},
+		`DROP TABLE cascade, "CASCADE".cascade;`:                {Type: "TABLE", Names: []sqltext.Name{{Name: "cascade"}, {Schema: "CASCADE", Name: "cascade"}}},
+		`DROP MATERIALIZED VIEW view CASCADE;`:                  {Type: "MATERIALIZED VIEW", Names: []sqltext.Name{{Name: "view"}}, Cascade: true},
+		`DROP TRIGGER t ON cascade;`:                            {Type: "TRIGGER", Names: []sqltext.Name{{Name: "t"}}},
+		`DROP FUNCTION s.f(cascade integer, text);`:             {Type: "FUNCTION", Names: []sqltext.Name{{Schema: "s", Name: "f"}}},
+		`ALTER TABLE ONLY s.drop DROP CONSTRAINT cascade;`:      {Type: "CONSTRAINT", Names: []sqltext.Name{{Name: "cascade"}}},
+		`ALTER TABLE t ADD c int, DROP CONSTRAINT key CASCADE;`: {Type: "CONSTRAINT", Names: []sqltext.Name{{Name: "key"}}, Cascade: true},
 	} {
-		if got, ok := d.ParseDrop(sql); !ok || !reflect.DeepEqual(got, want) {
+		if got, ok := ParseDrop(d, sql); !ok || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, %t", sql, got, ok)
 		}
 	}
 }
 
 func TestWhichStatementsDrop(t *testing.T) {
-	d := Dialect{StandardStrings: true}
+	d := sqltext.Dialect{StandardStrings: true}
 	var finder DropFinder
 	for _, c := range []struct {
 		sql   string

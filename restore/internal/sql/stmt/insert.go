@@ -1,16 +1,18 @@
-package sqltext
+package stmt
+
+import "github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 
 // GivenValues returns how many columns an INSERT fills with constants, in the
 // row that fills the fewest. The others get their default. It returns -1 for a
 // statement that is more than such rows, and so may call anything.
-func (d Dialect) GivenValues(sql string) int {
+func GivenValues(d sqltext.Dialect, sql string) int {
 	s := d.Scan(sql)
 	if !s.Accept("INSERT", "INTO") || !s.Seek("VALUES") {
 		return -1
 	}
-	fewest := s.constants()
+	fewest := constants(s)
 	for fewest > 0 && s.Accept(",") {
-		fewest = min(fewest, s.constants())
+		fewest = min(fewest, constants(s))
 	}
 	s.Accept("ON", "CONFLICT", "DO", "NOTHING")
 	if !s.At(";") {
@@ -20,22 +22,22 @@ func (d Dialect) GivenValues(sql string) int {
 }
 
 // constants consumes one row, and counts its values other than DEFAULT. It returns -1 if one may be a call.
-func (s *Scanner) constants() (count int) {
+func constants(s *sqltext.Scanner) (count int) {
 	if !s.Accept("(") {
 		return 0
 	}
-	for startsValue, brackets := true, 0; !s.Done() && !s.token.Is('('); s.Advance() {
+	for startsValue, brackets := true, 0; !s.Done() && !s.Token().Is('('); s.Advance() {
 		if startsValue && !s.At("DEFAULT") {
 			count++
 		}
 		switch startsValue = false; {
-		case s.token.Is('['):
+		case s.Token().Is('['):
 			brackets++
-		case s.token.Is(']'):
+		case s.Token().Is(']'):
 			brackets--
-		case s.token.Is(','):
+		case s.Token().Is(','):
 			startsValue = brackets == 0
-		case s.token.Is(')'):
+		case s.Token().Is(')'):
 			s.Advance()
 			return count
 		}

@@ -1,0 +1,2 @@
+// Package stmt recognises SQL statements.
+package stmt
