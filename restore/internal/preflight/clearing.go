@@ -48,27 +48,22 @@ func (c *checker) readClearing() *clearing {
 func isOwnSQL(it *selection.Item) bool { return it.Text != nil && it.Kind == kind.Unknown }
 
 func (cl *clearing) read(sql string, place int) {
-	s, tables := cl.dialect.Scan(sql), stmt.ParseEmptying(cl.dialect, sql)
+	sum, tables := stmt.Summarize(cl.dialect, sql, ""), stmt.ParseEmptying(cl.dialect, sql)
 	switch drop, _ := stmt.ParseDrop(cl.dialect, sql); {
-	case drop.Type == "TABLE" && s.At("DROP"):
+	case sum.Verb == "drop" && drop.Type == "TABLE":
 		tables = drop.Names
-	case drop.Type == "SCHEMA" && drop.Cascade && s.At("DROP"):
+	case sum.Verb == "drop" && drop.Type == "SCHEMA" && drop.Cascade:
 		for _, schema := range drop.Names {
 			noteFirst(cl.schemas, schema.Name, place)
 		}
-	case s.Accept("ALTER", "TABLE"):
-		s.Accept("IF", "EXISTS")
-		s.Accept("ONLY")
-		if table, _ := s.Name(""); s.Accept("RENAME", "TO") || s.Accept("SET", "SCHEMA") {
-			tables = append(tables, table)
-		}
-	case s.Accept("ALTER", "SCHEMA"):
-		if schema, _ := s.Identifier(); s.At("RENAME") {
-			noteFirst(cl.schemas, schema, place)
-		}
-	case s.AtAny("DO", "WITH"):
+	case sum.Kind == kind.Table && (sum.Action == stmt.Rename || sum.Action == stmt.SetSchema):
+		tables = append(tables, sum.Name)
+	case sum.Kind == kind.Schema && sum.Action == stmt.Rename:
+		noteFirst(cl.schemas, sum.Name.Name, place)
+	case sum.Verb == "do", sum.Verb == "with":
 		cl.readCode(sql, place)
-	case drop.Type == "OWNED BY", s.At("CALL"), s.Accept("SELECT") && callsUsersFunction(s):
+	case drop.Type == "OWNED BY", sum.Verb == "call",
+		!sum.Call.BuiltIn && !slices.Contains([]string{"", "setval", "set_config", "lo_unlink"}, sum.Call.Function):
 		cl.anything = min(cl.anything, place)
 	}
 	for _, table := range tables {
@@ -86,10 +81,6 @@ func (cl *clearing) readCode(sql string, place int) {
 	for _, word := range words {
 		noteFirst(cl.tables, sqltext.Name{Name: word}, place)
 	}
-}
-
-func callsUsersFunction(s *sqltext.Scanner) bool {
-	return !s.At("pg_catalog") && !slices.Contains([]string{"", "setval", "set_config", "lo_unlink"}, stmt.CalledFunction(s))
 }
 
 func noteFirst[K comparable](places map[K]int, key K, place int) {

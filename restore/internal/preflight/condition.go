@@ -114,7 +114,7 @@ func (c *checker) ownSQLMentions(query string, refusal *pgconn.PgError) bool {
 	d, text := c.in.Generator.Dialect(), []rune(c.in.Generator.Encoding().ToUTF8(query))
 	rest, _ := d.Encoding.FromUTF8(string(text[min(max(int(refusal.Position)-1, 0), len(text)):]))
 	missing, _ := d.Scan(rest).Name("")
-	return slices.ContainsFunc(c.ownSQL(), func(sql string) bool { return !d.Scan(sql).At("DROP") && identifiers(d, sql)[missing.Name] })
+	return slices.ContainsFunc(c.ownSQL(), func(sql string) bool { return stmt.Verb(d, sql) != "drop" && stmt.Identifiers(d, sql)[missing.Name] })
 }
 
 // ownSQL returns the statements that are yet to run, and that no entry of a dump accounts for.

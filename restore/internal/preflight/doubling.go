@@ -135,7 +135,7 @@ func (c *checker) createdTable(it *selection.Item, schemas map[*psql.Setting]str
 	}
 	t, ok := stmt.ParseTable(c.in.Generator.Dialect(), it.Defn, "")
 	if ok && t.Name.Schema == "" {
-		path := it.Text.Statements[0].Settings.Find(psql.SearchPath)
+		path := it.Text.Statements[0].Settings.Find(stmt.SearchPath)
 		if _, known := schemas[path]; !known {
 			schemas[path] = c.firstSchema(path)
 		}

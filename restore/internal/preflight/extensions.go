@@ -26,14 +26,6 @@ func (c *checker) installs(extension *selection.Item) bool {
 	return c.target.installed.lacks(extension.Tag) && !extension.Tentative || c.drops[extension.DumpID]
 }
 
-// schemaOf returns the schema that an extension is put into, or "".
-func (c *checker) schemaOf(extension *selection.Item) string {
-	s := c.in.Generator.Dialect().Scan(extension.Defn)
-	s.Seek("WITH", "SCHEMA")
-	schema, _ := s.Identifier()
-	return schema
-}
-
 // mayUseExtension reports whether an entry may rest on what a selected extension
 // creates, which no archive lists. Plain SQL has no dependencies to rule that out.
 func (c *checker) mayUseExtension(it *selection.Item) bool {

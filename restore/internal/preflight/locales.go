@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -71,11 +70,7 @@ func (c *checker) localeOptions(it *selection.Item) map[string]string {
 	if it.Kind != kind.Database && it.Kind != kind.Collation {
 		return nil
 	}
-	options := map[string]string{}
-	for name, value := range stmt.Options(c.in.Generator.Dialect(), it.Defn) {
-		options[strings.ToUpper(name)] = value
-	}
-	return options
+	return stmt.Options(c.in.Generator.Dialect(), it.Defn)
 }
 
 // providerSince returns the first major version that has a provider, as an entry uses it.

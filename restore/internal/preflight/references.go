@@ -90,7 +90,7 @@ func (c *checker) outsideReferences() map[sqltext.Name]*reference {
 		if it.Kind != kind.Table || !it.Schema {
 			continue
 		}
-		for name, noun := range c.qualifiedNames(it.Defn) {
+		for name, noun := range stmt.QualifiedNames(c.in.Generator.Dialect(), it.Defn) {
 			isSystemCollation := noun == "collation" && name.Schema == "pg_catalog"
 			if made[name] || !isSystemCollation && hasExtensions && c.mayUseExtension(it) {
 				continue
@@ -104,38 +104,6 @@ func (c *checker) outsideReferences() map[sqltext.Name]*reference {
 	return needed
 }
 
-// qualifiedNames returns the names with a schema among a table's columns and checks, and what each stands for.
-func (c *checker) qualifiedNames(defn string) map[sqltext.Name]string {
-	dialect := c.in.Generator.Dialect()
-	s := dialect.Scan(defn)
-	for !s.Done() && !s.At("(") {
-		s.Advance()
-	}
-	columns, _ := s.Group()
-	if !strings.Contains(columns, ".") {
-		return nil
-	}
-	found := map[sqltext.Name]string{}
-	for s = dialect.Scan(columns); !s.Done(); {
-		noun := "type or function"
-		if s.Accept("COLLATE") {
-			noun = "collation"
-		}
-		before := s.Consumed()
-		name, ok := s.Name("")
-		switch {
-		case s.Consumed() == before:
-			s.Advance()
-		case !ok || name.Schema == "":
-		case noun == "collation" || s.At("("):
-			found[name] = noun
-		default:
-			found[name] = "type"
-		}
-	}
-	return found
-}
-
 // namesMadeBy returns the names of the types, functions and collations that entries create. A relation is a type too.
 func (c *checker) namesMadeBy(items []*selection.Item) map[sqltext.Name]bool {
 	made := map[sqltext.Name]bool{}
@@ -146,16 +114,14 @@ func (c *checker) namesMadeBy(items []*selection.Item) map[sqltext.Name]bool {
 		made[graph.NameOf(it)] = true
 		switch it.Kind {
 		case kind.Function: // its tag has the arguments too
-			s := c.in.Generator.Dialect().Scan(it.Defn)
-			s.Seek("FUNCTION")
-			name, _ := s.Name(it.Namespace.String)
+			name := stmt.Summarize(c.in.Generator.Dialect(), it.Defn, it.Namespace.String).Name
 			if it.Conditional {
 				name.Schema = it.Namespace.String
 				name.Name, _, _ = strings.Cut(it.Tag, "(")
 			}
 			made[name] = true
 		case kind.Type: // a range brings a second type
-			if name, isRange := stmt.Multirange(c.in.Generator.Dialect(), it.Defn, it.Namespace.String); isRange {
+			if name := stmt.ParseType(c.in.Generator.Dialect(), it.Defn, it.Namespace.String).Multirange; name.Name != "" {
 				made[name] = true
 			}
 		}

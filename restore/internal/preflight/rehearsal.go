@@ -53,7 +53,7 @@ var (
 func (c *checker) newRehearsal(condition string) *rehearsal {
 	d := c.in.Generator.Dialect()
 	r := &rehearsal{
-		checker: c, condition: condition, mentioned: identifiers(d, condition), replaced: c.replacedTables(),
+		checker: c, condition: condition, mentioned: stmt.Identifiers(d, condition), replaced: c.replacedTables(),
 		definitions: map[sqltext.Name]*selection.Item{}, live: map[sqltext.Name][]catalog.Column{},
 		creators: map[string][]*selection.Item{}, needed: map[*selection.Item]bool{},
 	}
@@ -85,22 +85,9 @@ func (c *checker) newRehearsal(condition string) *rehearsal {
 	return r
 }
 
-// identifiers returns all names and keywords in some SQL.
-func identifiers(d sqltext.Dialect, sql string) map[string]bool {
-	names := map[string]bool{}
-	for s := d.Scan(sql); !s.Done(); {
-		if name, ok := s.Identifier(); ok {
-			names[name] = true
-		} else {
-			s.Advance()
-		}
-	}
-	return names
-}
-
 // need adds the entries that some SQL names, and those that they name in turn.
 func (r *rehearsal) need(sql string) {
-	for name := range identifiers(r.checker.in.Generator.Dialect(), sql) {
+	for name := range stmt.Identifiers(r.checker.in.Generator.Dialect(), sql) {
 		for _, it := range r.creators[name] {
 			r.add(it)
 		}
@@ -125,12 +112,9 @@ func (r *rehearsal) widen() bool {
 		}
 	}
 	for _, sql := range r.checker.ownSQL() {
-		s := r.checker.in.Generator.Dialect().Scan(sql)
-		if s.Accept("CREATE", "EXTENSION") {
-			s.Accept("IF", "NOT", "EXISTS")
-			if name, _ := s.Identifier(); r.mayInstall(name) {
-				r.extensions = append(r.extensions, sql)
-			}
+		sum := stmt.Summarize(r.checker.in.Generator.Dialect(), sql, "")
+		if sum.Verb == "create" && sum.Kind == kind.Extension && r.mayInstall(sum.Name.Name) {
+			r.extensions = append(r.extensions, sql)
 		}
 	}
 	return len(r.needed) > before || len(r.extensions) > 0
@@ -154,19 +138,10 @@ func (r *rehearsal) creation(it *selection.Item) string {
 	if it.Kind == kind.Table || it.Kind == kind.ForeignTable {
 		return "CREATE TABLE " + gen.Relation(graph.NameOf(it)) + r.columnList(it)
 	}
-	s := gen.Dialect().Scan(it.Defn)
-	if !s.At("CREATE") && !it.Conditional {
+	if stmt.Verb(gen.Dialect(), it.Defn) != "create" && !it.Conditional {
 		return ""
 	}
-	// Semicolons belong to the statement inside a function's BEGIN ATOMIC, where only CASE has an END too.
-	for depth := 0; !s.Done() && (depth > 0 || !s.At(";")); s.Advance() {
-		if s.At("ATOMIC") && it.Kind == kind.Function || s.At("CASE") {
-			depth++
-		} else if s.At("END") {
-			depth--
-		}
-	}
-	return it.Defn[:s.Consumed()]
+	return stmt.FirstDefinition(gen.Dialect(), it.Defn, it.Kind == kind.Function)
 }
 
 func (r *rehearsal) columnList(table *selection.Item) string {
@@ -204,7 +179,7 @@ func (r *rehearsal) changes() (all []change) {
 		case it.Kind == kind.Table && (r.replaced[name] || c.intoNewDatabase()):
 			// A temporary table hides the old one, unless the condition gives the schema.
 			all = append(all, change{path + "CREATE TEMPORARY TABLE " + c.ident(name.Name) + r.columnList(it), true})
-		case anew && isEnum(c.in.Generator.Dialect(), sql):
+		case anew && stmt.ParseType(c.in.Generator.Dialect(), sql, "").IsEnum:
 			// The old one may have other labels.
 			all = append(all, change{"ALTER TYPE " + c.in.Generator.Relation(name) + " RENAME TO pgrush_old_" + strconv.Itoa(it.DumpID), true})
 		}
@@ -213,11 +188,6 @@ func (r *rehearsal) changes() (all []change) {
 		}
 	}
 	return all
-}
-
-func isEnum(d sqltext.Dialect, sql string) bool {
-	s := d.Scan(sql)
-	return s.Accept("CREATE", "TYPE") && s.Seek("AS", "ENUM")
 }
 
 // searchPath returns what sets the path that the condition will run under.

@@ -67,27 +67,13 @@ func (c *checker) setsOwner(it *selection.Item) bool {
 }
 
 // rolesIn returns the roles that an entry's own SQL names.
-func (c *checker) rolesIn(it *selection.Item) []string {
-	switch {
-	case it.IsACL():
-		return stmt.Roles(c.in.Generator.Dialect(), it.Defn)
-	case it.Kind == kind.Policy:
-		return c.rolesAfter(it.Defn, "TO")
-	case it.Kind == kind.UserMapping:
-		return c.rolesAfter(it.Defn, "MAPPING", "FOR")
-	case it.Kind == kind.DatabaseProperties:
-		return c.rolesAfter(it.Defn, "ALTER", "ROLE")
+func (c *checker) rolesIn(it *selection.Item) (roles []string) {
+	if !it.IsACL() && it.Kind != kind.Policy && it.Kind != kind.UserMapping && it.Kind != kind.DatabaseProperties {
+		return nil
 	}
-	return nil
-}
-
-// rolesAfter returns the list of roles that follows some keywords, in each statement.
-func (c *checker) rolesAfter(sql string, keywords ...string) (roles []string) {
-	for s := c.in.Generator.Dialect().Scan(sql); !s.Done(); s.Advance() {
-		for more := s.Seek(keywords...); more; more = s.Accept(",") {
-			if role, ok := s.Identifier(); ok && role != "public" {
-				roles = append(roles, role)
-			}
+	for _, role := range stmt.Roles(c.in.Generator.Dialect(), it.Defn) {
+		if !role.IsString && role.Name != "public" { // the server stores a setting whose role is missing
+			roles = append(roles, role.Name)
 		}
 	}
 	return roles

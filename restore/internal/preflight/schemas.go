@@ -2,10 +2,11 @@ package preflight
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // checkSchemas finds the schemas that objects are created in, and that neither the target nor the selection has.
@@ -41,7 +42,7 @@ func (c *checker) checkSchemas() {
 
 // createsSchema is false for the entry of schema public, which is only a comment.
 func createsSchema(it *selection.Item) bool {
-	return it.Kind == kind.Schema && it.Schema && strings.HasPrefix(it.Defn, "CREATE")
+	return it.Kind == kind.Schema && it.Schema && stmt.Verb(sqltext.Dialect{}, it.Defn) == "create"
 }
 
 // runInDatabase is the cure that runs a statement in the target before the restore.
@@ -59,7 +60,7 @@ func (c *checker) schemaUsers() users {
 		switch {
 		case it.Conditional: // the target may well have it
 		case it.Kind == kind.Extension && c.installs(it):
-			if schema := c.schemaOf(it); schema != "" {
+			if schema := stmt.ExtensionSchema(c.in.Generator.Dialect(), it.Defn); schema != "" {
 				found.add(schema, it)
 			}
 		case it.Schema && livesInSchema(it.Kind) && it.Namespace.String != "":

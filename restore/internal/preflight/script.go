@@ -9,6 +9,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // CheckReplacement is Check for a plain dump that is about to run its drops. The
@@ -49,7 +50,7 @@ func (c *checker) inferDependencies() {
 		case kind.Collation:
 			collations[graph.NameOf(it)] = it
 		case kind.Extension:
-			extensions.add(c.schemaOf(it), it)
+			extensions.add(stmt.ExtensionSchema(c.in.Generator.Dialect(), it.Defn), it)
 		}
 	}
 	if len(collations)+len(extensions) == 0 {
@@ -60,7 +61,7 @@ func (c *checker) inferDependencies() {
 		if it.Kind != kind.Table {
 			continue
 		}
-		for name, noun := range c.qualifiedNames(it.Defn) {
+		for name, noun := range stmt.QualifiedNames(c.in.Generator.Dialect(), it.Defn) {
 			needed := collations[name]
 			if noun != "collation" && !made[name] {
 				needed = providerOf(name, extensions[name.Schema])

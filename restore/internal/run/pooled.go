@@ -47,15 +47,12 @@ func (t *server) partitionedIfPooled(ctx context.Context) (names map[string]bool
 }
 
 // partitioned goes by the target and by the script. A partitioned table of the script's may have an index of any name.
-func (r *Restore) partitioned(items []*selection.Item, inTarget map[string]bool) psql.Partitioned {
+func (r *Restore) partitioned(items []*selection.Item, inTarget map[string]bool) stmt.Partitioned {
 	d, created := psql.DefaultDialect(), map[string]bool{}
 	for _, it := range items {
 		for _, st := range it.Text.Statements {
-			if s := d.Scan(st.SQL); s.At("CREATE") && s.Seek("TABLE") {
-				s.Accept("IF", "NOT", "EXISTS")
-				if table, _ := s.Name(""); s.Seek("PARTITION", "BY") {
-					created[table.Name] = true
-				}
+			if table, _ := stmt.ParseTable(d, st.SQL, ""); table.Partitioned {
+				created[table.Name.Name] = true
 			}
 		}
 	}
@@ -65,7 +62,7 @@ func (r *Restore) partitioned(items []*selection.Item, inTarget map[string]bool)
 }
 
 // needOfSession returns the refusal for the first item that needs a server process to itself, or nil.
-func (r *Restore) needOfSession(items []*selection.Item, partitioned psql.Partitioned) error {
+func (r *Restore) needOfSession(items []*selection.Item, partitioned stmt.Partitioned) error {
 	for _, it := range items {
 		if it.Text.Verbatim() {
 			return ddl.PoolerRefusal(it.Text.Line)
@@ -82,22 +79,22 @@ func (r *Restore) needOfSession(items []*selection.Item, partitioned psql.Partit
 	return nil
 }
 
-func (r *Restore) checkPooledStatement(it *selection.Item, st psql.Statement, partitioned psql.Partitioned) error {
+func (r *Restore) checkPooledStatement(it *selection.Item, st psql.Statement, partitioned stmt.Partitioned) error {
 	d := psql.DefaultDialect()
 	// What pg_dump defines is not run by the dump.
 	if it.Text.Class == stmt.Solitary || it.Desc == "SQL" {
-		if name := psql.SessionFunction(d, st.SQL); name != "" {
+		if name := stmt.SessionFunction(d, st.SQL); name != "" {
 			return psql.Refusef(st.Line, "%s() relies on the session, which a transaction pooler shares with other clients; %s", name, psql.AvoidPooler)
 		}
 	}
-	if it.Text.Class != stmt.Bare || !psql.RefusesTransaction(d, st.SQL, partitioned) {
+	if it.Text.Class != stmt.Bare || !stmt.RefusesTransaction(d, st.SQL, partitioned) {
 		return nil
 	}
 	if r.cfg.Statements.Role != "" {
-		return psql.Refusef(st.Line, "%s", psql.LostByPooler(psql.Role))
+		return psql.Refusef(st.Line, "%s", psql.LostByPooler(stmt.Role))
 	}
 	for _, setting := range st.Settings.All() {
-		if setting.Affects(d, st.SQL) && (setting.Name != psql.SessionUser || !r.cfg.Statements.NoOwner) {
+		if setting.Affects(d, st.SQL) && (setting.Name != stmt.SessionUser || !r.cfg.Statements.NoOwner) {
 			return psql.Refusef(st.Line, "%s", psql.LostByPooler(setting.Name))
 		}
 	}

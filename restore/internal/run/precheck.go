@@ -13,8 +13,8 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/source"
 	"github.com/pgrush/pgrush/restore/internal/source/input"
 	"github.com/pgrush/pgrush/restore/internal/source/verify"
-	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // precheck decodes all data that is still to come, before anything is dropped. Locating would
@@ -147,7 +147,7 @@ func (r *Restore) conversionsTo(target sqltext.Conversion) verify.Conversions {
 		if r.start.OwnDatabases && it.Database != "" { // which the script may create in any encoding
 			conversion = sqltext.Conversion{}
 		}
-		if setting := settings.Find(psql.ClientEncoding); setting != nil && len(setting.Values) > 0 {
+		if setting := settings.Find(stmt.ClientEncoding); setting != nil && len(setting.Values) > 0 {
 			conversion.From, _ = sqltext.LookupEncoding(setting.Values[0])
 		}
 		return conversion

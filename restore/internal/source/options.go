@@ -8,10 +8,10 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/dump"
-	"github.com/pgrush/pgrush/restore/internal/dump/objects"
 	"github.com/pgrush/pgrush/restore/internal/dump/rewrite"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // What follows is the part of applying the options that is the same for every kind of dump.
@@ -68,7 +68,7 @@ func readTables(ctx context.Context, ask dump.Ask, database string) (tables rewr
 		table := sqltext.Name{Schema: row[0], Name: row[1]}
 		tables.Tables = append(tables.Tables, table)
 		if row[3] != "" {
-			tables.Ties = append(tables.Ties, objects.Tie{Parent: sqltext.Name{Schema: row[2], Name: row[3]}, Child: table, Partition: row[4] == "t"})
+			tables.Ties = append(tables.Ties, stmt.Tie{Parent: sqltext.Name{Schema: row[2], Name: row[3]}, Child: table, Partition: row[4] == "t"})
 		}
 	}
 	return tables, nil

@@ -6,19 +6,13 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
-
-// Tie says that a query of one table also reads the rows of another.
-type Tie struct {
-	Parent, Child sqltext.Name
-	// Partition is false for a table that inherits.
-	Partition bool
-}
 
 // ties holds who is whose child.
 type ties struct {
-	all               []Tie
-	known             map[Tie]bool
+	all               []stmt.Tie
+	known             map[stmt.Tie]bool
 	parents, children map[sqltext.Name][]sqltext.Name
 	// These hold the partitions alone.
 	partitionOf map[sqltext.Name]sqltext.Name
@@ -30,13 +24,13 @@ type ties struct {
 
 func newTies() ties {
 	return ties{
-		known: map[Tie]bool{}, parents: map[sqltext.Name][]sqltext.Name{}, children: map[sqltext.Name][]sqltext.Name{},
+		known: map[stmt.Tie]bool{}, parents: map[sqltext.Name][]sqltext.Name{}, children: map[sqltext.Name][]sqltext.Name{},
 		partitionOf: map[sqltext.Name]sqltext.Name{}, partitions: map[sqltext.Name][]sqltext.Name{}, partitioned: Set{}, flattened: map[sqltext.Name][]sqltext.Name{},
 	}
 }
 
 // AddTie records that a table is the child of another.
-func (t *ties) AddTie(tie Tie) {
+func (t *ties) AddTie(tie stmt.Tie) {
 	if t.known[tie] {
 		return
 	}
@@ -57,7 +51,7 @@ func OnOneLine(name string) string { return lineBreaks.Replace(name) }
 var lineBreaks = strings.NewReplacer("\n", " ", "\r", " ")
 
 // Ties returns all ties, in the order in which they were learnt.
-func (t *ties) Ties() []Tie { return t.all }
+func (t *ties) Ties() []stmt.Tie { return t.all }
 
 // Parents returns the tables that one inherits from, or is a partition of.
 func (t *ties) Parents(table sqltext.Name) []sqltext.Name { return t.parents[table] }
@@ -141,45 +135,15 @@ func (f *Families) Extend(batch []*Object) (added []sqltext.Name) {
 // Defines reports whether the dump creates a relation.
 func (ix *Index) Defines(name sqltext.Name) bool { return ix.Creator(Relation(name)) != nil }
 
-// readTies finds the parents that some statements give to tables.
-func (ix *Index) readTies(r reader) {
-	for ; !r.s.Done(); r.s.Seek(";") {
-		creates := r.s.Accept("CREATE")
-		if !creates && !r.s.Accept("ALTER") {
-			continue
-		}
-		r.s.Accept("UNLOGGED")
-		switch {
-		case !r.s.Accept("TABLE") && !r.s.Accept("FOREIGN", "TABLE"):
-		case creates:
-			ix.readCreatedTies(r, r.name())
-		default:
-			ix.readAlteredTies(r, r.name())
+// Columns returns those that a table's own entry lists, and those of the tables that it inherits from.
+func (ix *Index) Columns(table sqltext.Name) (columns []stmt.TableColumn) {
+	for _, name := range (Set{}).spread(table, ix.parents) {
+		if creator := ix.Creator(Relation(name)); creator != nil {
+			t, _ := stmt.ParseTable(ix.Dialect, creator.Item.Defn, "")
+			columns = append(columns, t.Columns...)
 		}
 	}
-}
-
-func (ix *Index) readCreatedTies(r reader, table sqltext.Name) {
-	if r.s.Accept("PARTITION", "OF") {
-		ix.AddTie(Tie{Parent: r.name(), Child: table, Partition: true})
-	}
-	r.s.Group()
-	for more := r.s.Accept("INHERITS", "("); more; more = r.s.Accept(",") {
-		ix.AddTie(Tie{Parent: r.name(), Child: table})
-	}
-	if r.s.Seek("PARTITION", "BY") {
-		ix.partitioned[table] = true
-	}
-}
-
-func (ix *Index) readAlteredTies(r reader, table sqltext.Name) {
-	for more := true; more; more = r.s.Seek(",") {
-		if r.s.Accept("ATTACH", "PARTITION") {
-			ix.AddTie(Tie{Parent: table, Child: r.name(), Partition: true})
-		} else if r.s.Accept("INHERIT") {
-			ix.AddTie(Tie{Parent: r.name(), Child: table})
-		}
-	}
+	return columns
 }
 
 // PlaceData follows Add, once all ties are known. It checks each data entry's name against the table
@@ -198,7 +162,7 @@ func (ix *Index) PlaceData(batch []*Object) {
 		case o.Item.Text != nil && ix.isMisnamed(path, root):
 			o.ID.Name = root // so the rows may be those of any partition
 		default:
-			ix.AddTie(Tie{Parent: root, Child: top, Partition: true})
+			ix.AddTie(stmt.Tie{Parent: root, Child: top, Partition: true})
 		}
 	}
 }

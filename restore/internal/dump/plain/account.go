@@ -1,9 +1,6 @@
 package plain
 
 import (
-	"slices"
-	"strings"
-
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
@@ -32,92 +29,82 @@ type context struct {
 }
 
 // covers reports whether the header accounts for a statement, and what for.
-func (c *claim) covers(sql string, class stmt.Class, in context) (psql.Purpose, bool) {
-	s := in.dialect.Scan(sql)
-	first := len(c.entry.Text.Statements) == 0
+func (c *claim) covers(sql string, sum stmt.Summary, class stmt.Class, in context) (psql.Purpose, bool) {
+	first, alters := len(c.entry.Text.Statements) == 0, sum.Verb == "alter"
 	if class == stmt.Stateful {
 		return psql.Defines, false
 	}
-	if s.At("ALTER") {
-		if purpose := c.purposeOfAlter(in.dialect.Scan(sql), in); purpose != psql.Defines {
+	if alters {
+		if purpose := c.purposeOfAlter(sum); purpose != psql.Defines {
 			return purpose, true
 		}
 	}
 	switch c.entry.Subject {
 	case kind.Table, kind.ForeignTable:
 		if first {
-			return psql.Defines, c.createsTable(s, in)
+			return psql.Defines, c.createsTable(sum)
 		}
-		return psql.Defines, s.At("ALTER") && !s.Seek("RENAME")
+		return psql.Defines, alters && sum.Action != stmt.Rename && sum.Action != stmt.RenamePart
 	case kind.Index, kind.IndexAttach, kind.Constraint, kind.FKConstraint, kind.CheckConstraint, kind.Trigger, kind.Statistics:
 		if first {
-			return psql.Defines, c.readShape(sql, class, in)
+			return psql.Defines, class != stmt.Solitary && (sum.Verb == "create" || alters && !sum.Several) && c.readShape(sql, in)
 		}
-		return psql.Defines, c.adjustsShape(s, in)
+		return psql.Defines, alters && c.adjustsShape(sum)
 	case kind.Comment:
-		return psql.Defines, first && s.Accept("COMMENT", "ON") && c.describes(s, in)
-	case kind.SecurityLabel:
-		return psql.Defines, s.Accept("SECURITY", "LABEL") && s.Seek("ON") && c.describes(s, in)
-	case kind.ACL, kind.ACLLanguage:
-		return psql.Defines, (s.At("GRANT") || s.At("REVOKE")) && s.Seek("ON") && c.describes(s, in)
+		return psql.Defines, first && c.describes(sum)
+	case kind.SecurityLabel, kind.ACL, kind.ACLLanguage:
+		return psql.Defines, c.describes(sum)
 	case kind.DefaultACL:
-		return psql.Defines, s.Accept("ALTER", "DEFAULT", "PRIVILEGES")
+		return psql.Defines, alters && sum.Kind == kind.DefaultACL
 	case kind.BlobComments:
-		return psql.Defines, s.Accept("COMMENT", "ON", "LARGE", "OBJECT")
+		return psql.Defines, sum.Verb == "comment" && sum.Kind == kind.Blob
 	case kind.SequenceSet:
-		return psql.Defines, first && callsWithConstants(s, "setval")
+		return psql.Defines, first && sum.Call.Function == "setval" && sum.Call.Plain
 	case kind.Blob, kind.BlobMetadata:
-		return psql.Defines, callsWithConstants(s, "lo_create")
+		return psql.Defines, sum.Call.Function == "lo_create" && sum.Call.Plain
 	case kind.StatisticsData, kind.ExtendedStatisticsData:
-		return psql.Defines, s.Accept("SELECT") && strings.HasPrefix(stmt.CalledFunction(s), "pg_restore_")
+		return psql.Defines, sum.Verb == "select" && (sum.Kind == kind.Table || sum.Kind == kind.Statistics)
 	case kind.MaterializedViewData:
-		return psql.Defines, first && s.At("REFRESH")
+		return psql.Defines, first && sum.Verb == "refresh"
 	case kind.TableData, kind.Blobs:
 		return psql.Defines, false
 	case kind.Database, kind.DatabaseProperties:
-		if first && (s.Accept("CREATE", "DATABASE") || s.Accept("ALTER", "DATABASE")) {
-			c.entry.TOC.Tag, _ = s.Identifier()
+		if first && sum.Kind == kind.Database && (alters || sum.Verb == "create") {
+			c.entry.TOC.Tag = sum.Name.Name
 			return psql.Defines, true
 		}
-		return psql.Defines, s.At("ALTER") || s.Accept("UPDATE", "pg_catalog", ".", "pg_database")
+		return psql.Defines, alters || sum.Verb == "update" && sum.Kind == kind.Database
 	}
 	// The other kinds never run beside anything. A second CREATE makes another object.
-	return psql.Defines, s.At("ALTER") || s.At("CREATE") && first
+	return psql.Defines, alters || sum.Verb == "create" && first
 }
 
 // purposeOfAlter recognises the statements that options leave out.
-func (c *claim) purposeOfAlter(s *sqltext.Scanner, in context) psql.Purpose {
-	s.Advance()
-	o := readObject(s, in.schema)
+func (c *claim) purposeOfAlter(sum stmt.Summary) psql.Purpose {
 	switch {
 	case c.entry.Subject == kind.TableData:
-		if s.Accept("DISABLE", "TRIGGER", "ALL", ";") && len(c.entry.Text.Statements) == 0 {
+		if sum.Action == stmt.DisableAllTriggers && len(c.entry.Text.Statements) == 0 {
 			return psql.SwitchesTriggers
 		}
-	case c.entry.Subject == kind.Table && s.Accept("SET", "ACCESS", "METHOD"):
+	case c.entry.Subject == kind.Table && sum.Action == stmt.SetAccessMethod:
 		return psql.SetsAccessMethod
 	case c.shape.Kind != stmt.Unknown && c.entry.Subject != kind.Statistics, usualSection(c.entry.Subject) == archive.SectionNone:
-	case c.entry.Subject != kind.SequenceSet && s.Seek("OWNER", "TO"):
-		if o.key().kind == kind.Function {
-			c.about = o
+	case c.entry.Subject != kind.SequenceSet && sum.Owner != "":
+		if sum.Kind.General() == kind.Function {
+			c.about = objectOf(sum.Object)
 		}
-		c.entry.TOC.Owner.String, c.entry.TOC.Owner.Valid = s.Identifier()
+		c.entry.TOC.Owner = archive.NullString{String: sum.Owner, Valid: true}
 		return psql.SetsOwner
 	}
 	return psql.Defines
 }
 
-func (c *claim) createsTable(s *sqltext.Scanner, in context) bool {
-	if !s.Accept("CREATE") {
+func (c *claim) createsTable(sum stmt.Summary) bool {
+	// IF NOT EXISTS succeeds without creating the table.
+	if sum.Verb != "create" || sum.Kind.General() != kind.Table || sum.Name.Schema == "" || sum.IfNotExists {
 		return false
 	}
-	s.Accept("UNLOGGED")
-	o := readObject(s, in.schema)
-	// IF NOT EXISTS succeeds without creating the table, and is read here as a table named "if".
-	if o.key().kind != kind.Table || o.schema == "" || s.At("NOT") {
-		return false
-	}
-	c.entry.rename(sqltext.Name{Schema: o.schema, Name: o.tag})
+	c.entry.rename(sum.Name)
 	return true
 }
 
@@ -127,11 +114,7 @@ func (e *Entry) rename(name sqltext.Name) {
 
 // readShape accepts a statement of any shape, since the graph keeps unknown ones
 // in their place, unless the shape would hide some of its reach.
-func (c *claim) readShape(sql string, class stmt.Class, in context) bool {
-	s := in.dialect.Scan(sql)
-	if class == stmt.Solitary || !s.At("CREATE") && !s.At("ALTER") || s.At("ALTER") && s.Seek(",") {
-		return false
-	}
+func (c *claim) readShape(sql string, in context) bool {
 	shape := stmt.ParseShape(in.dialect, sql, in.schema)
 	for _, table := range []sqltext.Name{shape.Table, shape.Other} {
 		if table.Name != "" && table.Schema == "" {
@@ -146,37 +129,25 @@ func (c *claim) readShape(sql string, class stmt.Class, in context) bool {
 }
 
 // adjustsShape recognises what pg_dump writes after an index, a constraint or a trigger.
-func (c *claim) adjustsShape(s *sqltext.Scanner, in context) bool {
-	if !s.Accept("ALTER") {
-		return false
-	}
-	o := readObject(s, in.schema)
-	switch o.key().kind {
+func (c *claim) adjustsShape(sum stmt.Summary) bool {
+	switch sum.Kind.General() {
 	case kind.Table:
-		own := sqltext.Name{Schema: o.schema, Name: o.tag} == c.shape.Table
-		return own && slices.ContainsFunc([]string{"CLUSTER", "REPLICA", "ENABLE", "DISABLE"}, s.At) && !s.Seek(",")
+		return sum.Name == c.shape.Table && sum.Action.Marks() && !sum.Several
 	case kind.Index:
-		return o.tag == c.shape.Name && (s.At("ALTER") || s.At("DEPENDS"))
+		return sum.Name.Name == c.shape.Name && (sum.Action == stmt.AlterColumn || sum.Action == stmt.DependOnExtension)
 	case kind.Statistics:
-		return c.entry.Subject == kind.Statistics && s.Accept("SET", "STATISTICS")
+		return c.entry.Subject == kind.Statistics && sum.Action == stmt.SetStatistics
 	}
-	return o.kind == kind.Trigger && c.entry.Subject == kind.Trigger && s.At("DEPENDS")
+	return sum.Kind == kind.Trigger && c.entry.Subject == kind.Trigger && sum.Action == stmt.DependOnExtension
 }
 
 // describes reads the object of a comment, a label or a grant.
-func (c *claim) describes(s *sqltext.Scanner, in context) bool {
-	if len(c.entry.Text.Statements) == 0 {
-		c.about = readObject(s, in.schema)
-	}
-	return true
-}
-
-func callsWithConstants(s *sqltext.Scanner, function string) bool {
-	if !s.Accept("SELECT") || stmt.CalledFunction(s) != function || !s.Accept("(") {
+func (c *claim) describes(sum stmt.Summary) bool {
+	if sum.Type == "" || annotationKinds[sum.Verb] != likeKind(c.entry.Subject) {
 		return false
 	}
-	for !s.Done() && !s.At("(") && !s.At(")") {
-		s.Advance()
+	if len(c.entry.Text.Statements) == 0 {
+		c.about = objectOf(sum.Object)
 	}
-	return s.Accept(")", ";")
+	return true
 }

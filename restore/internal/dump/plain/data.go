@@ -79,18 +79,11 @@ func isQuery(e *psql.Element) bool { return e.Is("SELECT") && !e.Compound && !e.
 
 // insertHead returns the table of an INSERT of constants, and its text up to the values.
 func (r *Reader) insertHead(e *psql.Element) (sqltext.Name, []byte) {
-	s := r.session.dialect.Scan(string(e.Text))
-	if !s.Accept("INSERT", "INTO") {
-		return sqltext.Name{}, nil
+	insert, _ := stmt.ParseInsert(r.session.dialect, string(e.Text), r.session.context().schema)
+	if insert.ValuesAt == 0 {
+		return insert.Table, nil
 	}
-	table, _ := s.Name(r.session.context().schema)
-	s.Group()
-	s.Accept("OVERRIDING", "SYSTEM", "VALUE")
-	s.Accept("DEFAULT")
-	if !s.Accept("VALUES") {
-		return table, nil
-	}
-	return table, bytes.Clone(e.Text[:s.Consumed()])
+	return insert.Table, bytes.Clone(e.Text[:insert.ValuesAt])
 }
 
 // fills names a data entry after the table that its SQL fills. The header

@@ -22,35 +22,35 @@ type deed struct {
 	amends bool
 	// fillsTable says that it creates a table together with its rows.
 	fillsTable bool
+	// summary is the statement in its own terms.
+	summary stmt.Summary
 }
 
-func (in context) deedOf(sql string) deed {
-	s := in.dialect.Scan(sql)
-	switch {
-	case s.Accept("CREATE"):
-		return in.creation(s, sql)
-	case s.Accept("ALTER", "DEFAULT", "PRIVILEGES"):
-		o := object{kind: kind.DefaultACL}
-		if s.Seek("IN", "SCHEMA") {
-			o.schema, _ = s.Identifier()
+func (in context) deedOf(sql string) (d deed) {
+	sum := stmt.Summarize(in.dialect, sql, in.schema)
+	switch sum.Verb {
+	case "create":
+		d = in.creation(sum, sql)
+	case "alter":
+		d = alteration(sum)
+	case "refresh":
+		d = deedOn(kind.MaterializedViewData, sum.Name)
+	case "select":
+		if k, known := callKinds[sum.Kind]; known {
+			d = deedOn(k, sum.Name)
 		}
-		return deed{object: o, subject: o}
-	case s.Accept("ALTER"):
-		return in.alteration(s)
-	case s.At("GRANT"), s.At("REVOKE"):
-		return in.annotation(s, kind.ACL)
-	case s.At("COMMENT"):
-		return in.annotation(s, kind.Comment)
-	case s.Accept("SECURITY", "LABEL"):
-		return in.annotation(s, kind.SecurityLabel)
-	case s.Accept("REFRESH"):
-		view := readObject(s, in.schema)
-		return deedOn(kind.MaterializedViewData, sqltext.Name{Schema: view.schema, Name: view.tag})
-	case s.Accept("SELECT"):
-		return in.call(s, sql)
+	case "grant", "revoke", "comment", "security":
+		d = annotation(sum)
 	}
-	return deed{}
+	d.summary = sum
+	return d
 }
+
+// callKinds holds the header of a call, by the object that it is for.
+var callKinds = map[kind.Kind]kind.Kind{kind.Sequence: kind.SequenceSet, kind.Table: kind.StatisticsData, kind.Statistics: kind.ExtendedStatisticsData}
+
+// annotationKinds holds the header of a statement, by its verb.
+var annotationKinds = map[string]kind.Kind{"grant": kind.ACL, "revoke": kind.ACL, "comment": kind.Comment, "security": kind.SecurityLabel}
 
 // deedOn returns a deed that is named after a relation.
 func deedOn(k kind.Kind, name sqltext.Name) deed {
@@ -64,112 +64,73 @@ func deedOnMember(k kind.Kind, table sqltext.Name, member string) deed {
 	return d
 }
 
-func (in context) creation(s *sqltext.Scanner, sql string) deed {
-	s.Accept("OR", "REPLACE")
-	for _, word := range []string{"UNLOGGED", "UNIQUE", "CONSTRAINT", "TRUSTED", "DEFAULT"} {
-		s.Accept(word)
-	}
-	o := readObject(s, in.schema)
-	if o.tag == "if" && s.Accept("NOT", "EXISTS") {
-		name, _ := s.Name(o.schema)
-		o.schema, o.tag = name.Schema, name.Name
-	}
-	switch o.kind {
-	case kind.Database:
+func (in context) creation(sum stmt.Summary, sql string) deed {
+	o := objectOf(sum.Object)
+	switch {
+	case sum.Temporary, o.kind == kind.Database, o.kind == kind.Schema && stmt.HoldsStatements(in.dialect, sql):
 		return deed{}
-	case kind.Table:
-		if s.Seek("AS") {
-			return deed{fillsTable: true}
-		}
-	case kind.Schema:
-		if s.Seek("CREATE") || s.Seek("GRANT") {
-			return deed{}
-		}
-	case kind.Index, kind.Trigger, kind.Rule:
+	case o.kind == kind.Table && stmt.FromQuery(in.dialect, sql):
+		return deed{fillsTable: true}
+	case o.kind == kind.Index, o.kind == kind.Trigger, o.kind == kind.Rule:
 		shape := stmt.ParseShape(in.dialect, sql, in.schema)
 		switch {
 		case shape.Kind == stmt.Unknown:
 			return deed{}
 		case o.kind != kind.Index:
-			return deedOnMember(o.kind, shape.Table, o.tag)
+			return deedOnMember(o.kind, shape.Table, sum.Member)
 		}
 		o.schema = shape.Table.Schema
 	}
 	return deed{object: o, subject: o}
 }
 
-func (in context) alteration(s *sqltext.Scanner) deed {
-	o := readObject(s, in.schema)
-	name, ahead := sqltext.Name{Schema: o.schema, Name: o.tag}, *s
-	switch {
-	case o.kind == kind.Database, o.kind == kind.Blob, s.At("RENAME"), s.Accept("SET", "SCHEMA"):
+func alteration(sum stmt.Summary) deed {
+	o := objectOf(sum.Object)
+	switch o.kind {
+	case kind.Unknown, kind.Database, kind.Blob:
 		return deed{}
-	case s.Accept("ADD", "CONSTRAINT"):
-		member, _ := s.Identifier()
-		if s.Accept("FOREIGN", "KEY") {
-			return deedOnMember(kind.FKConstraint, name, member)
-		}
-		return deedOnMember(kind.Constraint, name, member)
-	case s.Accept("ATTACH", "PARTITION"):
-		child, _ := s.Name(in.schema)
+	case kind.DefaultACL:
+		return deed{object: o, subject: o}
+	}
+	switch sum.Action {
+	case stmt.Rename, stmt.RenamePart, stmt.SetSchema:
+		return deed{}
+	case stmt.AddForeignKeyConstraint:
+		return deedOnMember(kind.FKConstraint, sum.Name, sum.Part)
+	case stmt.AddConstraint:
+		return deedOnMember(kind.Constraint, sum.Name, sum.Part)
+	case stmt.Attach:
 		if o.kind == kind.Index {
-			return deedOn(kind.IndexAttach, child)
+			return deedOn(kind.IndexAttach, sum.Other)
 		}
-		return deedOn(kind.TableAttach, child)
-	case s.Accept("OWNED", "BY"):
-		return deedOn(kind.SequenceOwnedBy, name)
-	case s.Accept("ENABLE", "ROW", "LEVEL", "SECURITY", ";"):
-		return deedOn(kind.RowSecurity, name)
-	case s.Accept("ADD", "TABLE"):
-		s.Accept("ONLY")
-		table, _ := s.Name(in.schema)
-		return deedOn(kind.PublicationTable, table)
-	case s.Accept("ADD", "TABLES", "IN", "SCHEMA"):
-		schema, _ := s.Identifier()
-		return deedOn(kind.PublicationTablesInSchema, sqltext.Name{Schema: schema, Name: o.tag})
-	case s.Accept("ALTER", "COLUMN"):
-		column, _ := s.Identifier()
-		if s.Accept("SET", "DEFAULT") {
-			return deedOnMember(kind.Default, name, column)
-		}
-		if ahead.Seek("IDENTITY") && ahead.Accept("(", "SEQUENCE", "NAME") {
-			sequence, _ := ahead.Name(in.schema)
-			return deedOn(kind.Sequence, sequence)
+		return deedOn(kind.TableAttach, sum.Other)
+	case stmt.OwnedBy:
+		return deedOn(kind.SequenceOwnedBy, sum.Name)
+	case stmt.EnableRowSecurity:
+		return deedOn(kind.RowSecurity, sum.Name)
+	case stmt.AddTable:
+		return deedOn(kind.PublicationTable, sum.Other)
+	case stmt.AddSchema:
+		return deedOn(kind.PublicationTablesInSchema, sqltext.Name{Schema: sum.Other.Schema, Name: o.tag})
+	case stmt.SetDefault:
+		return deedOnMember(kind.Default, sum.Name, sum.Part)
+	case stmt.AlterColumn:
+		if sum.IdentitySequence.Name != "" {
+			return deedOn(kind.Sequence, sum.IdentitySequence)
 		}
 	}
 	return deed{object: o, subject: o, amends: true}
 }
 
 // annotation leaves the subject empty if the statement may be about several objects.
-func (in context) annotation(s *sqltext.Scanner, k kind.Kind) deed {
-	if !s.Seek("ON") {
-		return deed{} // it is roles that are granted
+func annotation(sum stmt.Summary) (d deed) {
+	if sum.Type != "" { // or else it is roles that are granted
+		d.kind = annotationKinds[sum.Verb]
 	}
-	ahead := *s
-	if name, _ := ahead.Name(in.schema); k == kind.ACL && ahead.AtAny("TO", "FROM") { // the word TABLE may be left out
-		return deed{object: object{kind: k}, subject: object{kind.Table, name.Schema, name.Name}}
-	}
-	d := deed{object: object{kind: k}, subject: readObject(s, in.schema)}
-	if s.At(",") || d.subject.kind == kind.Unknown {
-		d.subject = object{}
+	if !sum.Several && sum.Kind != kind.Unknown {
+		d.subject = objectOf(sum.Object)
 	}
 	return d
-}
-
-func (in context) call(s *sqltext.Scanner, sql string) deed {
-	switch stmt.CalledFunction(s) {
-	case "setval":
-		s.Accept("(")
-		spelled, _ := s.Literal()
-		if name, ok := in.dialect.Scan(spelled).Name(in.schema); ok {
-			return deedOn(kind.SequenceSet, name)
-		}
-	case "pg_restore_relation_stats", "pg_restore_attribute_stats":
-		return deedOn(kind.StatisticsData, objects.StatisticsOf(in.dialect, sql, ""))
-	case "pg_restore_extended_stats":
-		return deedOn(kind.ExtendedStatisticsData, objects.StatisticsOf(in.dialect, sql, "statistics_"))
-	}
-	return deed{}
 }
 
 // agrees reports whether a statement does what its header says, so that options may go by the header.
@@ -223,7 +184,7 @@ func (c *claim) accepts(sql string, class stmt.Class, in context) (psql.Purpose,
 	if !c.agrees(d) {
 		return psql.Defines, false
 	}
-	purpose, covered := c.covers(sql, class, in)
+	purpose, covered := c.covers(sql, d.summary, class, in)
 	if covered && first && d.kind != kind.Unknown && c.entry.Subject != kind.TableData {
 		c.subject = d.subject
 		c.correct(d)

@@ -47,7 +47,7 @@ func (r *Reader) startInserts(text *psql.Text, first *psql.Element) {
 		if !entry.drops && r.overwrites(e) {
 			entry.drops = true
 		}
-		if text.SessionCall == nil && e.CallsSessionFunction(r.session.dialect) {
+		if text.SessionCall == nil && stmt.CallsSessionFunction(r.session.dialect, e.Text) {
 			text.SessionCall = &psql.Statement{SQL: string(e.Text), Line: e.Line}
 		}
 		return true
@@ -110,11 +110,11 @@ func (r *Reader) noteLoads(entry *Entry, continues func(*psql.Element) bool) fun
 			return true
 		}
 		sql := string(e.Text[:min(len(e.Text), maxLoadBytes)])
-		if _, end, ok := stmt.ParseLoad(r.session.dialect, sql); ok {
-			latest = append(latest[:0], sql[:min(end+1, len(sql))]...)
+		if load, ok := stmt.ParseLoad(r.session.dialect, sql); ok {
+			latest = append(latest[:0], sql[:min(load.End+1, len(sql))]...)
 			if !known[string(latest)] {
 				known[string(latest)] = true
-				entry.Within = append(entry.Within, psql.Statement{SQL: strings.Clone(sql[:end]), Line: e.Line, Settings: entry.Text.Data.Settings})
+				entry.Within = append(entry.Within, psql.Statement{SQL: strings.Clone(sql[:load.End]), Line: e.Line, Settings: entry.Text.Data.Settings})
 			}
 		}
 		return true

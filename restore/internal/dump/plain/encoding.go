@@ -3,6 +3,7 @@ package plain
 import (
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Stated is a script's true encoding, which takes the place of those that it
@@ -21,7 +22,7 @@ func (s Stated) applyTo(d sqltext.Dialect) sqltext.Dialect {
 }
 
 func encodingSetBy(setting *psql.Setting) (sqltext.Encoding, bool) {
-	if setting == nil || setting.Name != psql.ClientEncoding || len(setting.Values) == 0 {
+	if setting == nil || setting.Name != stmt.ClientEncoding || len(setting.Values) == 0 {
 		return sqltext.Encoding{}, false
 	}
 	return sqltext.LookupEncoding(setting.Values[0])
@@ -29,7 +30,7 @@ func encodingSetBy(setting *psql.Setting) (sqltext.Encoding, bool) {
 
 // restate makes a setting of the encoding name the stated one.
 func (r *Reader) restate(setting *psql.Setting) {
-	if r.stated.Encoding == nil || setting.Name != psql.ClientEncoding {
+	if r.stated.Encoding == nil || setting.Name != stmt.ClientEncoding {
 		return
 	}
 	name := r.stated.Encoding.Name()

@@ -31,17 +31,13 @@ func (r *Reader) imply(e *Entry) {
 	}
 	statement := &e.Text.Statements[0]
 	d := r.session.context().deedOf(statement.SQL)
-	s := r.session.dialect.Scan(statement.SQL)
-	if s.Accept("ALTER") {
-		readObject(s, "")
-		if ahead := *s; ahead.Accept("OWNER", "TO") && !ahead.Seek(",") {
-			statement.Purpose = psql.SetsOwner
-		}
+	if sum := d.summary; sum.Action == stmt.SetOwner && !sum.Several && sum.Kind != kind.Unknown {
+		statement.Purpose = psql.SetsOwner
 	}
 	switch {
 	case d.kind == kind.Unknown:
 	case d.amends:
-		if owner := r.outline.amendedBy(d, s); owner != nil {
+		if owner := r.outline.amendedBy(d); owner != nil {
 			toc := *owner.TOC
 			toc.DumpID, toc.Defn = e.TOC.DumpID, e.TOC.Defn
 			e.Implied = &Implied{TOC: &toc, Subject: owner.Subject, Amends: true}
@@ -50,7 +46,7 @@ func (r *Reader) imply(e *Entry) {
 		d.tag = e.TOC.Tag
 		r.place(e, d)
 		e.Standalone = e.Standalone || len(e.Implied.TOC.Dependencies) == 0
-	case d.schema != "" || isOutsideSchemas(d.kind) || d.kind == kind.DefaultACL:
+	case d.schema != "" || d.kind.IsOutsideSchemas() || d.kind == kind.DefaultACL:
 		r.place(e, d)
 	}
 }
@@ -81,10 +77,10 @@ func (r *Reader) place(e *Entry, d deed) {
 	r.outline.section, e.Standalone = reached, r.standsAlone(c)
 }
 
-// amendedBy returns the entry of the object that a statement changes, or nil. The scanner stands on its action.
-func (o *outline) amendedBy(d deed, s *sqltext.Scanner) *Entry {
+// amendedBy returns the entry of the object that a statement changes, or nil.
+func (o *outline) amendedBy(d deed) *Entry {
 	// These follow the index, key, trigger or rule that they are about, and name its table.
-	if s.AtAny("CLUSTER", "REPLICA", "ENABLE", "DISABLE") && o.previous != nil && o.previous.TOC.Namespace.String == d.schema {
+	if d.summary.Action.Marks() && o.previous != nil && o.previous.TOC.Namespace.String == d.schema {
 		switch o.previous.Subject {
 		case kind.Index, kind.Constraint, kind.Trigger, kind.Rule:
 			if previous := o.previous; previous.Subject == kind.Index || strings.HasPrefix(previous.TOC.Tag, d.tag+" ") {
@@ -122,7 +118,7 @@ func (r *Reader) holderOf(entry *Entry, table sqltext.Name, isCopy bool) sqltext
 	switch {
 	case r.open == nil: // the header is that of earlier rows
 		return table
-	case root != nil && !r.session.dialect.Scan(root.TOC.Defn).Seek("PARTITION", "BY"):
+	case root != nil && !r.isPartitioned(root):
 		return table
 	case !marked && (!isCopy || table.Name == named.tag || len(spelled) == 0):
 		return table
@@ -136,6 +132,11 @@ func (r *Reader) holderOf(entry *Entry, table sqltext.Name, isCopy bool) sqltext
 		return spelled[0]
 	}
 	return table
+}
+
+func (r *Reader) isPartitioned(table *Entry) bool {
+	t, _ := stmt.ParseTable(r.session.dialect, table.TOC.Defn, "")
+	return t.Partitioned
 }
 
 // noteSpellings lets an object be found under the other names that a script has for it.
@@ -202,15 +203,14 @@ func (r *Reader) watchUnheaded(entry *Entry, first *psql.Element, continues func
 // startOfInsert returns the table of an INSERT, and its text as far as the byte that ends the name.
 func (in context) startOfInsert(sql []byte) (sqltext.Name, []byte) {
 	insert, ok := stmt.ParseInsert(in.dialect, string(sql), in.schema)
-	if !ok || insert.Span.End == len(sql) || !strings.ContainsRune("( \t\n", rune(sql[insert.Span.End])) || in.dialect.Scan(string(sql[insert.Span.End:])).At(".") {
+	if !ok || insert.Span.End == len(sql) || !strings.ContainsRune("( \t\n", rune(sql[insert.Span.End])) {
 		return sqltext.Name{}, nil // the name may go on
 	}
 	return insert.Table, bytes.Clone(sql[:insert.Span.End+1])
 }
 
-func writesLargeObject(s *sqltext.Scanner) bool {
-	s.Accept("SELECT")
-	return slices.Contains([]string{"lo_open", "lowrite", "lo_close"}, stmt.CalledFunction(s)) && !s.Seek(",")
+func writesLargeObject(call stmt.Call) bool {
+	return call.Plain && slices.Contains([]string{"lo_open", "lowrite", "lo_close"}, call.Function)
 }
 
 func (s *Sent) add(e *psql.Element, in context) {
@@ -218,7 +218,7 @@ func (s *Sent) add(e *psql.Element, in context) {
 	if s.Overflowed || s.latest != nil && isSimpleInsert(e) && bytes.HasPrefix(text, s.latest) {
 		return
 	}
-	if e.Is("SELECT") && !e.Nested && writesLargeObject(in.dialect.Scan(string(text))) {
+	if e.Is("SELECT") && writesLargeObject(stmt.Summarize(in.dialect, string(text), "").Call) {
 		return
 	}
 	if isSimpleInsert(e) {

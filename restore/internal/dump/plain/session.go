@@ -25,14 +25,14 @@ func (r *Reader) connect(c *Connection) {
 	c.Session.Dialect = psql.DefaultDialect()
 	r.session = session{connection: c, settings: &psql.Settings{}, dialect: psql.DefaultDialect()}
 	if r.stated.Encoding != nil {
-		r.set(&psql.Setting{Name: psql.ClientEncoding, Line: c.Line})
+		r.set(&psql.Setting{Setting: stmt.Setting{Name: stmt.ClientEncoding}, Line: c.Line})
 	}
 }
 
 // usualSettings are those that pg_dump and pg_dumpall start with.
 var usualSettings = []string{
-	"statement_timeout", "lock_timeout", "idle_in_transaction_session_timeout", "transaction_timeout", psql.ClientEncoding,
-	psql.StandardStrings, psql.SearchPath, "check_function_bodies", "xmloption", "client_min_messages", "escape_string_warning", "row_security",
+	"statement_timeout", "lock_timeout", "idle_in_transaction_session_timeout", "transaction_timeout", stmt.ClientEncoding,
+	stmt.StandardStrings, stmt.SearchPath, "check_function_bodies", "xmloption", "client_min_messages", "escape_string_warning", "row_security",
 	"default_transaction_read_only",
 }
 
@@ -62,7 +62,7 @@ func (r *Reader) set(setting *psql.Setting) {
 }
 
 // entrySettings are those that pg_dump changes between entries.
-var entrySettings = []string{psql.SessionUser, "default_tablespace", "default_table_access_method", "default_with_oids"}
+var entrySettings = []string{stmt.SessionUser, "default_tablespace", "default_table_access_method", "default_with_oids"}
 
 // isRoutine reports whether a setting is part of the preamble, or may be pg_dump's.
 func (r *Reader) isRoutine(name string) bool {
@@ -110,7 +110,7 @@ func (s *session) usualDialect() bool {
 
 func (s *session) context() context {
 	in := context{dialect: s.dialect}
-	if path := s.settings.Find(psql.SearchPath); path != nil {
+	if path := s.settings.Find(stmt.SearchPath); path != nil {
 		single := len(path.Values) == 1 || len(path.Values) == 2 && path.Values[1] == "pg_catalog"
 		if single && path.Values[0] != "$user" {
 			in.schema = path.Values[0]

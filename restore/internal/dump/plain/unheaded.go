@@ -55,9 +55,9 @@ func (r *Reader) emitUnheaded(text *psql.Text) *Entry {
 // and pg_dumpall write under no header, or nil.
 func (r *Reader) dumpedWithoutHeader(sql string) *Entry {
 	in := r.session.context()
-	outsideDatabases := r.inCluster && !r.inDump
+	sum, outsideDatabases := stmt.Summarize(in.dialect, sql, in.schema), r.inCluster && !r.inDump
 	if outsideDatabases || r.inDump && r.outline.headers == 0 {
-		if o, drops := droppedObject(in.dialect.Scan(sql), in.schema); drops && (r.inDump || o.kind == kind.Database && in.dialect.Scan(sql).At("DROP")) {
+		if o, drops := droppedObject(sum); drops && (r.inDump || o.kind == kind.Database && sum.Verb == "drop") {
 			entry := &Entry{Origin: Drop, Subject: o.kind, TOC: o.entry(strings.TrimSpace("DROP " + o.kind.String()))}
 			entry.TOC.Section = max(usualSection(o.kind), archive.PreData)
 			return entry
@@ -66,37 +66,15 @@ func (r *Reader) dumpedWithoutHeader(sql string) *Entry {
 	if !outsideDatabases {
 		return nil
 	}
-	s := in.dialect.Scan(sql)
-	verb := strings.ToUpper(s.Text())
-	s.Advance()
-	switch verb {
-	case "CREATE", "ALTER", "DROP":
-		what := strings.ToUpper(s.Text())
-		if what != "ROLE" && what != "TABLESPACE" && what != "DATABASE" {
-			return nil
-		}
-		s.Advance()
-		s.Accept("IF", "EXISTS")
-		name, _ := s.Identifier()
-		return &Entry{Origin: Global, TOC: object{tag: name}.entry(verb + " " + what)}
-	case "GRANT", "REVOKE", "COMMENT", "SECURITY":
-		return globalAnnotation(verb, s.Seek("ON"), tagOfLine(r.ahead.Line))
+	switch subject, annotates := annotationKinds[sum.Verb]; {
+	case subject == kind.ACL && sum.Type == "":
+		return &Entry{Origin: Global, TOC: object{tag: tagOfLine(r.ahead.Line)}.entry("ROLE MEMBERSHIP")}
+	case annotates: // so that options such as -x and --no-comments apply to roles and tablespaces
+		return &Entry{Origin: Global, Subject: subject, TOC: object{tag: tagOfLine(r.ahead.Line)}.entry("GLOBAL " + subject.String())}
+	case sum.Verb != "update" && (sum.Type == "ROLE" || sum.Type == "TABLESPACE" || sum.Type == "DATABASE"):
+		return &Entry{Origin: Global, TOC: object{tag: sum.Name.Name}.entry(strings.ToUpper(sum.Verb) + " " + sum.Type)}
 	}
 	return nil
-}
-
-// globalAnnotation lets options such as -x and --no-comments apply to roles and tablespaces.
-func globalAnnotation(verb string, onObject bool, tag string) *Entry {
-	subject := kind.ACL
-	switch {
-	case verb == "COMMENT":
-		subject = kind.Comment
-	case verb == "SECURITY":
-		subject = kind.SecurityLabel
-	case !onObject:
-		return &Entry{Origin: Global, TOC: object{tag: tag}.entry("ROLE MEMBERSHIP")}
-	}
-	return &Entry{Origin: Global, Subject: subject, TOC: object{tag: tag}.entry("GLOBAL " + subject.String())}
 }
 
 func (o object) entry(desc string) *archive.Entry {

@@ -5,6 +5,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/plain"
 	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Effects is what the wanted entries of a script will do to its databases, as far as they have been read.
@@ -62,13 +63,13 @@ func statementsOf(st step) []psql.Statement {
 
 func statementOf(written psql.Statement, c *plain.Connection, database string) psql.Sent {
 	st := psql.Sent{Database: database, SQL: written.SQL, Line: written.Line, Dialect: c.Session.Dialect}
-	if path := written.Settings.Find(psql.SearchPath); path != nil {
+	if path := written.Settings.Find(stmt.SearchPath); path != nil {
 		st.SearchPath = path.Values
 	}
-	if setting := written.Settings.Find(psql.StandardStrings); setting != nil {
+	if setting := written.Settings.Find(stmt.StandardStrings); setting != nil {
 		st.Dialect = setting.ApplyTo(st.Dialect)
 	}
-	for _, name := range []string{psql.Role, psql.SessionUser} {
+	for _, name := range []string{stmt.Role, stmt.SessionUser} {
 		setting := written.Settings.Find(name)
 		st.OtherRole = st.OtherRole || setting != nil && len(setting.Values) > 0
 	}

@@ -68,7 +68,7 @@ func (j *judge) see(e *plain.Entry) (*selection.Item, error) {
 		e.Text.Class, j.stateful = stmt.Stateful, e.Connection
 	}
 	d := e.Connection.Session.Dialect
-	if e.Origin == plain.Drop && e.Subject != kind.Unknown && j.opts.Statements.IfExists && !d.Scan(it.Defn).Seek("IF", "EXISTS") {
+	if e.Origin == plain.Drop && e.Subject != kind.Unknown && j.opts.Statements.IfExists && !stmt.Summarize(d, it.Defn, "").IfExists {
 		e.Text.Statements[0].SQL = sqlgen.WithIfExists(d, e.Subject, it.Defn)
 	}
 	j.selector.Add(it)
@@ -78,7 +78,8 @@ func (j *judge) see(e *plain.Entry) (*selection.Item, error) {
 
 // isAboutDatabase reports whether an entry creates, alters or drops a database, which its tag then names.
 func isAboutDatabase(e *plain.Entry) bool {
-	return e.Subject == kind.Database || e.Subject == kind.DatabaseProperties || e.Origin == plain.Global && strings.HasSuffix(e.TOC.Desc, " DATABASE")
+	subject, _ := kind.OfStatement(e.TOC.Desc)
+	return e.Subject == kind.Database || e.Subject == kind.DatabaseProperties || e.Origin == plain.Global && subject == kind.Database
 }
 
 func (j *judge) inScope(e *plain.Entry) bool {
@@ -184,7 +185,8 @@ func (j *judge) check(e *plain.Entry, it *selection.Item) error {
 func (j *judge) dropsLedger(e *plain.Entry) bool {
 	database := j.opts.LedgerDatabase
 	if j.info().Cluster && j.opts.FromDatabase == "" && (database == "postgres" || database == "template1") {
-		return strings.HasPrefix(e.TOC.Desc, "DROP ")
+		subject, drops := kind.OfStatement(e.TOC.Desc)
+		return drops && (subject != kind.Unknown || e.Origin == plain.Global)
 	}
 	return e.Origin == plain.Drop && e.Subject == kind.Database && (e.TOC.Tag == database || e.Connection.Session.Dialect.Encoding.ToUTF8(e.TOC.Tag) == database)
 }

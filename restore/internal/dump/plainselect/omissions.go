@@ -6,6 +6,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/subset"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // omitsEdits reports whether the options pass over SQL that they cannot judge. A list is the user's own word on it.
@@ -54,9 +55,9 @@ func checkOmitted(options selection.Options, steps []step) error {
 			return subset.RefuseOmission(e.Text.Line, "is too long to tell whether it changes what is selected")
 		}
 		for _, statement := range writtenIn(e) {
-			if s := d.Scan(statement.SQL); s.AtAny("BEGIN", "START") {
+			if control := stmt.ControlOf(d, statement.SQL); control == stmt.BeginsTransaction {
 				pickedSinceBegin = false
-			} else if s.AtAny("ROLLBACK", "ABORT") && pickedSinceBegin {
+			} else if (control == stmt.RollsBack || control == stmt.RollsBackToSavepoint) && pickedSinceBegin {
 				return subset.RefuseOmission(statement.Line, "takes back statements that are selected")
 			}
 			if err := omissions.Check(statement); err != nil {

@@ -10,12 +10,13 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/subset"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Target is what a database says of its tables, in UTF-8. A data-only dump does not say which is whose child.
 type Target struct {
 	Tables []sqltext.Name
-	Ties   []objects.Tie
+	Ties   []stmt.Tie
 }
 
 // kinship is what is known of the tables that a dump fills and does not create.

@@ -164,13 +164,12 @@ func (m *mover) hasTableNamed(name string) bool {
 
 // checkForm refuses SQL whose reach the mentions do not show.
 func (m *mover) checkForm(o *objects.Object, sql, moved string) error {
-	s := m.ix.Dialect.Scan(sql)
-	namesNoSchema := !s.Done() && sql == moved && o.Item.Namespace.String != m.schema
+	namesNoSchema := !m.ix.Dialect.Scan(sql).Done() && sql == moved && o.Item.Namespace.String != m.schema
 	if namesNoSchema {
 		return m.refuse(o, "the dump does not put schemas before its names", "dump again with pg_dump 10.3 or later")
 	}
-	for ; !s.Done(); s.Advance() {
-		if s.Accept("nextval", "(", "(") || s.Accept(`"nextval"`, "(", "(") {
+	for call := range stmt.Calls(m.ix.Dialect, sql) {
+		if call.Function == "nextval" && call.Argument == "(" {
 			return m.refuse(o, "a default looks its sequence up by a string", "leave it out")
 		}
 	}

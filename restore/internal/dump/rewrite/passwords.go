@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
-	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // SparePasswords comes before Map. It keeps the passwords of mapped roles in pg_dumpall's output from doing harm,
@@ -19,30 +19,28 @@ func (r *Roles) SparePasswords(items []*selection.Item) (without []string) {
 		if it.Text == nil || it.HadDumper || !it.Wanted() {
 			continue
 		}
-		s := r.dialect.Scan(it.Defn)
-		isCreate := s.Accept("CREATE")
-		if !isCreate && !s.Accept("ALTER") || s.Accept("USER", "MAPPING") || !s.Accept("ROLE") && !s.Accept("USER") {
+		role, ok := stmt.ParseRole(r.dialect, it.Defn)
+		if !ok {
 			continue
 		}
-		old, _ := s.Identifier()
+		old := role.Name
 		name, _ := r.lookup(old)
 		if name == old {
 			continue
 		}
-		if isCreate && s.At(";") {
+		if role.Creates && role.NameOnly {
 			creates[old] = it
 		}
-		span, secret := r.findPassword(it.Defn)
-		clause := it.Defn[span.Start:span.End]
+		clause := it.Defn[role.Password.Start:role.Password.End]
 		switch create := creates[old]; {
 		case clause == "":
 			continue
-		case isMD5(secret):
+		case isMD5(role.Secret):
 			without = append(without, r.dialect.Encoding.ToUTF8(name))
-		case create == nil || isCreate:
+		case create == nil || role.Creates:
 			continue
 		default:
-			create.EditSQL(func(sql string) string { return r.withClause(sql, clause) })
+			create.EditSQL(func(sql string) string { return stmt.WithClause(r.dialect, sql, clause) })
 			delete(creates, old)
 		}
 		it.EditSQL(r.withoutPassword)
@@ -50,32 +48,9 @@ func (r *Roles) SparePasswords(items []*selection.Item) (without []string) {
 	return without
 }
 
-// findPassword returns the place of the clause that sets a password, with the blank before it.
-func (r *Roles) findPassword(sql string) (sqltext.Span, string) {
-	for s := r.dialect.Scan(sql); !s.Done(); {
-		start := s.Consumed()
-		if !s.Accept("PASSWORD") && !s.Accept("ENCRYPTED", "PASSWORD") && !s.Accept("UNENCRYPTED", "PASSWORD") {
-			s.Advance()
-		} else if secret, ok := s.Literal(); ok {
-			return sqltext.Span{Start: start, End: s.Consumed()}, secret
-		}
-	}
-	return sqltext.Span{}, ""
-}
-
 func (r *Roles) withoutPassword(sql string) string {
-	span, _ := r.findPassword(sql)
-	return sql[:span.Start] + sql[span.End:]
-}
-
-// withClause adds a clause to the end of a statement.
-func (r *Roles) withClause(sql, clause string) string {
-	s := r.dialect.Scan(sql)
-	if !s.Seek(";") {
-		return sql
-	}
-	end := s.Consumed() - len(";")
-	return sql[:end] + clause + sql[end:]
+	role, _ := stmt.ParseRole(r.dialect, sql)
+	return sql[:role.Password.Start] + sql[role.Password.End:]
 }
 
 func isMD5(secret string) bool {

@@ -9,6 +9,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Rows are put back under --where, under --on-conflict-do-nothing, and when tables come with their
@@ -53,14 +54,7 @@ func (db *Database) filterRows(it *selection.Item) error {
 
 // aliasRows lets a condition call the rows of a partition, or of a table that inherits, by the name of a parent.
 func (db *Database) aliasRows(batch []*objects.Object) {
-	qualifiers := map[string]bool{}
-	for s := db.ix.Dialect.Scan(db.rows.Where); !s.Done(); {
-		if name, isName := s.Identifier(); !isName {
-			s.Advance()
-		} else if s.At(".") {
-			qualifiers[name] = true
-		}
-	}
+	qualifiers := stmt.Qualifiers(db.ix.Dialect, db.rows.Where)
 	for _, o := range batch {
 		if len(qualifiers) == 0 || o.Item.Kind != kind.TableData {
 			continue

@@ -82,6 +82,12 @@ func (it *Item) Wanted() bool { return it.Schema || it.Data || it.Statistics }
 // hasSchemaPart is Schema, but for rows and sequence values that lack their header.
 func (it *Item) hasSchemaPart() bool { return it.Schema && (it.Implied == nil || it.Implied.Schema) }
 
+// IsScriptDrop reports whether the item is one of the drops that open a plain dump.
+func (it *Item) IsScriptDrop() bool {
+	_, drops := kind.OfStatement(it.Desc)
+	return drops && it.Text != nil
+}
+
 // HasStream reports whether a data stream is to be loaded for the entry.
 func (it *Item) HasStream() bool { return it.Data && it.HadDumper }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // partitionedTable is the relkind whose access method no default can set.
@@ -21,7 +22,7 @@ func (g *Generator) Create(s *State, it *selection.Item) ([]Statement, error) {
 	out := g.Prepare(s, it)
 	var err error
 	switch {
-	case g.opts.NoOwner && it.Kind == kind.Schema && !isComment(it.Defn) && !it.Conditional:
+	case g.opts.NoOwner && it.Kind == kind.Schema && !stmt.OpensWithComment(g.dialect, it.Defn) && !it.Conditional:
 		// An old defn names the owner in an AUTHORIZATION clause.
 		out = append(out, Statement{SQL: "CREATE SCHEMA " + g.Ident(it.Tag) + ";\n", Kind: Definition})
 	case it.Kind == kind.BlobMetadata:
@@ -46,8 +47,6 @@ func (g *Generator) Create(s *State, it *selection.Item) ([]Statement, error) {
 	return out, nil
 }
 
-func isComment(sql string) bool { return strings.HasPrefix(sql, "--") }
-
 // extraActions guesses the statements after the first from the semicolons, which
 // says nothing for a routine: its body is full of them.
 func extraActions(it *selection.Item) int {
@@ -59,7 +58,7 @@ func extraActions(it *selection.Item) int {
 
 func (g *Generator) appendOwnerChange(out []Statement, it *selection.Item) ([]Statement, error) {
 	// A schema whose defn is a comment exists already, so no session user creates it.
-	ownedByCreator := g.opts.UseSetSessionAuthorization && (it.Kind != kind.Schema || !isComment(it.Defn))
+	ownedByCreator := g.opts.UseSetSessionAuthorization && (it.Kind != kind.Schema || !stmt.OpensWithComment(g.dialect, it.Defn))
 	if g.opts.NoOwner || ownedByCreator || it.Owner.String == "" || it.DropStmt == "" {
 		return out, nil
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Drops returns the items that --clean drops, in order; none without it.
@@ -34,7 +35,7 @@ func (g *Generator) Drop(s *State, it *selection.Item) []Statement {
 		return appendPerObject(out, it.Entry, Drop, "SELECT pg_catalog.lo_unlink('", "')")
 	case it.DropStmt == "":
 		return out
-	case !g.opts.IfExists || isComment(it.DropStmt):
+	case !g.opts.IfExists || stmt.OpensWithComment(g.dialect, it.DropStmt):
 		return append(out, Statement{SQL: it.DropStmt, Kind: Drop})
 	case it.Kind == kind.Blob:
 		return append(out, dropLargeObject(it.OID))
@@ -50,24 +51,22 @@ func (g *Generator) Drop(s *State, it *selection.Item) []Statement {
 
 // withIfExists makes a drop statement tolerate a missing object, if it can see how.
 func withIfExists(d sqltext.Dialect, subject kind.Kind, desc, drop string) (sql string, found bool) {
-	var head string
-	drop, alters := strings.CutPrefix(drop, "ALTER TABLE")
-	if alters {
-		head = "ALTER TABLE IF EXISTS"
+	if s := d.Scan(drop); s.Accept("ALTER", "TABLE") {
+		drop = drop[:s.Consumed()] + " IF EXISTS" + drop[s.Consumed():]
 	}
 	verb := "DROP " + desc
 	switch subject {
 	case kind.Default, kind.DatabaseProperties:
-		return head + drop, true
+		return drop, true
 	case kind.CheckConstraint, kind.FKConstraint:
 		verb = "DROP CONSTRAINT"
 	}
-	if strings.HasPrefix(drop, "CREATE OR REPLACE VIEW") {
-		return head + drop, true
-	}
 	s := d.Scan(drop)
-	if !s.Seek(strings.Fields(verb)...) {
-		return head + drop, false
+	if s.Accept("CREATE", "OR", "REPLACE", "VIEW") {
+		return drop, true
 	}
-	return head + drop[:s.Consumed()] + " IF EXISTS" + drop[s.Consumed():], true
+	if !s.Seek(strings.Fields(verb)...) {
+		return drop, false
+	}
+	return drop[:s.Consumed()] + " IF EXISTS" + drop[s.Consumed():], true
 }

@@ -3,12 +3,15 @@
 package sqlgen
 
 import (
+	"strings"
+
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 	"github.com/pgrush/pgrush/restore/option"
 )
 
@@ -94,10 +97,8 @@ func DialectOf(toc *archive.TOC) (sqltext.Dialect, error) {
 
 // settingValue returns the string that a SET statement assigns, or "".
 func settingValue(set string) string {
-	s := sqltext.Dialect{}.Scan(set)
-	s.Seek("=")
-	value, _ := s.Literal()
-	return value
+	setting, _ := stmt.ParseSetting(sqltext.Dialect{}, set)
+	return strings.Join(setting.Values, ",")
 }
 
 // Options returns what the Generator was made with.

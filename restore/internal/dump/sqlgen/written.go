@@ -9,6 +9,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 	"github.com/pgrush/pgrush/restore/option"
 )
 
@@ -20,8 +21,8 @@ import (
 func ForScript(session *psql.Session, sel *selection.Selection, opts option.Statements) *Generator {
 	// Drops and CREATE DATABASE are entries like any other.
 	opts.Clean, opts.Create = false, false
-	if opts.Superuser != "" && !slices.Contains(session.Varying, psql.SessionUser) {
-		session.Varying = append(session.Varying, psql.SessionUser)
+	if opts.Superuser != "" && !slices.Contains(session.Varying, stmt.SessionUser) {
+		session.Varying = append(session.Varying, stmt.SessionUser)
 	}
 	return &Generator{opts: opts, sel: sel, version: archive.Version1_16, dialect: session.Dialect, script: session}
 }
@@ -37,13 +38,13 @@ func (g *Generator) scriptSession() []Setting {
 		if !g.overrides(setting.Name) {
 			all = append(all, Setting{setting.Name, setting.SQL + "\n"})
 		}
-		hasPath = hasPath || setting.Name == psql.SearchPath
+		hasPath = hasPath || setting.Name == stmt.SearchPath
 	}
 	if !hasPath { // pgrush's connections start with an empty one, and psql's do not
-		all = append(all, Setting{psql.SearchPath, "RESET search_path;\n"})
+		all = append(all, Setting{stmt.SearchPath, "RESET search_path;\n"})
 	}
 	if g.opts.Role != "" {
-		all = append(all, Setting{psql.Role, g.reset(psql.Role) + "\n"})
+		all = append(all, Setting{stmt.Role, g.reset(stmt.Role) + "\n"})
 	}
 	if g.opts.EnableRowSecurity {
 		all = append(all, Setting{"row_security", "SET row_security = on;\n"})
@@ -69,9 +70,9 @@ func (g *Generator) overrides(name string) bool {
 // reset returns the statement that gives a setting the value that the connection started with.
 func (g *Generator) reset(name string) string {
 	switch {
-	case name == psql.SessionUser:
+	case name == stmt.SessionUser:
 		return "RESET SESSION AUTHORIZATION;"
-	case name == psql.Role && g.opts.Role != "":
+	case name == stmt.Role && g.opts.Role != "":
 		return "SET ROLE " + g.Ident(g.opts.Role) + ";"
 	}
 	return "RESET " + name + ";"
@@ -90,14 +91,14 @@ func (g *Generator) appendSettings(out []Statement, s *State, it *selection.Item
 	s.settings = want
 	var changes []Statement
 	names := g.script.Varying
-	if g.opts.Role != "" && slices.Contains(names, psql.SessionUser) { // a change of user ends a role
-		names = append(slices.Clone(names), psql.Role)
+	if g.opts.Role != "" && slices.Contains(names, stmt.SessionUser) { // a change of user ends a role
+		names = append(slices.Clone(names), stmt.Role)
 	}
 	for _, name := range names {
 		setting := want.Find(name)
-		known := have != nil && (name != psql.Role || have.Find(psql.SessionUser) == want.Find(psql.SessionUser))
+		known := have != nil && (name != stmt.Role || have.Find(stmt.SessionUser) == want.Find(stmt.SessionUser))
 		role := SetState
-		if name == psql.SessionUser || name == psql.Role {
+		if name == stmt.SessionUser || name == stmt.Role {
 			role = Authorization
 		}
 		switch {
@@ -113,10 +114,10 @@ func (g *Generator) appendSettings(out []Statement, s *State, it *selection.Item
 }
 
 func (g *Generator) ownerless(settings *psql.Settings) *psql.Settings {
-	if user := settings.Find(psql.SessionUser); user == nil || user.Line == 0 { // that of --superuser has no line
+	if user := settings.Find(stmt.SessionUser); user == nil || user.Line == 0 { // that of --superuser has no line
 		return settings
 	}
-	return settings.Only(func(name string) bool { return name != psql.SessionUser })
+	return settings.Only(func(name string) bool { return name != stmt.SessionUser })
 }
 
 var kindOfPurpose = [...]Kind{psql.Defines: Definition, psql.SetsOwner: Owner, psql.SetsAccessMethod: Definition, psql.SwitchesTriggers: Trigger}
@@ -162,7 +163,7 @@ func (g *Generator) aroundData(it *selection.Item, own []psql.Statement, verb st
 	}
 	settings := it.Text.Data.Settings
 	if g.opts.Superuser != "" {
-		settings = settings.With(&psql.Setting{Name: psql.SessionUser, SQL: "SET SESSION AUTHORIZATION " + g.dialect.Literal(g.opts.Superuser) + ";"})
+		settings = settings.With(&psql.Setting{Setting: stmt.Setting{Name: stmt.SessionUser}, SQL: "SET SESSION AUTHORIZATION " + g.dialect.Literal(g.opts.Superuser) + ";"})
 	}
 	return []psql.Statement{{SQL: g.triggerSQL(it, verb), Line: it.Text.Line, Purpose: psql.SwitchesTriggers, Settings: settings}}
 }

@@ -119,7 +119,7 @@ func (p *picker) addSharedSequences() {
 
 // standsAlone reports whether an entry creates a sequence that is not an identity column's.
 func (p *picker) standsAlone(o *objects.Object) bool {
-	return o.Item.Kind == kind.Sequence && p.ix.Dialect.Scan(o.Item.Defn).At("CREATE")
+	return o.Item.Kind == kind.Sequence && stmt.Verb(p.ix.Dialect, o.Item.Defn) == "create"
 }
 
 // judge decides on an entry by the table that it belongs to, and reports whether it has picked it.

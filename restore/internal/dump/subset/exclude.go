@@ -168,25 +168,10 @@ func (x *Exclusion) readsExcluded(view *objects.Object) bool {
 		slices.ContainsFunc(x.ix.Recorded(view), func(on *objects.Object) bool { return on.IsRelation() && x.Tables[on.ID.Name] })
 }
 
-// readsExcludedUnqualified is for plain SQL from before pg_dump 10.3. It has no schema
-// before the names in a view's own, and it has a table before every column.
+// readsExcludedUnqualified is for plain SQL from before pg_dump 10.3.
 func (x *Exclusion) readsExcludedUnqualified(view *objects.Object) bool {
-	s := x.ix.Dialect.Scan(view.Item.Defn)
-	if view.Item.Text == nil || !s.Seek("VIEW") {
-		return false
-	}
-	if own, _ := s.Name(""); own.Schema != "" {
-		return false
-	}
-	for !s.Done() {
-		mayPrecedeTable := s.AtAny("FROM", "JOIN", "ONLY", "(", ",")
-		s.Advance()
-		ahead := *s
-		if name, ok := ahead.Name(view.ID.Name.Schema); ok && mayPrecedeTable && x.Tables[name] && !ahead.At("(") {
-			return true
-		}
-	}
-	return false
+	isExcluded := func(name sqltext.Name) bool { return x.Tables[name] }
+	return view.Item.Text != nil && slices.ContainsFunc(stmt.UnqualifiedSources(x.ix.Dialect, view.Item.Defn, view.ID.Name.Schema), isExcluded)
 }
 
 // dangles reports whether a foreign key would refer to rows that are left out.

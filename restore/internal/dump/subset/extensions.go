@@ -8,6 +8,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/objects"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Plain SQL does not say which extension holds an object that it uses and does not create.
@@ -49,8 +50,8 @@ func tryExtension(d sqltext.Dialect, condition string, wanted []sqltext.Name, st
 	count := strings.Join(lacking, " + ")
 	body := "DECLARE lacking int := " + count + ";\nBEGIN\nIF lacking > 0 AND " + condition + " THEN\n"
 	for _, sql := range statements {
-		if s := d.Scan(sql); s.Accept("CREATE", "EXTENSION") && s.Seek(";") {
-			sql = sql[:s.Consumed()-len(";")] + " CASCADE;" // one that it requires was of no use by itself
+		if sum := stmt.Summarize(d, sql, ""); sum.Verb == "create" && sum.Kind == kind.Extension {
+			sql = stmt.WithClause(d, sql, " CASCADE") // one that it requires was of no use by itself
 		}
 		body += execute(sql)
 	}
@@ -62,32 +63,27 @@ func tryExtension(d sqltext.Dialect, condition string, wanted []sqltext.Name, st
 var indexedByCore = []string{"jsonb", "tsvector", "tsquery", "box", "circle", "point", "polygon"}
 
 // needsBtreeClasses reads the keys of a GIN or GiST index, and reports whether one may be of a type such as integer.
-func (n needs) needsBtreeClasses(table sqltext.Name, keys string) bool {
-	columns, s := n.ix.Columns(table), n.ix.Dialect.Scan(keys)
-	for more := s.Accept("("); more; more = s.Seek(",") {
-		name, _ := s.Name("")
-		_, isExpression := s.Group()
-		if s.Accept("COLLATE") {
-			s.Name("")
-		}
-		i := slices.IndexFunc(columns, func(c objects.Column) bool { return c.Name == name.Name })
+func (n needs) needsBtreeClasses(table sqltext.Name, keys []stmt.IndexKey) bool {
+	columns := n.ix.Columns(table)
+	for _, key := range keys {
+		i := slices.IndexFunc(columns, func(c stmt.TableColumn) bool { return c.Name == key.Name })
 		switch {
-		case !s.AtAny(",", ")", "WITH"): // it names its operator class
-		case isExpression && (name.Name == "to_tsvector" || strings.HasSuffix(name.Name, "range")):
-		case isExpression, i < 0, !n.hasOwnClass(columns[i]):
+		case key.HasClass:
+		case key.IsExpression && (key.Name == "to_tsvector" || strings.HasSuffix(key.Name, "range")):
+		case key.IsExpression, i < 0, !n.hasOwnClass(columns[i]):
 			return true
 		}
 	}
 	return false
 }
 
-func (n needs) hasOwnClass(column objects.Column) bool {
-	switch created := n.ix.Creator(objects.ID{Kind: kind.Type, Name: column.Type}); {
+func (n needs) hasOwnClass(column stmt.TableColumn) bool {
+	switch created := n.ix.Creator(objects.ID{Kind: kind.Type, Name: column.TypeName}); {
 	case column.IsArray:
 		return true
-	case column.Type.Schema == "":
-		return slices.Contains(indexedByCore, column.Type.Name) || strings.HasSuffix(column.Type.Name, "range")
+	case column.TypeName.Schema == "":
+		return slices.Contains(indexedByCore, column.TypeName.Name) || strings.HasSuffix(column.TypeName.Name, "range")
 	default:
-		return created == nil || n.ix.Dialect.Scan(created.Item.Defn).Seek("AS", "RANGE")
+		return created == nil || stmt.ParseType(n.ix.Dialect, created.Item.Defn, "").IsRange
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // catalogs says where the server lists the kinds of object that a table may
@@ -59,15 +60,7 @@ func lacks(d sqltext.Dialect, o *objects.Object) string {
 // operandsOf tells an operator from others of its name.
 func operandsOf(d sqltext.Dialect, defn string) (condition string) {
 	for _, side := range []string{"left", "right"} {
-		s := d.Scan(defn)
-		for !s.Done() && !s.Accept(side+"arg", "=") {
-			s.Advance()
-		}
-		start := s.Consumed()
-		for !s.Done() && !s.At(",") && !s.At(")") {
-			s.Advance()
-		}
-		if name := strings.TrimSpace(defn[start:s.Consumed()]); name != "" {
+		if name := stmt.Operand(d, defn, side); name != "" {
 			condition += " AND opr" + side + " = pg_catalog.to_regtype(" + d.Literal(name) + ")"
 		}
 	}
@@ -82,18 +75,10 @@ func canLink(d sqltext.Dialect, key *objects.Object) string {
 
 // tolerantDrop lets a constraint, or its table, be missing when it is dropped. Other SQL stays as it is.
 func tolerantDrop(d sqltext.Dialect, sql string) string {
-	s, editor := d.Scan(sql), objects.Edit(sql)
-	if !s.Accept("ALTER", "TABLE") || s.At("IF") {
+	if sum := stmt.Summarize(d, sql, ""); sum.Kind != kind.Table || sum.Action != stmt.DropConstraint || sum.IfExists {
 		return sql
 	}
-	table := s.Consumed()
-	if !s.Seek("DROP", "CONSTRAINT") {
-		return sql
-	}
-	for _, at := range []int{table, s.Consumed()} {
-		editor.Replace(sqltext.Span{Start: at, End: at}, " IF EXISTS")
-	}
-	return editor.String()
+	return sqlgen.WithIfExists(d, kind.FKConstraint, sql)
 }
 
 // CreateSchema returns a statement that creates a schema. Unlike IF NOT EXISTS, it takes no privilege if there is one.

@@ -1,8 +1,8 @@
 package subset
 
 import (
+	"maps"
 	"slices"
-	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/dump/objects"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
@@ -26,8 +26,7 @@ func newNeeds(ix *objects.Index) needs {
 		if o.Item.Kind != kind.Extension {
 			continue
 		}
-		if s := ix.Dialect.Scan(o.Item.Defn); s.Seek("SCHEMA") {
-			schema, _ := s.Identifier()
+		if schema := stmt.ExtensionSchema(ix.Dialect, o.Item.Defn); schema != "" {
 			n.extensions[schema] = append(n.extensions[schema], o)
 		}
 	}
@@ -88,28 +87,24 @@ func (n needs) unqualified(o *objects.Object) (found []*objects.Object) {
 	add := func(k kind.Kind, name string) {
 		found = append(found, n.ix.Creators(objects.ID{Kind: k, Name: sqltext.Name{Name: name}})...)
 	}
-	for s := d.Scan(o.Item.Defn); !s.Done(); {
-		switch {
-		case s.Accept("WITH", "SCHEMA"):
-			name, _ := s.Identifier()
-			add(kind.Schema, name)
-		case lacksRecords(o) && (s.Accept("LANGUAGE") || s.Accept("USING")):
-			name, _ := s.Identifier()
+	uses := stmt.UsesOf(d, o.Item.Defn)
+	for _, schema := range uses.Schemas {
+		add(kind.Schema, schema)
+	}
+	if lacksRecords(o) {
+		for _, name := range slices.Sorted(maps.Keys(uses.Methods)) {
 			add(kind.Extension, name)
-			ahead := *s
-			if keys, ok := ahead.Group(); ok && (name == "gin" || name == "gist") && n.needsBtreeClasses(o.Table, keys) {
+			if (name == "gin" || name == "gist") && n.needsBtreeClasses(o.Table, uses.Methods[name]) {
 				add(kind.Extension, "btree_"+name)
 			}
-		case s.Accept("WITHOUT", "OVERLAPS"):
-			add(kind.Extension, "btree_gist")
-		case s.Token().Kind == sqltext.DollarString:
-			_, body, _ := strings.Cut(s.Text()[1:], "$")
-			for m := range stmt.Mentions(d, body) {
-				found = append(found, n.named(m.Name)...)
-			}
-			s.Advance()
-		default:
-			s.Advance()
+		}
+	}
+	if uses.Temporal {
+		add(kind.Extension, "btree_gist")
+	}
+	for _, body := range uses.Bodies {
+		for m := range stmt.Mentions(d, body) {
+			found = append(found, n.named(m.Name)...)
 		}
 	}
 	return found

@@ -52,7 +52,7 @@ func NewOmissions(d sqltext.Dialect, options selection.Options, items []*selecti
 
 // Check refuses to leave out a statement that may change what is selected.
 func (m *Omissions) Check(statement psql.Statement) error {
-	verb, _ := m.dialect.Scan(statement.SQL).Identifier()
+	verb := stmt.Verb(m.dialect, statement.SQL)
 	onlyData := m.options.NoSchema || slices.Equal(m.options.Sections, []archive.Section{archive.Data})
 	if slices.Contains(idleVerbs, verb) || slices.Contains(rowVerbs, verb) && !m.options.WantsRows() || slices.Contains(definitionVerbs, verb) && onlyData {
 		return nil

@@ -111,8 +111,7 @@ func (p *Promises) DefineView(name sqltext.Name, sql string) {
 
 // Check refuses a statement that may break a promise.
 func (p *Promises) Check(statement psql.Statement) error {
-	s := p.Dialect.Scan(statement.SQL)
-	verb, _ := s.Identifier()
+	verb := stmt.Verb(p.Dialect, statement.SQL)
 	if slices.Contains(idleVerbs, verb) {
 		return nil
 	}
@@ -132,16 +131,7 @@ func (p *Promises) CheckClasses(statement psql.Statement) error {
 	if statement.Purpose == psql.SetsOwner {
 		return nil
 	}
-	var words []string
-	for s := p.Dialect.Scan(statement.SQL); !s.Done(); {
-		if isKeyword := s.Token().Kind == sqltext.Word; !isKeyword {
-			words = append(words, s.Text())
-			s.Advance()
-		} else if word, _ := s.Identifier(); !s.At(".") {
-			words = append(words, word)
-		}
-	}
-	return p.judge(statement.Line, reach{broken: p.classOf(words)})
+	return p.judge(statement.Line, reach{broken: p.classOf(stmt.Outline(p.Dialect, statement.SQL))})
 }
 
 // CheckView is Check for rows that go into a relation which the options have let pass. It may be a view of one that they have not.
@@ -246,11 +236,7 @@ func (p *Promises) reachOfBodies(name string) reach {
 	}
 	p.known[name] = r // which ends a recursion
 	for _, sql := range p.bodies[name] {
-		// What precedes the name says how the object is made, and not what it does.
-		s := p.Dialect.Scan(sql)
-		s.Accept("CREATE")
-		s.Accept("OR", "REPLACE")
-		r = r.with(p.reachOf(sql[s.Consumed():], true))
+		r = r.with(p.reachOf(stmt.AfterCreate(p.Dialect, sql), true))
 	}
 	p.known[name] = r
 	return r
@@ -259,7 +245,7 @@ func (p *Promises) reachOfBodies(name string) reach {
 // excludedOnPath returns an excluded schema that a name without one may be in.
 func (p *Promises) excludedOnPath(settings *psql.Settings) (string, bool) {
 	path := []string{"public"}
-	if setting := settings.Find(psql.SearchPath); setting != nil {
+	if setting := settings.Find(stmt.SearchPath); setting != nil {
 		path = setting.Values
 	}
 	i := slices.IndexFunc(path, func(schema string) bool { return slices.Contains(p.Select.ExcludeSchemas, schema) })

@@ -1,10 +1,9 @@
 package subset
 
 import (
-	"strings"
-
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Sequences keeps a dump from turning sequences back. A table that keeps its
@@ -21,32 +20,12 @@ func nameOf(it *selection.Item) sqltext.Name {
 // Add notes an entry that creates a sequence. While that is as the entry
 // leaves it, it takes any value, even one behind its start.
 func (seqs *Sequences) Add(d sqltext.Dialect, it *selection.Item) {
-	for s := d.Scan(it.Defn); !s.Done(); s.Advance() {
-		if !s.Accept("START", "WITH") {
-			continue
+	if start := stmt.SequenceStart(d, it.Defn); start != "" {
+		if seqs.starts == nil {
+			seqs.starts = map[sqltext.Name]string{}
 		}
-		if start, ok := integer(s); ok {
-			if seqs.starts == nil {
-				seqs.starts = map[sqltext.Name]string{}
-			}
-			seqs.starts[nameOf(it)] = start
-		}
-		return
+		seqs.starts[nameOf(it)] = start
 	}
-}
-
-// integer consumes a constant that may have a sign or quotes.
-func integer(s *sqltext.Scanner) (string, bool) {
-	text, quoted := s.Literal()
-	if !quoted {
-		if s.Accept("-") {
-			text = "-"
-		}
-		text += s.Text()
-		s.Advance()
-	}
-	digits := strings.TrimPrefix(text, "-")
-	return text, digits != "" && strings.Trim(digits, "0123456789") == ""
 }
 
 // OnlyForward changes an entry that sets a sequence so that it does so only if the next value is then a later one.
@@ -55,30 +34,18 @@ func (seqs *Sequences) OnlyForward(d sqltext.Dialect, it *selection.Item) {
 }
 
 func onlyForward(d sqltext.Dialect, sql, start string) string {
-	s := d.Scan(sql)
-	if !s.Accept("SELECT") {
+	set, ok := stmt.ParseSetval(d, sql)
+	if !ok {
 		return sql
 	}
-	function, _ := s.Name("pg_catalog")
-	if function != (sqltext.Name{Schema: "pg_catalog", Name: "setval"}) || !s.Accept("(") {
-		return sql
-	}
-	spelled, _ := s.Literal()
-	name, named := d.Scan(spelled).Name("")
-	s.Seek(",")
-	value, constant := integer(s)
-	called := "1"
-	if s.Accept(",", "false") {
-		called = "0"
-	}
-	s.Accept(",", "true")
-	if !named || !constant || !s.Accept(")") || !s.At(";") {
-		return sql
+	called := "0"
+	if set.Called {
+		called = "1"
 	}
 	const step = "(pg_catalog.pg_sequence_parameters(tableoid)).increment"
-	condition := "(" + value + " - last_value::numeric) / " + step + " + " + called + " > is_called::integer"
+	condition := "(" + set.Value + " - last_value::numeric) / " + step + " + " + called + " > is_called::integer"
 	if start != "" {
 		condition += " OR last_value = " + start + " AND NOT is_called"
 	}
-	return sql[:s.Consumed()] + " FROM " + d.Encoding.Qualified(name.Schema, name.Name) + "\nWHERE " + condition + sql[s.Consumed():]
+	return sql[:set.End] + " FROM " + d.Encoding.Qualified(set.Sequence.Schema, set.Sequence.Name) + "\nWHERE " + condition + sql[set.End:]
 }

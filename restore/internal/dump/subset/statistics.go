@@ -98,12 +98,7 @@ func (s *Statistics) read(o *objects.Object) {
 }
 
 func (s *Statistics) hasReadableBody(function *objects.Object) bool {
-	for scanner := s.ix.Dialect.Scan(function.Item.Defn); scanner.Seek("LANGUAGE"); {
-		if language, _ := scanner.Identifier(); language == "sql" || language == "plpgsql" || language == "internal" {
-			return true
-		}
-	}
-	return false
+	return slices.Contains([]string{"sql", "plpgsql", "internal"}, stmt.Language(s.ix.Dialect, function.Item.Defn))
 }
 
 // taint marks an object, and all that reads it.

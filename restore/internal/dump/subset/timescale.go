@@ -5,6 +5,7 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/dump/objects"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 const (
@@ -16,7 +17,7 @@ const (
 // StrayCompressedRows finds a table in which TimescaleDB may keep rows of a hypertable that is
 // covered, and which is not covered itself. Unlike a chunk, it does not inherit from the hypertable.
 func StrayCompressedRows(ix *objects.Index, batch []*objects.Object, covered func(sqltext.Name) bool) (hypertable, stray sqltext.Name, found bool) {
-	hypertables := map[sqltext.Name][]objects.Column{}
+	hypertables := map[sqltext.Name][]stmt.TableColumn{}
 	var order, others []sqltext.Name
 	for _, o := range batch {
 		if !isTable(o) || o.ID.Name.Schema != chunkSchema {
@@ -37,7 +38,7 @@ func StrayCompressedRows(ix *objects.Index, batch []*objects.Object, covered fun
 			has[column.Name] = true
 		}
 		for _, name := range order {
-			if has[batchColumn] && !slices.ContainsFunc(hypertables[name], func(c objects.Column) bool { return !has[c.Name] }) {
+			if has[batchColumn] && !slices.ContainsFunc(hypertables[name], func(c stmt.TableColumn) bool { return !has[c.Name] }) {
 				return name, other, true
 			}
 		}

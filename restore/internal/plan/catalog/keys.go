@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Key is a unique index or an exclusion constraint. Its SQL names the table's columns without the table.
@@ -72,7 +73,7 @@ func ParseKeys(rows Rows) (keys Keys) {
 func (keys Keys) Filled(d sqltext.Dialect, columns []Column, dumped []string) Keys {
 	unknown := UnknownColumns(d, columns, dumped)
 	return slices.DeleteFunc(slices.Clone(keys), func(key Key) bool {
-		return mentions(d, key.Predicate, unknown) || slices.ContainsFunc(key.Parts, func(p KeyPart) bool { return mentions(d, p.Value, unknown) })
+		return stmt.ReadsColumn(d, key.Predicate, unknown) || slices.ContainsFunc(key.Parts, func(p KeyPart) bool { return stmt.ReadsColumn(d, p.Value, unknown) })
 	})
 }
 
@@ -83,25 +84,11 @@ func UnknownColumns(d sqltext.Dialect, columns []Column, dumped []string) map[st
 		unknown[c.Name] = c.Generated == "" && !slices.Contains(dumped, c.Name)
 	}
 	for _, c := range columns {
-		if mentions(d, c.Generated, unknown) {
+		if stmt.ReadsColumn(d, c.Generated, unknown) {
 			unknown[c.Name] = true
 		}
 	}
 	return unknown
-}
-
-// mentions passes over the names of collations, types and functions.
-func mentions(d sqltext.Dialect, sql string, columns map[string]bool) bool {
-	for s := d.Scan(sql); !s.Done(); {
-		if s.Accept("COLLATE") || s.Accept(":", ":") {
-			s.Name("")
-		} else if name, isName := s.Name(""); !isName {
-			s.Advance()
-		} else if columns[name.Name] && !s.At("(") {
-			return true
-		}
-	}
-	return false
 }
 
 // Identity returns the key that says whether two rows are versions of one, or nil.

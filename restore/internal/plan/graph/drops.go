@@ -61,9 +61,7 @@ func indexTreesOf(sel *selection.Selection, gen *sqlgen.Generator) indexTrees {
 		case kind.Index:
 			plain[NameOf(it)] = true
 		case kind.IndexAttach:
-			s := gen.Dialect().Scan(it.Defn)
-			s.Accept("ALTER", "INDEX")
-			trees.parents[NameOf(it)], _ = s.Name(it.Namespace.String)
+			trees.parents[NameOf(it)] = stmt.Summarize(gen.Dialect(), it.Defn, it.Namespace.String).Name
 		}
 	}
 	for child := range trees.parents {

@@ -2,7 +2,6 @@ package graph
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
@@ -22,7 +21,8 @@ func Forecast(in Input) *Graph {
 		in.Created = map[sqltext.Name]bool{}
 	}
 	clean := in.Generator.Options().Clean
-	for len(in.Items) > 0 && isScriptDrop(in.Items[0]) {
+	// A real run has these in a part of their own.
+	for len(in.Items) > 0 && in.Items[0].IsScriptDrop() {
 		in.Items, clean = in.Items[1:], true
 	}
 	for _, it := range in.Items {
@@ -38,11 +38,6 @@ func Forecast(in Input) *Graph {
 	}
 	in.Items = in.Items[PreData(in.Items):]
 	return New(in)
-}
-
-// isScriptDrop reports whether an item is one of the drops that open a plain dump. A real run has them in a part of their own.
-func isScriptDrop(it *selection.Item) bool {
-	return it.Text != nil && strings.HasPrefix(it.Desc, "DROP")
 }
 
 func callsFunction(sel *selection.Selection, it *selection.Item, depth int) bool {

@@ -11,8 +11,8 @@ import (
 // Target returns the table that a data entry's rows are sent to, and how many
 // columns its COPY lists: -1 if it has no COPY in the usual form.
 func Target(d sqltext.Dialect, it *selection.Item) (table sqltext.Name, columns int) {
-	if table, columns, ok := stmt.CopyTarget(d, it.CopyStmt, it.Namespace.String); ok {
-		return table, columns
+	if c, ok := stmt.ParseCopy(d, it.CopyStmt, it.Namespace.String); ok && !c.WithOIDs && !c.Options {
+		return c.Table, len(c.Columns)
 	}
 	return NameOf(it), -1
 }

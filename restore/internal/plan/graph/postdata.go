@@ -37,7 +37,7 @@ func (b *builder) postData(step *Step) (all uses, known bool) {
 		b.scan(step, t)
 	}
 	switch {
-	case shape.Kind == stmt.Check && !b.dialect.Scan(step.Item.Defn).Seek("NOT", "VALID"):
+	case shape.Kind == stmt.Check && !stmt.SkipsValidation(b.dialect, step.Item.Defn):
 		// A check may call anything, and even a built-in function can advance a sequence.
 		all.add(&b.allRows, exclusive)
 		step.Alone = true
@@ -91,7 +91,7 @@ func (b *builder) betweenTables(step *Step, all *uses, other *catalog.Table) {
 
 func (b *builder) index(step *Step, all *uses) {
 	t, shape := step.Table, step.Shape
-	if shape.Kind == stmt.Index && t.Kind == catalog.Partitioned && b.dialect.Scan(step.Item.Defn).Seek("ON", "ONLY") {
+	if shape.Kind == stmt.Index && t.Kind == catalog.Partitioned && shape.ParentOnly {
 		b.useOnly(all, t, indexing) // it neither reads nor locks the partitions
 	} else {
 		b.useTable(step, all, t, indexing)

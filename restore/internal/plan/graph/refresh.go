@@ -6,6 +6,7 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // expandRefresh lets a materialized view fill while foreign keys validate. Its
@@ -54,10 +55,5 @@ func (b *builder) mayRevokeReading(it *selection.Item) bool {
 	if !onWhatIsRead && b.in.Catalog.Superuser {
 		return false
 	}
-	for s := b.in.Generator.Dialect().Scan(it.Defn); !s.Done(); s.Seek(";") {
-		if s.At("REVOKE") || s.Accept("ALTER", "DEFAULT", "PRIVILEGES") && s.Seek("REVOKE") {
-			return true
-		}
-	}
-	return false
+	return stmt.Revokes(b.in.Generator.Dialect(), it.Defn)
 }

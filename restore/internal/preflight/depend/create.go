@@ -21,9 +21,7 @@ func (r *replay) create(c stmt.Creation, sql string) {
 	case made.Class == "":
 		return
 	case made.Class == stmt.Functions:
-		s := r.statement.Dialect.Scan(sql)
-		s.Accept("CREATE")
-		r.routines[c.Name.Name] = append(r.routines[c.Name.Name], sql[s.Consumed():])
+		r.routines[c.Name.Name] = append(r.routines[c.Name.Name], stmt.AfterCreate(r.statement.Dialect, sql))
 	case len(existing) > 0 && existing[0].isTable && r.unknowns.drops && !c.IfNotExists:
 		// Code has dropped the table, and so had made way for the sequences that were created since.
 		for _, o := range r.remove(existing[0], false, true) {
@@ -78,12 +76,12 @@ func (r *replay) succeed(c stmt.Creation, made stmt.Reference, sql string) {
 	case stmt.Extensions:
 		r.unknowns.extensions = true
 	case stmt.Schemas: // it may hold other statements, or be named after a role
-		if s := r.statement.Dialect.Scan(sql); s.Accept("CREATE", "SCHEMA") && (s.At("AUTHORIZATION") || s.Seek("CREATE")) {
+		if c.Name.Name == "authorization" || stmt.HoldsStatements(r.statement.Dialect, sql) {
 			r.provide(sql)
 			r.noteSerials(r.words(sql))
 		}
 	case stmt.Types:
-		if r.statement.Dialect.Scan(sql).Seek("AS", "RANGE") { // which brings a second type
+		if stmt.ParseType(r.statement.Dialect, sql, "").IsRange { // which brings a second type
 			r.provide(sql)
 			r.provided[c.Name.Name+"_multirange"], r.provided[strings.Replace(c.Name.Name, "range", "multirange", 1)] = true, true
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Effect is what one drop does to objects that no drop names.
@@ -85,7 +86,7 @@ func effectOf(d sqltext.Dialect, it *selection.Item, taken []*node, droppedClass
 	if len(taken) == 0 || !isTableLike(it) {
 		return e
 	}
-	constraints := sync.OnceValue(func() map[string]bool { return namedConstraints(d, it.Defn) })
+	constraints := sync.OnceValue(func() map[string]bool { return stmt.NamedConstraints(d, it.Defn) })
 	for _, part := range taken[0].parts {
 		switch {
 		case part.entry != nil || part.whole != nil || droppedClasses[part.object.Class] || seen[part]:
@@ -99,17 +100,4 @@ func effectOf(d sqltext.Dialect, it *selection.Item, taken []*node, droppedClass
 		seen[part] = true
 	}
 	return e
-}
-
-// namedConstraints returns the constraints that a table's own definition makes.
-func namedConstraints(d sqltext.Dialect, defn string) map[string]bool {
-	names := map[string]bool{}
-	for s := d.Scan(defn); !s.Done(); {
-		if !s.Accept("CONSTRAINT") {
-			s.Advance()
-		} else if name, ok := s.Identifier(); ok {
-			names[name] = true
-		}
-	}
-	return names
 }

@@ -32,7 +32,7 @@ func (r *replay) empty(sql string) {
 
 // load notes the columns that an emptied table must have, unless the statements may have changed it.
 func (r *replay) load(sql string) {
-	load, _, ok := stmt.ParseLoad(r.statement.Dialect, sql)
+	load, ok := stmt.ParseLoad(r.statement.Dialect, sql)
 	table := r.targetTable(load.Table)
 	if !ok || !r.emptied[table] || r.provided[load.Table.Name] || r.unknowns.everything {
 		return

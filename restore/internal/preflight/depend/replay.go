@@ -80,14 +80,8 @@ func (c *Catalog) Replay(statements []psql.Sent) Outcome {
 	r.unknowns.rights = c.ReplacesAll
 	for _, r.statement = range statements {
 		r.unknowns.rights = r.unknowns.rights || r.statement.OtherRole
-		sql := r.statement.SQL
-		for s, start := r.statement.Dialect.Scan(sql), 0; !s.Done(); start = s.Consumed() {
-			ended := s.Seek(";")
-			statement := sql[start:s.Consumed()]
-			if ended {
-				statement = statement[:len(statement)-1]
-			}
-			r.run(statement)
+		for sql := range stmt.Split(r.statement.Dialect, r.statement.SQL) {
+			r.run(sql)
 		}
 	}
 	r.outcome.Losses = slices.SortedFunc(maps.Values(r.losses), func(a, b Loss) int {
@@ -98,41 +92,38 @@ func (c *Catalog) Replay(statements []psql.Sent) Outcome {
 
 func (r *replay) run(sql string) {
 	d := r.statement.Dialect
-	switch s := d.Scan(sql); {
-	case s.At("DROP"):
+	switch sum := stmt.Summarize(d, sql, ""); sum.Verb {
+	case "drop":
 		drop, _ := stmt.ParseDrop(d, sql)
 		r.drop(drop)
-	case s.At("CREATE"):
+	case "create":
 		if creation, ok := stmt.ParseCreate(d, sql); ok && !creation.Temporary {
 			r.create(creation, sql)
 		} else {
 			r.provide(sql)
 			r.temporary[creation.Name.Name] = creation.Temporary
 		}
-	case s.AtAny("TRUNCATE", "DELETE"):
+	case "truncate", "delete":
 		r.empty(sql)
-	case s.AtAny("INSERT", "COPY"):
+	case "insert", "copy":
 		r.load(sql)
-	case s.At("GRANT"):
-		r.unknowns.rights = r.unknowns.rights || !s.Seek("ON") || s.AtAny("SCHEMA", "DATABASE")
-	case s.Accept("ALTER"):
-		r.alter(s, sql)
-	case s.AtAny("BEGIN", "START", "COMMIT", "END"):
+	case "grant":
+		r.unknowns.rights = r.unknowns.rights || sum.Type == "" || sum.Type == "SCHEMA" || sum.Type == "DATABASE"
+	case "alter":
+		r.alter(sum, sql)
+	case "begin", "start", "commit", "end":
 		r.uncommitted = nil
-	case s.AtAny("ROLLBACK", "ABORT"):
+	case "rollback", "abort":
 		for _, o := range r.uncommitted {
 			r.provided[o.Name.Name] = true
 		}
 		r.uncommitted = nil
-	case s.AtAny("DO", "IMPORT"):
+	case "do", "import":
 		r.runCode(sql)
-	case s.AtAny("SET", "RESET"):
-		s.Advance()
-		s.Accept("LOCAL")
-		name, _ := stmt.SettingName(s)
-		r.set(name)
-	case s.AtAny("SELECT", "WITH", "CALL"):
-		r.query(s)
+	case "set", "reset":
+		r.set(stmt.ParameterOf(d, sql))
+	case "select", "with", "call":
+		r.query(sql)
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
@@ -15,47 +14,36 @@ type unknowns struct{ everything, extensions, sequences, path, rights, drops, de
 
 func (r *replay) words(sql string) map[string]bool {
 	words := map[string]bool{}
-	stmt.EachWord(r.statement.Dialect, sql, func(word string) { words[word] = true })
+	for word := range stmt.Words(r.statement.Dialect, sql) {
+		words[word] = true
+	}
 	return words
 }
 
 // provide takes all names in some SQL to exist.
 func (r *replay) provide(sql string) { maps.Copy(r.provided, r.words(sql)) }
 
-func (r *replay) provideName(s *sqltext.Scanner) {
-	name, _ := s.Name("")
-	r.provided[name.Name] = true
-}
-
-// alter reads on from ALTER.
-func (r *replay) alter(s *sqltext.Scanner, sql string) {
-	objectType := stmt.ObjectType(s)
-	s.Accept("IF", "EXISTS")
-	s.Accept("ONLY")
-	name, _ := s.Name("")
-	s.Group()
+func (r *replay) alter(sum stmt.Summary, sql string) {
 	switch {
-	case objectType == "EXTENSION":
+	case sum.Type == "EXTENSION":
 		r.unknowns.extensions = true
-	case s.Accept("RENAME", "TO"):
-		newName, _ := s.Identifier()
-		r.provided[newName] = true
-		r.move(objectType, name, sqltext.Name{Name: newName})
-	case s.Accept("SET", "SCHEMA"):
-		schema, _ := s.Identifier()
-		r.provided[name.Name] = true
-		r.unknowns.sequences = r.unknowns.sequences || objectType == "TABLE" // its own go with it
-		r.move(objectType, name, sqltext.Name{Schema: schema})
-	case objectType == "SEQUENCE" && s.Seek("OWNED", "BY"):
-		r.provided[name.Name] = true
-	case objectType == "DATABASE" || objectType == "ROLE" || objectType == "USER":
-		r.unknowns.path = r.unknowns.path || s.Seek("SET", "search_path")
-	case objectType == "TABLE" && !s.At("OWNER"):
+	case sum.Action == stmt.Rename:
+		r.provided[sum.Other.Name] = true
+		r.move(sum.Type, sum.Name, sum.Other)
+	case sum.Action == stmt.SetSchema:
+		r.provided[sum.Name.Name] = true
+		r.unknowns.sequences = r.unknowns.sequences || sum.Type == "TABLE" // its own go with it
+		r.move(sum.Type, sum.Name, sum.Other)
+	case sum.TiesSequence && sum.Type == "SEQUENCE":
+		r.provided[sum.Name.Name] = true
+	case sum.Type == "DATABASE" || sum.Type == "ROLE" || sum.Type == "USER":
+		r.unknowns.path = r.unknowns.path || stmt.ParameterOf(r.statement.Dialect, sql) == stmt.SearchPath
+	case sum.Type == "TABLE" && sum.Action != stmt.SetOwner:
 		words := r.words(sql)
 		maps.Copy(r.columns, words)
 		r.unknowns.defaults = r.unknowns.defaults || words["default"]
-		if s.Seek("AS", "IDENTITY", "(", "SEQUENCE", "NAME") {
-			r.provideName(s)
+		if sequence := sum.IdentitySequence.Name; sequence != "" {
+			r.provided[sequence] = true
 		} else if words["add"] {
 			r.noteSerials(words)
 		}
@@ -75,21 +63,14 @@ func (r *replay) set(parameter string) {
 }
 
 // query takes in the table that a query creates, and the functions that it calls.
-func (r *replay) query(s *sqltext.Scanner) {
-	for !s.Done() {
-		if s.Accept("INTO") {
-			for s.AtAny("TEMP", "TEMPORARY", "UNLOGGED", "TABLE") {
-				s.Advance()
-			}
-			r.provideName(s)
-		} else if name, ok := s.Identifier(); !ok {
-			s.Advance()
-		} else if s.Accept("(") {
-			r.call(name)
-			if name == "set_config" {
-				parameter, _ := s.Literal()
-				r.set(parameter)
-			}
+func (r *replay) query(sql string) {
+	for _, table := range stmt.SelectsInto(r.statement.Dialect, sql) {
+		r.provided[table.Name] = true
+	}
+	for call := range stmt.Calls(r.statement.Dialect, sql) {
+		r.call(call.Function)
+		if call.Function == "set_config" {
+			r.set(call.Argument)
 		}
 	}
 }

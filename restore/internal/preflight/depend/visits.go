@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
-	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
@@ -69,21 +68,21 @@ func (s *splitter) add(st psql.Sent) {
 		s.begin(database, &Visit{})
 	}
 	s.visits[database].Statements = append(s.visits[database].Statements, st)
-	switch scanner := st.Dialect.Scan(st.SQL); {
-	case scanner.At("DROP"):
+	switch sum := stmt.Summarize(st.Dialect, st.SQL, ""); sum.Verb {
+	case "drop":
 		if drop, _ := stmt.ParseDrop(st.Dialect, st.SQL); drop.Type == "DATABASE" && len(drop.Names) == 1 {
 			name := drop.Names[0].Name
 			s.dropped[name] = &Recreation{Name: name, FromInside: name == database, Unaided: !s.aided && !drop.Force}
 		}
-	case scanner.Accept("CREATE"):
-		s.create(st, scanner)
+	case "create":
+		s.create(st, sum.Type, sum.Name.Name)
 	default:
 		s.aided = true
-		if scanner.AtAny("DO", "SET") || scanner.At("ALTER") && scanner.Seek("RENAME", "TO") {
-			stmt.EachWord(st.Dialect, st.SQL, func(word string) {
+		if sum.Verb == "do" || sum.Verb == "set" || sum.Action == stmt.Rename {
+			for word := range stmt.Words(st.Dialect, st.SQL) {
 				s.Provided[word] = true
 				s.otherRole = s.otherRole || word == "role" || word == "authorization"
-			})
+			}
 		}
 	}
 }
@@ -92,10 +91,7 @@ func (s *splitter) begin(database string, visit *Visit) {
 	s.visits[database], s.Visits = visit, append(s.Visits, visit)
 }
 
-// create reads on from CREATE.
-func (s *splitter) create(st psql.Sent, scanner *sqltext.Scanner) {
-	objectType := stmt.ObjectType(scanner)
-	name, _ := scanner.Identifier()
+func (s *splitter) create(st psql.Sent, objectType, name string) {
 	switch objectType {
 	case "ROLE", "USER", "GROUP":
 	case "TABLESPACE":
@@ -104,7 +100,7 @@ func (s *splitter) create(st psql.Sent, scanner *sqltext.Scanner) {
 		recreation := s.dropped[name]
 		delete(s.dropped, name)
 		if recreation != nil {
-			recreation.Create, recreation.Options, recreation.OtherRole = st, stmt.DatabaseOptions(st.Dialect, st.SQL), s.otherRole || st.OtherRole
+			recreation.Create, recreation.Options, recreation.OtherRole = st, stmt.Options(st.Dialect, st.SQL), s.otherRole || st.OtherRole
 			s.Recreations = append(s.Recreations, recreation)
 		}
 		s.begin(name, &Visit{Recreated: recreation, New: true})
@@ -120,10 +116,11 @@ func (v *Visit) MayLoseTables() bool {
 	var finder stmt.DropFinder
 	dropped, moved := v.Recreated != nil, false
 	for _, st := range v.Statements {
-		moved = moved || st.Dialect.Scan(st.SQL).At("ALTER") && stmt.Overwrites(st.Dialect, st.SQL)
+		verb := stmt.Verb(st.Dialect, st.SQL)
+		moved = moved || verb == "alter" && stmt.Overwrites(st.Dialect, st.SQL)
 		if !dropped {
 			dropped = !v.New && finder.Drops(st.Dialect, st.SQL)
-		} else if creation, ok := stmt.ParseCreate(st.Dialect, st.SQL); ok && creation.Type == "TABLE" || st.Dialect.Scan(st.SQL).AtAny("INSERT", "COPY") {
+		} else if creation, ok := stmt.ParseCreate(st.Dialect, st.SQL); ok && creation.Type == "TABLE" || verb == "insert" || verb == "copy" {
 			return true
 		}
 	}

@@ -43,8 +43,8 @@ func (d *Definer) spareLargeObjects(r *task.Runner, t *task.Task) error {
 func (d *Definer) findExistingObjects(r *task.Runner, t *task.Task) error {
 	var oids []string
 	for _, st := range t.Statements {
-		if function, oid := stmt.LargeObjectCall(d.Generator.Dialect(), st.Request.SQL); function == "lo_create" {
-			oids = append(oids, strconv.FormatUint(uint64(oid), 10))
+		if call := stmt.Summarize(d.Generator.Dialect(), st.Request.SQL, "").Call; call.Function == "lo_create" {
+			oids = append(oids, strconv.FormatUint(uint64(call.OID()), 10))
 		}
 	}
 	rows, err := r.Session.Query("SELECT oid FROM pg_catalog.pg_largeobject_metadata WHERE oid = ANY ('{" + strings.Join(oids, ",") + "}')")

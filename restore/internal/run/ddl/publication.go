@@ -5,10 +5,11 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/run/task"
 	"github.com/pgrush/pgrush/restore/internal/server/ledger"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 func (d *Definer) wouldPublishLedger(it *selection.Item) bool {
-	return it.Kind == kind.Publication && d.Journal.State().HasLedger() && d.Generator.Dialect().Scan(it.Defn).Seek("ALL", "TABLES")
+	return it.Kind == kind.Publication && d.Journal.State().HasLedger() && stmt.PublishesAllTables(d.Generator.Dialect(), it.Defn)
 }
 
 // hideLedgerFirst takes the ledger out of reach of the publication that a task creates.

@@ -16,6 +16,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/sql/copytext"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 	"github.com/pgrush/pgrush/restore/option"
 )
 
@@ -112,7 +113,7 @@ func (s *sender) script(script *psql.Reader) error {
 			return nil
 		case err != nil:
 		case e.Kind != psql.SQL:
-		case s.runner.InOuter() && psql.EndsTransaction(script.Dialect(), e):
+		case s.runner.InOuter() && stmt.ControlOf(script.Dialect(), string(e.Text)).Ends():
 			err = psql.Refusef(e.Line, "the script ends a transaction of its own; leave out -1 (--single-transaction)")
 		case e.HasRows:
 			err = s.copyRows(string(e.Text), e.Line, rowsOf{script})

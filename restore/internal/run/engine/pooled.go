@@ -7,6 +7,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/server/session"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // refusePooledEntries stops the restore of an archive, before its drops, if a statement that needs its settings cannot run in a transaction.
@@ -37,7 +38,7 @@ WHERE datname = pg_catalog.current_database() AND subslotname IS NOT NULL AND su
 
 func refuseWithoutSettings(gen *sqlgen.Generator, command, sql string) error {
 	for _, made := range gen.Session() {
-		if setting := psql.ParseSetting(gen.Dialect(), made.SQL); setting != nil && setting.Affects(gen.Dialect(), sql) {
+		if setting, ok := stmt.ParseSetting(gen.Dialect(), made.SQL); ok && setting.Affects(gen.Dialect(), sql) {
 			return diag.Refusef("%s: %s", command, psql.LostByPooler(setting.Name))
 		}
 	}

@@ -14,13 +14,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 
 	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/server/ledger"
 	"github.com/pgrush/pgrush/restore/internal/server/wire"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
-	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
@@ -93,9 +91,10 @@ func (f *File) read() error {
 			return nil
 		case err != nil:
 			return err
-		case e.Is("BEGIN") || e.Is("START"):
+		}
+		if control := stmt.ControlOf(script.Dialect(), string(e.Text)); control == stmt.BeginsTransaction {
 			begun = e.Line
-		case psql.EndsTransaction(script.Dialect(), e):
+		} else if control.Ends() {
 			begun = 0
 		}
 		if err := f.add(script, e); err != nil {
@@ -118,10 +117,11 @@ func (f *File) add(script *psql.Reader, e *psql.Element) (err error) {
 	st := statement{line: e.Line}
 	switch {
 	case e.Kind == psql.SQL:
-		st.request, st.commits = wire.Request{SQL: string(e.Text), Copy: e.HasRows}, e.Is("COMMIT") || e.Is("END")
-		d := script.Dialect()
-		st.ends, st.standsAlone = psql.EndsTransaction(d, e), commitsByItself(d, e)
-		st.begins = e.Is("BEGIN") || e.Is("START") || st.ends && d.Scan(st.request.SQL).Seek("AND", "CHAIN")
+		d, sql := script.Dialect(), string(e.Text)
+		control := stmt.ControlOf(d, sql)
+		st.request, st.standsAlone = wire.Request{SQL: sql, Copy: e.HasRows}, stmt.CommitsByItself(d, sql)
+		st.ends, st.commits = control.Ends(), control == stmt.Commits
+		st.begins = control == stmt.BeginsTransaction || st.ends && stmt.Chains(d, sql)
 		st.hidesCommits = st.standsAlone && (e.Is("CALL") || e.Is("DO") || e.Is("COMMIT"))
 		if f.ownCommits == 0 && st.standsAlone {
 			f.ownCommits = e.Line
@@ -156,21 +156,4 @@ func readRows(script *psql.Reader) ([]byte, error) {
 		}
 		rows = append(rows, piece...)
 	}
-}
-
-// commitsByItself reports whether a statement controls transactions, may do so, or needs a commit around it.
-func commitsByItself(d sqltext.Dialect, e *psql.Element) bool {
-	sql := string(e.Text)
-	s := d.Scan(sql)
-	switch {
-	case psql.EndsTransaction(d, e) || slices.ContainsFunc([]string{"BEGIN", "START", "CALL", "DISCARD"}, e.Is):
-		return true
-	case e.Is("DO"):
-		return stmt.BlockEndsTransaction(d, sql)
-	case s.Accept("ALTER", "DATABASE"):
-		return s.Seek("TABLESPACE")
-	case s.Accept("ALTER", "TYPE"):
-		return s.Seek("ADD", "VALUE")
-	}
-	return stmt.Classify(d, sql) == stmt.Bare
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/server/ledger"
 	"github.com/pgrush/pgrush/restore/internal/server/session"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // A file that goes through all tables would find the ledger among them. If the
@@ -24,7 +25,7 @@ func (f *File) canSetLedgerAside() bool {
 		inner = inner[1:last]
 	}
 	// SET TRANSACTION must come before any query.
-	return !slices.ContainsFunc(inner, func(st statement) bool { return st.standsAlone || d.Scan(st.request.SQL).Accept("SET", "TRANSACTION") }) &&
+	return !slices.ContainsFunc(inner, func(st statement) bool { return st.standsAlone || stmt.ControlOf(d, st.request.SQL) == stmt.SetsModes }) &&
 		!slices.ContainsFunc(f.statements, func(st statement) bool { return ledger.Sweeps(d, st.request.SQL) })
 }
 

@@ -27,9 +27,9 @@ func (l *Loader) withoutKeptObjects(emit func(statement []byte) error) func([]by
 	}
 	skipping := false
 	return func(statement []byte) error {
-		function, oid := stmt.LargeObjectCall(l.cfg.Generator.Dialect(), string(statement))
-		skip := skipping || function == "lo_open" && l.cfg.Journal.KeepsObject(oid)
-		if skipping = skip && function != "lo_close"; skip {
+		call := stmt.Summarize(l.cfg.Generator.Dialect(), string(statement), "").Call
+		skip := skipping || call.Function == "lo_open" && l.cfg.Journal.KeepsObject(call.OID())
+		if skipping = skip && call.Function != "lo_close"; skip {
 			return nil
 		}
 		return emit(statement)

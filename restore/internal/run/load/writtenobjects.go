@@ -83,9 +83,5 @@ func (w *objectWriter) sendSome(statements []task.Statement) (sent int, err erro
 
 func (w *objectWriter) closes(sql string) bool {
 	const longestCall = 256 // a longer statement holds contents
-	if len(sql) > longestCall {
-		return false
-	}
-	s := w.load.loader.cfg.Generator.Dialect().Scan(sql)
-	return s.Accept("SELECT") && stmt.CalledFunction(s) == "lo_close"
+	return len(sql) <= longestCall && stmt.Summarize(w.load.loader.cfg.Generator.Dialect(), sql, "").Call.Function == "lo_close"
 }

@@ -38,23 +38,13 @@ func (s *ResumingByPart) skipUnrecorded(leader *session.Session, items []*select
 
 // tookEffect returns a condition that holds if an item's first statement has run, or "" if none is known.
 func tookEffect(d sqltext.Dialect, it *selection.Item) string {
-	s := d.Scan(it.Text.Statements[0].SQL)
-	creates := s.Accept("CREATE")
-	var object string
-	switch {
-	case !creates && !s.Accept("DROP"):
-		return ""
-	case s.Accept("DATABASE"):
-		object = "pg_database o WHERE datname"
-	case s.Accept("TABLESPACE"):
-		object = "pg_tablespace o WHERE spcname"
-	default:
+	sum := stmt.Summarize(d, it.Text.Statements[0].SQL, "")
+	object := map[string]string{"DATABASE": "pg_database o WHERE datname", "TABLESPACE": "pg_tablespace o WHERE spcname"}[sum.Type]
+	if object == "" || sum.Verb != "create" && sum.Verb != "drop" {
 		return ""
 	}
-	s.Accept("IF", "EXISTS")
-	name, _ := s.Identifier()
-	query := "SELECT FROM " + object + " = " + d.Literal(name)
-	if !creates {
+	query := "SELECT FROM " + object + " = " + d.Literal(sum.Name.Name)
+	if sum.Verb == "drop" {
 		return "NOT EXISTS (" + query + ")"
 	}
 	// One that is older than the entry's digest is not ours.

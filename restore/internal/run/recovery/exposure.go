@@ -9,6 +9,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/source/input"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // exposure finds the entries whose result a ledger could change: a script's own
@@ -69,12 +70,8 @@ func (x *exposure) read(d sqltext.Dialect) {
 		x.reaching = map[string]bool{}
 	}
 	for _, it := range x.unread {
-		s := d.Scan(it.Defn)
-		for !s.Done() && !s.Accept("VIEW") && !s.Accept("FUNCTION") {
-			s.Advance()
-		}
-		if name, ok := s.Name(""); ok && ledger.Reaches(d, it.Defn, x.reaching) {
-			x.reaching[name.Name] = true
+		if name := stmt.DefinedName(d, it.Defn); name != "" && ledger.Reaches(d, it.Defn, x.reaching) {
+			x.reaching[name] = true
 		}
 	}
 	x.unread = nil

@@ -247,5 +247,5 @@ func isVerbatim(items []*selection.Item) bool { return len(items) > 0 && items[0
 // onlyMakesRoom reports whether a part of a script does nothing but drop objects
 // and create databases. It has then not come to the database that it fills, or not emptied it yet.
 func onlyMakesRoom(items []*selection.Item) bool {
-	return !slices.ContainsFunc(items, func(it *selection.Item) bool { return !isScriptDrop(it) && !createsDatabase(it) })
+	return !slices.ContainsFunc(items, func(it *selection.Item) bool { return !it.IsScriptDrop() && !createsDatabase(it) })
 }

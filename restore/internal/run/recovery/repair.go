@@ -189,7 +189,7 @@ func (rp *repair) dependsOnEmptied(it *selection.Item) bool {
 		return emptied(graph.NameOf(it))
 	case kind.Rule, kind.Trigger, kind.FKConstraint, kind.CheckConstraint, kind.Constraint:
 		dialect := rp.cfg.Generator.Dialect()
-		if dialect.Scan(it.Defn).Accept("ALTER", "DOMAIN") {
+		if stmt.Summarize(dialect, it.Defn, "").Kind == kind.Domain {
 			return it.Section == archive.PostData
 		}
 		shape := stmt.ParseShape(dialect, it.Defn, it.Namespace.String)

@@ -3,7 +3,6 @@ package recovery
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
@@ -14,10 +13,7 @@ import (
 
 // The reader of plain SQL gives each entry its type, by its statements and its place.
 
-func isScriptsOwn(it *selection.Item) bool { return it.Text != nil && it.Desc == "SQL" }
-func isScriptDrop(it *selection.Item) bool {
-	return it.Text != nil && strings.HasPrefix(it.Desc, "DROP")
-}
+func isScriptsOwn(it *selection.Item) bool    { return it.Text != nil && it.Desc == "SQL" }
 func createsDatabase(it *selection.Item) bool { return kind.Of(it.Desc) == kind.Database }
 func dropsDatabase(it *selection.Item) bool   { return it.Text != nil && it.Desc == "DROP DATABASE" }
 
@@ -40,7 +36,7 @@ func (r *Recording) refuseUnfinished(ctx context.Context, leader *session.Sessio
 	switch {
 	case !abandoned:
 		return ignoreRefusal(err)
-	case !r.cfg.Ledgers.Clean && !slices.ContainsFunc(items, isScriptDrop):
+	case !r.cfg.Ledgers.Clean && !slices.ContainsFunc(items, (*selection.Item).IsScriptDrop):
 		return r.unfinished("the target", "--clean --if-exists")
 	}
 	r.stale = true

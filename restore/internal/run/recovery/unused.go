@@ -41,7 +41,7 @@ func (r *Recording) undropped(items []*selection.Item) []ledger.Table {
 		dropped[graph.NameOf(it)] = dropped[graph.NameOf(it)] || it.Kind == kind.Table
 	}
 	for _, it := range items {
-		dropped[graph.NameOf(it)] = dropped[graph.NameOf(it)] || isScriptDrop(it)
+		dropped[graph.NameOf(it)] = dropped[graph.NameOf(it)] || it.IsScriptDrop()
 	}
 	return slices.DeleteFunc(slices.Clone(r.site.Tables), func(t ledger.Table) bool { return dropped[t.Name] })
 }

@@ -2,9 +2,9 @@ package ledger
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // listings are the catalogs and views in which a ledger shows.
@@ -21,46 +21,22 @@ var sweeping = [][]string{
 	{"CREATE", "DATABASE"}, {"ALTER", "DATABASE"}, {"READ", "ONLY"},
 }
 
-// maxNesting bounds the quotations within quotations that Reaches reads.
-const maxNesting = 4
-
 // Reaches reports whether SQL may see or change a ledger, by itself or through
 // an object with one of the given names. Quoted text counts, since it may be the body of a function.
 func Reaches(d sqltext.Dialect, sql string, through map[string]bool) bool {
-	return reaches(d, sql, func(name string) bool { return through[name] || slices.Contains(listings, name) }, maxNesting)
+	return reaches(d, sql, func(name string) bool { return through[name] || slices.Contains(listings, name) })
 }
 
 // Sweeps reports whether SQL may reach a ledger in another way than by finding it among the tables.
 func Sweeps(d sqltext.Dialect, sql string) bool {
-	return reaches(d, sql, func(name string) bool { return name == schema }, maxNesting)
+	return reaches(d, sql, func(name string) bool { return name == schema })
 }
 
-func reaches(d sqltext.Dialect, sql string, leadsThere func(name string) bool, nesting int) bool {
-	for s := d.Scan(sql); !s.Done(); {
-		if slices.ContainsFunc(sweeping, func(words []string) bool { return s.Accept(words...) }) {
-			return true
-		}
-		if name, isName := s.Identifier(); isName {
-			if leadsThere(name) {
-				return true
-			}
-		} else if body := consumeQuoted(s); body != "" && nesting > 0 && reaches(d, body, leadsThere, nesting-1) {
+func reaches(d sqltext.Dialect, sql string, leadsThere func(name string) bool) bool {
+	for word := range stmt.Words(d, sql) {
+		if leadsThere(word) {
 			return true
 		}
 	}
-	return false
-}
-
-// consumeQuoted passes over one token, and returns what it holds if it is a quotation.
-func consumeQuoted(s *sqltext.Scanner) string {
-	if value, ok := s.Literal(); ok {
-		return value
-	}
-	token, text := s.Token(), s.Text()
-	s.Advance()
-	if token.Kind != sqltext.DollarString || token.Unclosed {
-		return ""
-	}
-	tag := strings.Index(text[1:], "$") + 2
-	return text[tag : len(text)-tag]
+	return stmt.HasPhrase(d, sql, sweeping...)
 }

@@ -1,8 +1,8 @@
 package session
 
 import (
-	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // The client encoding SQL_ASCII asks the server to convert nothing. So does the
@@ -19,11 +19,11 @@ func isUnchecked(name string) bool {
 // withCheckedText returns a statement that makes a setting, or what takes its place.
 func (s *Session) withCheckedText(set string) string {
 	dialect := s.gen.Dialect()
-	setting := psql.ParseSetting(dialect, set)
-	if setting == nil || setting.Name != psql.ClientEncoding {
+	setting, ok := stmt.ParseSetting(dialect, set)
+	if !ok || setting.Name != stmt.ClientEncoding {
 		return set
 	}
-	name := s.Server().Text(psql.ClientEncoding) // which the connection started with
+	name := s.Server().Text(stmt.ClientEncoding) // which the connection started with
 	if len(setting.Values) > 0 {
 		name = setting.Values[0]
 	}
@@ -35,7 +35,7 @@ func (s *Session) withCheckedText(set string) string {
 
 // checkedStart returns what a connection needs that the user has started in SQL_ASCII.
 func (s *Session) checkedStart() []string {
-	if !isUnchecked(s.Server().Text(psql.ClientEncoding)) {
+	if !isUnchecked(s.Server().Text(stmt.ClientEncoding)) {
 		return nil
 	}
 	return []string{s.withCheckedText("RESET client_encoding;")}

@@ -21,14 +21,8 @@ type pooledConn struct {
 	dialect sqltext.Dialect
 
 	inTransaction bool
-	committed     []keptSetting
-	pending       []keptSetting // all settings, as the open transaction has them
-}
-
-// keptSetting is one that each transaction repeats, and the statement that made it.
-type keptSetting struct {
-	stmt.Setting
-	sql string
+	committed     []stmt.Setting
+	pending       []stmt.Setting // all settings, as the open transaction has them
 }
 
 func (c *pooledConn) PID() uint32 { return c.conn.PID() }
@@ -49,7 +43,7 @@ func (c *pooledConn) Exchange(requests []wire.Request) ([]wire.Result, error) {
 		rest := requests[len(results):]
 		var next []wire.Result
 		var err error
-		if c.inTransaction || c.control(rest[0]) == stmt.BeginsTransaction {
+		if c.inTransaction || stmt.ControlOf(c.dialect, rest[0].SQL) == stmt.BeginsTransaction {
 			next, err = c.exchangeUntilEnd(rest)
 		} else {
 			next, err = c.exchangeAlone(rest[0])
@@ -62,10 +56,6 @@ func (c *pooledConn) Exchange(requests []wire.Request) ([]wire.Result, error) {
 	return results, nil
 }
 
-func (c *pooledConn) control(r wire.Request) stmt.TransactionControl {
-	return stmt.ControlOf(c.dialect, r.SQL)
-}
-
 // exchangeUntilEnd answers the requests up to the end of the transaction.
 func (c *pooledConn) exchangeUntilEnd(requests []wire.Request) ([]wire.Result, error) {
 	var sent []wire.Request
@@ -74,14 +64,14 @@ func (c *pooledConn) exchangeUntilEnd(requests []wire.Request) ([]wire.Result, e
 		c.inTransaction, c.pending, requests = true, slices.Clone(c.committed), requests[1:]
 	}
 	opening := len(sent)
-	settings := map[int]keptSetting{}
+	settings := map[int]stmt.Setting{}
 	ending := stmt.NoControl
 	for _, request := range requests {
 		if setting, ok := stmt.ParseSetting(c.dialect, request.SQL); ok {
-			settings[len(sent)], request.SQL = keptSetting{setting, request.SQL}, setting.Local
+			settings[len(sent)], request.SQL = setting, setting.Local
 		}
 		sent = append(sent, request)
-		if control := c.control(request); control == stmt.Commits || control == stmt.RollsBack {
+		if control := stmt.ControlOf(c.dialect, request.SQL); control.Ends() {
 			ending = control
 			break
 		}
@@ -109,8 +99,8 @@ func (c *pooledConn) exchangeUntilEnd(requests []wire.Request) ([]wire.Result, e
 }
 
 // remember keeps the settings in the order of their last change, since a role affects those after it.
-func (c *pooledConn) remember(setting keptSetting) {
-	c.pending = slices.DeleteFunc(c.pending, func(old keptSetting) bool { return old.Name == setting.Name })
+func (c *pooledConn) remember(setting stmt.Setting) {
+	c.pending = slices.DeleteFunc(c.pending, func(old stmt.Setting) bool { return old.Name == setting.Name })
 	c.pending = append(c.pending, setting)
 }
 
@@ -139,7 +129,7 @@ func (c *pooledConn) exchangeAlone(request wire.Request) ([]wire.Result, error) 
 		return []wire.Result{result}, nil
 	}
 	for _, setting := range c.committed {
-		if parsed := psql.ParseSetting(c.dialect, setting.sql); parsed == nil || parsed.Affects(c.dialect, request.SQL) {
+		if setting.Affects(c.dialect, request.SQL) {
 			return nil, diag.Refusef("%s", psql.LostByPooler(setting.Name))
 		}
 	}

@@ -3,12 +3,12 @@ package session
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/pgrush/pgrush/restore/internal/server/wire"
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // A direct connection or a plain proxy names the real server process at login.
@@ -164,7 +164,7 @@ func (p *poolProbe) round(ctx context.Context) (evidence, error) {
 }
 
 // resetQueries are what poolers send to clear a process for its next client.
-var resetQueries = []string{"DISCARD ALL", "RESET ALL"}
+var resetQueries = [][]string{{"DISCARD", "ALL"}, {"RESET", "ALL"}}
 
 func (p *poolProbe) awaitReset(backend string) (evidence, error) {
 	for deadline := time.Now().Add(probeWait); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
@@ -172,7 +172,7 @@ func (p *poolProbe) awaitReset(backend string) (evidence, error) {
 		switch {
 		case !stayed:
 			return mayBeShared, err
-		case query == "" || slices.ContainsFunc(resetQueries, func(reset string) bool { return strings.Contains(strings.ToUpper(query), reset) }):
+		case query == "" || stmt.HasPhrase(sqltext.Dialect{}, query, resetQueries...):
 			return resetOnLeaving, nil
 		case query != backendSQL:
 			return inconclusive, nil

@@ -1,9 +1,8 @@
 package session
 
 import (
-	"strings"
-
 	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Fit takes generated SQL for this session, less the settings that its server does not know.
@@ -13,7 +12,7 @@ func (s *Session) Fit(generated []sqlgen.Statement) []sqlgen.Statement {
 		if g.Warning != "" {
 			s.notify.Warn(s.gen.Encoding().ToUTF8(g.Warning), "")
 		}
-		if g.Kind == sqlgen.SetState && g.Line == 0 && !s.Server().Knows(settingName(g.SQL)) {
+		if g.Kind == sqlgen.SetState && g.Line == 0 && !s.Server().Knows(stmt.ParameterOf(s.gen.Dialect(), g.SQL)) {
 			continue
 		}
 		if g.Kind == sqlgen.SetState {
@@ -23,12 +22,6 @@ func (s *Session) Fit(generated []sqlgen.Statement) []sqlgen.Statement {
 		fitted = append(fitted, g)
 	}
 	return fitted
-}
-
-// settingName returns the parameter in a SET or RESET that sqlgen made.
-func settingName(set string) string {
-	name, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(strings.TrimSuffix(set, ";"), "RE"), "SET "), " ")
-	return name
 }
 
 // IsUser reports whether the session is known to act as the given role.

@@ -2,6 +2,8 @@
 // misspelt one fails to compile.
 package kind
 
+import "strings"
+
 // Kind is what an entry holds.
 type Kind uint8
 
@@ -163,3 +165,35 @@ func Of(description string) Kind { return byDescription[description] }
 
 // String returns the description that pg_dump writes, or "" for Unknown.
 func (k Kind) String() string { return descriptions[k] }
+
+// General merges the kinds that SQL does not always tell apart: it calls a view a table in places.
+func (k Kind) General() Kind {
+	switch k {
+	case View, MaterializedView, ForeignTable, Sequence:
+		return Table
+	case FKConstraint, CheckConstraint:
+		return Constraint
+	case Aggregate, Procedure:
+		return Function
+	case Domain:
+		return Type
+	}
+	return k
+}
+
+// IsOutsideSchemas reports whether the objects of a kind belong to no schema.
+func (k Kind) IsOutsideSchemas() bool {
+	switch k {
+	case Schema, Database, Extension, EventTrigger, Publication, Subscription, Server,
+		ForeignDataWrapper, Cast, Transform, UserMapping, AccessMethod, ProceduralLanguage:
+		return true
+	}
+	return false
+}
+
+// OfStatement classifies a description that starts with a verb, such as "DROP TABLE".
+// Plain SQL has those for the statements that pg_dump and pg_dumpall write under no header.
+func OfStatement(description string) (subject Kind, drops bool) {
+	verb, rest, _ := strings.Cut(description, " ")
+	return Of(rest), verb == "DROP"
+}

@@ -98,7 +98,7 @@ func (r *Reader) interpret(name, arguments string) error {
 		r.element.Command, err = setCommand(args)
 	case "encoding":
 		if len(args) > 0 {
-			r.apply(ParseSetting(r.Dialect(), "SET client_encoding = "+r.Dialect().Literal(args[0].text)+";"))
+			r.apply(settingOf(r.Dialect(), "SET client_encoding = "+r.Dialect().Literal(args[0].text)+";"))
 		}
 	default:
 		err = r.restrict(name == "restrict", args)

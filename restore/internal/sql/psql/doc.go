@@ -7,7 +7,7 @@
 //
 // psql runs everything on one connection, and a script may rely on that. To run
 // it on several, two things must be known of each statement. Its Settings are
-// the SET statements in force, which another connection can repeat. Its Class
-// says whether it can share a transaction, or leaves state behind that no other
-// connection can have.
+// the SET statements in force, which another connection can repeat. Its
+// stmt.Class says whether it can share a transaction, or leaves state behind
+// that no other connection can have.
 package psql

@@ -32,3 +32,11 @@ func Damagef(line int64, format string, args ...any) error {
 func Refusef(line int64, format string, args ...any) error {
 	return diag.Refused(&LineError{Line: line, Text: fmt.Sprintf(format, args...)})
 }
+
+// LostByPooler words the refusal of a statement that a setting affects.
+func LostByPooler(setting string) string {
+	return "this statement cannot run in a transaction, and a transaction pooler keeps the setting " + setting + " only within one; " + AvoidPooler
+}
+
+// AvoidPooler is the way out for a statement that needs its session.
+const AvoidPooler = "connect to the server directly, or through a pool in session mode"

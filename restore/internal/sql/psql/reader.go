@@ -196,7 +196,7 @@ func (r *Reader) endStatement(first sqltext.Token, end int64) error {
 	case e.Is("COPY"):
 		return r.copyStatement(string(text), end)
 	case e.Is("SET"), e.Is("RESET"), e.Is("SELECT") && len(text) <= maxSettingBytes:
-		r.apply(ParseSetting(r.Dialect(), string(text)))
+		r.apply(settingOf(r.Dialect(), string(text)))
 	}
 	r.take(SQL, end)
 	return nil

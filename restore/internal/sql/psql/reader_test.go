@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/pgrush/pgrush/restore/internal/diag"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // inPieces lends text in pieces of a size, and spoils each when the next is asked for.
@@ -119,17 +120,17 @@ func TestSettings(t *testing.T) {
 		{"SET default_transaction_read_only = on;", ""},
 	} {
 		var got string
-		if s := ParseSetting(DefaultDialect(), c.sql); s != nil {
+		if s := settingOf(DefaultDialect(), c.sql); s != nil {
 			got, settings = fmt.Sprint(s.Name, " ", s.Values), settings.With(s)
 		}
 		if got != c.want {
 			t.Errorf("%s: got %q", c.sql, got)
 		}
 	}
-	if settings.Find(Role) != nil {
+	if settings.Find(stmt.Role) != nil {
 		t.Error("the role outlasts a change of the session's user")
 	}
-	if path := settings.Find(SearchPath); !path.Refuse() || path.Refuse() || len(settings.Find(SearchPath).Values) != 2 {
+	if path := settings.Find(stmt.SearchPath); !path.Refuse() || path.Refuse() || len(settings.Find(stmt.SearchPath).Values) != 2 {
 		t.Error("a refused setting does not give way to the one before it, once")
 	}
 }

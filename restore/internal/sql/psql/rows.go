@@ -3,21 +3,19 @@ package psql
 import (
 	"bytes"
 	"io"
-	"strings"
+
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // copyStatement completes a COPY. If it reads from the script, its data starts on the next line.
 func (r *Reader) copyStatement(sql string, end int64) error {
 	e := &r.element
-	s := r.Dialect().Scan(sql)
-	if !s.Seek("FROM", "stdin") {
+	switch reads, binary := stmt.ReadsScript(r.Dialect(), sql); {
+	case !reads:
 		r.take(SQL, end)
 		return nil
-	}
-	for token := range r.Dialect().Tokens(sql) {
-		if strings.EqualFold(sql[token.Start:token.End], "binary") {
-			return Refusef(e.Line, "binary COPY data cannot be part of a script: write it as text or CSV")
-		}
+	case binary:
+		return Refusef(e.Line, "binary COPY data cannot be part of a script: write it as text or CSV")
 	}
 	dataStart, err := r.window.lineEnd(end)
 	if err != nil {

@@ -9,24 +9,14 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
-// The names of the settings that need care of their own.
-const (
-	ClientEncoding  = "client_encoding"
-	StandardStrings = "standard_conforming_strings"
-	SearchPath      = "search_path"
-	SessionUser     = "session_authorization"
-	Role            = "role"
-)
-
 // maxSettingBytes spares long queries the test for a call of set_config.
 const maxSettingBytes = 1024
 
-// Setting is a statement that does nothing but set one parameter for the session.
+// Setting is a statement of a script that another connection can repeat.
 type Setting struct {
-	Name   string
-	Values []string // as far as they are plain; none for the default
-	SQL    string
-	Line   int64
+	stmt.Setting
+	SQL  string
+	Line int64
 
 	previous *Setting // what holds if the server refuses this one
 	refused  atomic.Bool
@@ -38,78 +28,32 @@ func (s *Setting) Refuse() bool { return s.refused.CompareAndSwap(false, true) }
 
 // Replaces reports whether the setting ends an earlier one of the given name.
 func (s *Setting) Replaces(name string) bool {
-	return name == s.Name || name == Role && s.Name == SessionUser
+	return name == s.Name || name == stmt.Role && s.Name == stmt.SessionUser
 }
 
-// ParseSetting returns nil unless sql, which starts with SET, RESET or SELECT, is a Setting.
-func ParseSetting(d sqltext.Dialect, sql string) *Setting {
-	s := d.Scan(sql)
-	setting := &Setting{SQL: sql}
-	if s.Accept("SELECT") {
-		return setting.readSetConfig(d, s)
-	}
-	s.Advance() // SET or RESET
-	name, ok := stmt.SettingName(s)
-	if !ok {
-		return nil
-	}
-	setting.Name = name
-	if !s.Accept("=") {
-		s.Accept("TO")
-	}
-	if !s.At("DEFAULT") {
-		setting.readValues(s)
-	}
+// settingOf returns nil unless sql is a Setting.
+func settingOf(d sqltext.Dialect, sql string) *Setting {
+	setting, ok := stmt.ParseSetting(d, sql)
 	// These would bind pgrush's own statements too, or differ between connections.
-	if setting.Name == "seed" || strings.HasPrefix(setting.Name, "default_transaction_") && !slices.Equal(setting.Values, []string{"off"}) {
+	binds := strings.HasPrefix(setting.Name, "default_transaction_") && !slices.Equal(setting.Values, []string{"off"})
+	if !ok || binds || setting.Name == "seed" || setting.Computed || setting.ByCall && setting.Name != stmt.SearchPath {
 		return nil
 	}
-	return setting
-}
-
-func (s *Setting) readValues(in *sqltext.Scanner) {
-	for more := true; more && !in.Done() && !in.At(";"); more = in.Accept(",") {
-		value, ok := in.Literal()
-		if !ok {
-			value, ok = in.Identifier()
-		}
-		if !ok {
-			value = in.Text()
-			in.Advance()
-		}
-		s.Values = append(s.Values, value)
-	}
-}
-
-// readSetConfig reads on from SELECT in the form that pg_dump uses for the search path.
-func (s *Setting) readSetConfig(d sqltext.Dialect, in *sqltext.Scanner) *Setting {
-	in.Accept("pg_catalog", ".")
-	if !in.Accept("set_config", "(") {
-		return nil
-	}
-	name, _ := in.Literal()
-	in.Accept(",")
-	value, ok := in.Literal()
-	if name != SearchPath || !ok || !in.Accept(",", "false", ")", ";") {
-		return nil
-	}
-	s.Name = name
-	s.readValues(d.Scan(value))
-	return s
+	return &Setting{Setting: setting, SQL: sql}
 }
 
 // ApplyTo returns how text is read after the setting.
 func (s *Setting) ApplyTo(d sqltext.Dialect) sqltext.Dialect {
 	switch {
-	case s.Name == ClientEncoding && len(s.Values) == 0:
+	case s.Name == stmt.ClientEncoding && len(s.Values) == 0:
 		d.Encoding = DefaultDialect().Encoding
-	case s.Name == ClientEncoding:
+	case s.Name == stmt.ClientEncoding:
 		if encoding, known := sqltext.LookupEncoding(s.Values[0]); known {
 			d.Encoding = encoding
 		}
-	case s.Name == StandardStrings && len(s.Values) == 0:
+	case s.Name == stmt.StandardStrings && len(s.Values) == 0:
 		d.StandardStrings = true
-	case s.Name == StandardStrings:
+	case s.Name == stmt.StandardStrings:
 		if on, valid := parseBool(s.Values[0]); valid {
 			d.StandardStrings = on
 		}

@@ -5,10 +5,8 @@
 // encoding and on standard_conforming_strings. A Dialect holds those two
 // settings, and one Lexer knows the rules. The rest is built on it:
 //
-//   - A Scanner walks the tokens of a string, to recognise statements.
+//   - A Scanner walks the tokens of a string, as package stmt does to recognise statements.
 //   - A Splitter cuts a stream of INSERTs into statements.
-//   - Parse and its relatives read the few facts that scheduling needs. What
-//     they do not recognise is unknown, and such an entry keeps its serial place.
 //
 // In the other direction, Encoding.Ident and Dialect.Literal quote text.
 package sqltext

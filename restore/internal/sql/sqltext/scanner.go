@@ -128,11 +128,37 @@ func (s *Scanner) Seek(texts ...string) bool {
 		if s.At(";") {
 			return false
 		}
-		if _, isGroup := s.Group(); !isGroup {
-			s.Advance()
+		s.Skip()
+	}
+	return false
+}
+
+// Find is Seek that also looks into parentheses and later statements.
+func (s *Scanner) Find(texts ...string) bool {
+	for ; !s.Done(); s.Advance() {
+		if s.Accept(texts...) {
+			return true
 		}
 	}
 	return false
+}
+
+// Skip consumes a parenthesis, or else one token.
+func (s *Scanner) Skip() {
+	if _, isGroup := s.Group(); !isGroup {
+		s.Advance()
+	}
+}
+
+// SkipTo stops on one of some keywords or symbols, outside parentheses and brackets.
+func (s *Scanner) SkipTo(texts ...string) {
+	for depth := 0; !s.Done() && (depth > 0 || !s.AtAny(texts...)); s.Advance() {
+		if s.token.Is('(') || s.token.Is('[') {
+			depth++
+		} else if s.token.Is(')') || s.token.Is(']') {
+			depth--
+		}
+	}
 }
 
 // Group consumes a parenthesis and returns it whole.
@@ -209,6 +235,48 @@ func (s *Scanner) Literal() (string, bool) {
 	}
 	s.Advance()
 	return string(value), true
+}
+
+// Contents returns what the current token holds, or "" if it is no string. It consumes nothing.
+// Unlike Literal it takes any string, and leaves the escapes that do not part words as they are.
+func (s *Scanner) Contents() string {
+	switch s.token.Kind {
+	case DollarString:
+		tag, body, _ := strings.Cut(s.Text()[1:], "$")
+		return strings.TrimSuffix(body, "$"+tag+"$")
+	case String:
+		ahead := *s
+		if value, ok := ahead.Literal(); ok {
+			return value
+		}
+		_, body, _ := strings.Cut(s.Text(), "'")
+		return unescaper.Replace(strings.TrimSuffix(body, "'"))
+	}
+	return ""
+}
+
+var unescaper = strings.NewReplacer(`\\`, `\`, `\'`, `'`, `''`, `'`, `\n`, "\n", `\r`, "\r", `\t`, "\t")
+
+// Value consumes one token. It returns a string or a name without its quotes, and anything else as it is written.
+func (s *Scanner) Value() string {
+	value, ok := s.Literal()
+	if !ok {
+		value, ok = s.Identifier()
+	}
+	if !ok {
+		value = s.Text()
+		s.Advance()
+	}
+	return value
+}
+
+// Operator consumes the symbols of an operator, if any.
+func (s *Scanner) Operator() string {
+	var name strings.Builder
+	for ; s.token.Kind == Symbol && strings.IndexByte("+-*/<>=~!@#%^&|`?", s.token.First) >= 0; s.Advance() {
+		name.WriteByte(s.token.First)
+	}
+	return name.String()
 }
 
 // Name is a relation's name, without quotes.

@@ -1,11 +1,6 @@
 package stmt
 
-import (
-	"slices"
-	"strings"
-
-	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
-)
+import "github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 
 // Class says how freely a statement may be run, if the result is to be psql's.
 // Each class allows less than the one before.
@@ -32,7 +27,7 @@ func Classify(d sqltext.Dialect, sql string) Class {
 	ahead := *s // classOf passes over names that the loop must see
 	class := classOf(verb, &ahead)
 	for ; class != Stateful && !s.Done(); s.Advance() {
-		if s.At("pg_temp") && strings.HasPrefix(sql[s.Token().End:], ".") {
+		if s.Accept("pg_temp", ".") {
 			return Stateful
 		}
 		if s.At("CONCURRENTLY") && verb != "refresh" {
@@ -43,7 +38,6 @@ func Classify(d sqltext.Dialect, sql string) Class {
 }
 
 func classOf(verb string, s *sqltext.Scanner) Class {
-	at := func(keywords ...string) bool { return slices.ContainsFunc(keywords, s.At) }
 	switch verb {
 	case "comment", "grant", "revoke", "security":
 		return Batchable
@@ -52,7 +46,7 @@ func classOf(verb string, s *sqltext.Scanner) Class {
 	case "vacuum", "cluster", "reindex", "checkpoint":
 		return Bare
 	case "select":
-		return classOfCall(CalledFunction(s))
+		return classOfCall(readCall(s).Function)
 	case "create", "alter", "drop":
 	default:
 		return Stateful
@@ -60,27 +54,16 @@ func classOf(verb string, s *sqltext.Scanner) Class {
 	s.Accept("OR", "REPLACE")
 	s.Accept("UNLOGGED")
 	switch {
-	case at("TEMP", "TEMPORARY", "LOCAL", "GLOBAL"):
+	case s.AtAny("TEMP", "TEMPORARY", "LOCAL", "GLOBAL"):
 		return Stateful
-	case at("DATABASE", "TABLESPACE", "SUBSCRIPTION", "SYSTEM"):
+	case s.AtAny("DATABASE", "TABLESPACE", "SUBSCRIPTION", "SYSTEM"):
 		return Bare
 	case verb == "alter" && s.Accept("TYPE") && s.Seek("ADD", "VALUE"):
 		return Solitary
-	case verb == "create" && at("TABLE", "MATERIALIZED") && s.Seek("AS") && !s.Seek("WITH", "NO", "DATA"):
+	case verb == "create" && s.AtAny("TABLE", "MATERIALIZED") && s.Seek("AS") && !s.Seek("WITH", "NO", "DATA"):
 		return Solitary
 	}
 	return Batchable
-}
-
-// CalledFunction reads on from SELECT, and returns the built-in function that the query starts with.
-func CalledFunction(s *sqltext.Scanner) string {
-	s.Accept("*", "FROM")
-	s.Accept("pg_catalog", ".")
-	name, _ := s.Identifier()
-	if !s.At("(") {
-		return ""
-	}
-	return name
 }
 
 // classOfCall knows the functions that dumps call.
@@ -92,4 +75,92 @@ func classOfCall(function string) Class {
 		return Solitary
 	}
 	return Stateful
+}
+
+// Effects are what a Batchable statement may set off beyond itself. No rollback
+// takes back the values that it draws from a sequence, so it must run only once.
+type Effects struct {
+	// Evaluates says that it may work out an expression, such as a new column's default for each row.
+	Evaluates bool
+	// AddsEventTriggers says that the DDL after it may run user code.
+	AddsEventTriggers bool
+}
+
+// Or returns the effects of two statements.
+func (e Effects) Or(other Effects) Effects {
+	return Effects{e.Evaluates || other.Evaluates, e.AddsEventTriggers || other.AddsEventTriggers}
+}
+
+// EffectsOf judges a statement. What pg_dump writes for a new table has none.
+func EffectsOf(d sqltext.Dialect, sql string) Effects {
+	s := d.Scan(sql)
+	verb, _ := s.Identifier()
+	switch {
+	case verb == "select": // one of the calls that dumps make, with whatever an edit has added
+		return Effects{Evaluates: !readCall(s).Plain}
+	case verb != "create" && verb != "alter":
+	case s.At("EXTENSION"), s.At("EVENT"):
+		return Effects{Evaluates: true, AddsEventTriggers: true}
+	case verb == "create":
+		return Effects{Evaluates: creationEvaluates(s)}
+	case s.Accept("TABLE"), s.Accept("FOREIGN", "TABLE"), s.Accept("DOMAIN"):
+		return Effects{Evaluates: changeEvaluates(s)}
+	}
+	return Effects{}
+}
+
+// hasCall consumes a parenthesis, and reports whether it holds another.
+func hasCall(s *sqltext.Scanner) bool {
+	if !s.Accept("(") {
+		return false
+	}
+	for !s.Done() && !s.At("(") && !s.At(")") {
+		s.Advance()
+	}
+	return !s.Accept(")")
+}
+
+// boundsHaveCall reads the rest of a statement that may give a partition its bounds.
+func boundsHaveCall(s *sqltext.Scanner) bool {
+	if !s.Seek("FOR", "VALUES") {
+		return false
+	}
+	s.Advance() // IN, FROM or WITH
+	return hasCall(s) || s.Accept("TO") && hasCall(s)
+}
+
+func creationEvaluates(s *sqltext.Scanner) bool {
+	s.Accept("UNIQUE")
+	if !s.Accept("INDEX") {
+		return boundsHaveCall(s)
+	}
+	s.SkipTo("(")
+	return hasCall(s) || s.Seek("WHERE")
+}
+
+// changeEvaluates reads on from ALTER TABLE or ALTER DOMAIN.
+func changeEvaluates(s *sqltext.Scanner) bool {
+	readName(s, "")
+	for more := true; more; more = s.Seek(",") {
+		switch {
+		case s.Accept("ADD"):
+			if s.Accept("CONSTRAINT") {
+				s.Advance()
+			}
+			if !s.AtAny("PRIMARY", "UNIQUE", "FOREIGN", "NOT") {
+				return true // a column, a check or an exclusion
+			}
+		case s.Accept("ALTER"):
+			s.Accept("COLUMN")
+			s.Advance()
+			if s.At("TYPE") || s.Accept("SET", "DATA") || s.Accept("SET", "EXPRESSION") {
+				return true
+			}
+		case s.At("ATTACH"):
+			return boundsHaveCall(s)
+		case s.At("VALIDATE"):
+			return true
+		}
+	}
+	return false
 }

@@ -1,38 +1,18 @@
 package stmt
 
 import (
-	"strings"
-
+	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
 // Drop is a DROP statement.
 type Drop struct {
-	// Type is SQL's words for what is dropped, in upper case, as in "MATERIALIZED VIEW".
+	// Type is as in Object.
 	Type string
 	// Names have a schema only if the statement gives one.
 	Names []sqltext.Name
 	// Cascade and Force say that the statement removes what would block it: other objects, or a database's sessions.
 	Cascade, Force bool
-}
-
-// longTypes are the types of object that take several words.
-var longTypes = [][]string{
-	{"MATERIALIZED", "VIEW"}, {"FOREIGN", "TABLE"}, {"FOREIGN", "DATA", "WRAPPER"}, {"EVENT", "TRIGGER"}, {"ACCESS", "METHOD"},
-	{"OPERATOR", "CLASS"}, {"OPERATOR", "FAMILY"}, {"PROCEDURAL", "LANGUAGE"}, {"OWNED", "BY"}, {"USER", "MAPPING"},
-	{"TEXT", "SEARCH", "CONFIGURATION"}, {"TEXT", "SEARCH", "DICTIONARY"}, {"TEXT", "SEARCH", "PARSER"}, {"TEXT", "SEARCH", "TEMPLATE"},
-}
-
-// ObjectType consumes the words that follow CREATE, ALTER or DROP, and returns them in upper case.
-func ObjectType(s *sqltext.Scanner) string {
-	for _, words := range longTypes {
-		if s.Accept(words...) {
-			return strings.Join(words, " ")
-		}
-	}
-	word := strings.ToUpper(s.Text())
-	s.Advance()
-	return word
 }
 
 // ParseDrop reads a DROP statement. Of an ALTER that drops a part of its object, it reads the first such action.
@@ -41,7 +21,7 @@ func ParseDrop(d sqltext.Dialect, sql string) (drop Drop, ok bool) {
 	if !s.Accept("DROP") && !seekDropAction(s) {
 		return Drop{}, false
 	}
-	drop.Type = ObjectType(s)
+	drop.Type = objectType(s)
 	s.Accept("CONCURRENTLY")
 	s.Accept("IF", "EXISTS")
 	for more := true; more; more = s.Accept(",") {
@@ -70,11 +50,8 @@ func seekDropAction(s *sqltext.Scanner) bool {
 	if !s.Accept("ALTER") || s.At("DEFAULT") {
 		return false
 	}
-	ObjectType(s)
-	s.Accept("IF", "EXISTS")
-	s.Accept("ONLY")
-	s.Name("")
-	s.Accept("*")
+	objectType(s)
+	readName(s, "")
 	for more := true; more; more = s.Seek(",") {
 		if s.Accept("DROP") && !s.AtAny(",", ";") { // or else it is a name in a list
 			return true
@@ -109,27 +86,21 @@ func (f *DropFinder) Drops(d sqltext.Dialect, sql string) bool {
 	case s.AtAny("SELECT", "WITH", "MERGE", "COPY", "EXPLAIN"):
 		return anywhere(d, sql, 0, f.atDeletion)
 	case s.Accept("PREPARE"):
-		f.noteRoutine(s, anywhere(d, sql, 0, f.atDeletion))
-	case s.Accept("CREATE"):
-		s.Accept("OR", "REPLACE")
-		if s.Accept("FUNCTION") || s.Accept("PROCEDURE") {
-			f.noteRoutine(s, f.codeDrops(d, sql))
+		f.noteRoutine(s.Value(), anywhere(d, sql, 0, f.atDeletion))
+	case s.At("CREATE"):
+		if routine := summarize(s, ""); routine.Kind == kind.Function || routine.Kind == kind.Procedure {
+			f.noteRoutine(routine.Name.Name, f.codeDrops(d, sql))
 		}
 	}
 	return false
 }
 
-func (f *DropFinder) noteRoutine(s *sqltext.Scanner, drops bool) {
-	if name, ok := s.Name(""); ok {
-		if f.routines == nil {
-			f.routines = map[string]bool{}
-		}
-		f.routines[name.Name] = f.routines[name.Name] || drops
+func (f *DropFinder) noteRoutine(name string, drops bool) {
+	if f.routines == nil {
+		f.routines = map[string]bool{}
 	}
+	f.routines[name] = f.routines[name] || drops
 }
-
-// maxNesting is how many strings deep code is searched for the SQL that it builds.
-const maxNesting = 4
 
 // codeDrops searches the body of a routine or a DO block. The strings in that count only if it executes any.
 func (f *DropFinder) codeDrops(d sqltext.Dialect, sql string) bool {
@@ -155,37 +126,67 @@ func (f *DropFinder) atDeletion(s *sqltext.Scanner) bool {
 	return s.At("(") && (name == "lo_unlink" || f.routines[name])
 }
 
-// anywhere reports whether a test holds at any token, also inside strings up to a depth. The test may consume tokens.
-func anywhere(d sqltext.Dialect, sql string, depth int, test func(*sqltext.Scanner) bool) bool {
-	var ahead sqltext.Scanner
-	for s := d.Scan(sql); !s.Done(); s.Advance() {
-		if ahead = *s; test(&ahead) {
+// ParseEmptying returns the tables that a TRUNCATE or a DELETE names.
+func ParseEmptying(d sqltext.Dialect, sql string) (tables []sqltext.Name) {
+	s := d.Scan(sql)
+	more := s.Accept("DELETE", "FROM") || s.Accept("TRUNCATE", "TABLE") || s.Accept("TRUNCATE")
+	for ; more; more = s.Accept(",") {
+		tables = append(tables, readName(s, ""))
+	}
+	return tables
+}
+
+// Overwrites reports whether a statement may change rows that exist, or take an object's name or a column's type away.
+func Overwrites(d sqltext.Dialect, sql string) bool {
+	s := d.Scan(sql)
+	switch {
+	case s.At("ALTER"):
+		return atReplacement(s)
+	case s.At("DO"):
+		return anywhere(d, sql, 1, func(s *sqltext.Scanner) bool {
+			if s.At("ALTER") {
+				return atReplacement(s)
+			}
+			return atUpdate(s)
+		})
+	}
+	return s.AtAny("UPDATE", "INSERT", "MERGE", "WITH") && anywhere(d, sql, 0, atUpdate)
+}
+
+// atUpdate recognises an UPDATE, also as the action of ON CONFLICT or MERGE.
+func atUpdate(s *sqltext.Scanner) bool {
+	if !s.Accept("UPDATE") {
+		return false
+	}
+	s.Accept("ONLY")
+	if !s.At("SET") {
+		s.Name("")
+		s.Accept("*")
+		s.Accept("AS")
+	}
+	if !s.At("SET") {
+		s.Advance() // an alias
+	}
+	return s.At("SET")
+}
+
+// atReplacement reads an ALTER statement from its start.
+func atReplacement(s *sqltext.Scanner) bool {
+	s.Advance()
+	objectType(s)
+	readName(s, "")
+	s.Group()
+	for more := true; more; more = s.Accept(",") {
+		if s.At("RENAME") || s.Accept("SET", "SCHEMA") {
 			return true
 		}
-		if depth > 0 && (s.Token().Kind == sqltext.String || s.Token().Kind == sqltext.DollarString) && anywhere(d, contents(s), depth-1, test) {
-			return true
+		if s.Accept("ALTER") {
+			s.Accept("COLUMN")
+			if s.Advance(); s.At("TYPE") || s.Accept("SET", "DATA") {
+				return true
+			}
 		}
+		s.SkipTo(",", ";")
 	}
 	return false
-}
-
-// contents returns what the current string holds. It leaves backslashes as they are.
-func contents(s *sqltext.Scanner) string {
-	text := s.Text()
-	if s.Token().Kind == sqltext.String {
-		_, text, _ = strings.Cut(text, "'")
-		return strings.ReplaceAll(strings.TrimSuffix(text, "'"), "''", "'")
-	}
-	tag, text, _ := strings.Cut(text[1:], "$")
-	return strings.TrimSuffix(text, "$"+tag+"$")
-}
-
-// EachWord calls use with every name and keyword of some code, also with those in its strings.
-func EachWord(d sqltext.Dialect, sql string, use func(word string)) {
-	anywhere(d, sql, maxNesting, func(s *sqltext.Scanner) bool {
-		if word, ok := s.Identifier(); ok {
-			use(word)
-		}
-		return false
-	})
 }

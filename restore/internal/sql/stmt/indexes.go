@@ -30,6 +30,8 @@ type Shape struct {
 	// Unique is the sorted columns of a unique index. A foreign key binds to
 	// the oldest index among those for which it is equal.
 	Unique string
+	// ParentOnly says that an index leaves out the partitions of its table.
+	ParentOnly bool
 	// Computed says that building evaluates an expression.
 	Computed bool
 	// Compound says that more statements follow, which take stronger locks.
@@ -52,9 +54,8 @@ func ParseShape(d sqltext.Dialect, defn, schema string) Shape {
 	case s.Accept("ALTER", "TABLE"), s.Accept("ALTER", "FOREIGN", "TABLE"):
 		shape, ok = constraint(s, schema)
 	case s.Accept("ALTER", "INDEX") && s.Seek("ATTACH", "PARTITION"):
-		var child sqltext.Name
-		child, ok = s.Name(schema)
-		shape = Shape{Kind: IndexAttach, Name: child.Name}
+		shape = Shape{Kind: IndexAttach, Name: readName(s, schema).Name}
+		ok = shape.Name != ""
 	case s.Accept("CREATE", "TRIGGER"), s.Accept("CREATE", "CONSTRAINT", "TRIGGER"):
 		shape, ok = decoration(s, schema, "ON")
 	case s.Accept("CREATE", "RULE"):
@@ -76,7 +77,7 @@ func index(s *sqltext.Scanner, schema string, unique bool) (Shape, bool) {
 	if !ok || !s.Accept("ON") {
 		return shape, false
 	}
-	s.Accept("ONLY")
+	shape.ParentOnly = s.Accept("ONLY")
 	shape.Table, ok = s.Name(schema)
 	if !ok || !s.Accept("USING") {
 		return shape, false
@@ -87,30 +88,23 @@ func index(s *sqltext.Scanner, schema string, unique bool) (Shape, bool) {
 		return shape, false
 	}
 	if unique {
-		shape.Unique = keyColumns(s.Dialect(), keys)
+		shape.Unique = keyColumns(s.Dialect(), keys, false)
 	}
 	partial := s.Seek("WHERE")
-	shape.Computed = partial || nests(s.Dialect(), keys)
+	shape.Computed = partial || hasCall(s.Dialect().Scan(keys))
 	return shape, true
 }
 
-// nests reports whether a parenthesis holds another, as every expression does.
-func nests(d sqltext.Dialect, group string) bool {
-	s := d.Scan(group)
-	for s.Advance(); !s.Done(); s.Advance() {
-		if s.At("(") {
-			return true
-		}
-	}
-	return false
-}
-
 // keyColumns names an index's columns whatever their order, direction and operator class.
-func keyColumns(d sqltext.Dialect, group string) string {
+// In the list that a foreign key references, PERIOD may precede a name.
+func keyColumns(d sqltext.Dialect, group string, referenced bool) string {
 	var names []string
 	s := d.Scan(group)
 	for more := s.Accept("("); more; more = s.Seek(",") {
 		name, _ := s.Identifier()
+		if afterPeriod, isPeriod := s.Identifier(); isPeriod && referenced {
+			name = afterPeriod
+		}
 		names = append(names, name)
 	}
 	slices.Sort(names)
@@ -162,7 +156,7 @@ func key(s *sqltext.Scanner, shape *Shape, table, name string) bool {
 	if !ok {
 		return false
 	}
-	shape.Unique = keyColumns(s.Dialect(), columns)
+	shape.Unique = keyColumns(s.Dialect(), columns, false)
 	if s.Accept("INCLUDE") {
 		group, _ := s.Group()
 		include = " INCLUDE " + group
@@ -191,35 +185,67 @@ func decoration(s *sqltext.Scanner, schema, before string) (Shape, bool) {
 	return shape, ok
 }
 
-// Roles returns the roles that an ACL entry names.
-func Roles(d sqltext.Dialect, defn string) []string {
-	var roles []string
-	for s := d.Scan(defn); !s.Done(); {
-		if !s.Accept("TO") && !s.Accept("FROM") && !s.Accept("FOR", "ROLE") && !s.Accept("AUTHORIZATION") {
-			s.Advance()
-		} else if !s.Accept("PUBLIC") {
-			if role, ok := s.Identifier(); ok {
-				roles = append(roles, role)
-			}
-		}
-	}
-	return roles
+// IndexKey is one of the keys of an index or an exclusion constraint.
+type IndexKey struct {
+	// Name is that of the column, or of the function that an expression starts with.
+	Name         string
+	IsExpression bool
+	// HasClass says that it names its operator class.
+	HasClass bool
 }
 
-// Options returns the NAME = value pairs of a CREATE DATABASE.
-func Options(d sqltext.Dialect, defn string) map[string]string {
-	options := map[string]string{}
-	for s := d.Scan(defn); !s.Done(); {
-		name := s.Text()
-		s.Advance()
-		if !s.Accept("=") {
-			continue
+func indexKeys(s sqltext.Scanner) (keys []IndexKey) {
+	for more := s.Accept("("); more; more = s.Accept(",") {
+		name, _ := s.Name("")
+		_, isExpression := s.Group()
+		if s.Accept("COLLATE") {
+			s.Name("")
 		}
-		value, isLiteral := s.Literal()
-		if !isLiteral {
-			value, _ = s.Identifier()
-		}
-		options[name] = value
+		keys = append(keys, IndexKey{name.Name, isExpression, !s.AtAny(",", ")", "WITH")})
+		s.SkipTo(",", ")")
 	}
-	return options
+	return keys
+}
+
+// AddForeignKey is an entry that adds one foreign key, and does nothing else.
+type AddForeignKey struct {
+	// Only says that the statement names its table with ONLY.
+	Only bool
+	// Referenced equals the Shape.Unique of the indexes that the key may bind to.
+	Referenced string
+	// NotValid is the statement that adds the key without reading any row.
+	NotValid string
+}
+
+// ParseForeignKey reads an entry whose Shape is a ForeignKey. ok is false if its
+// statement validates nothing, or is not as pg_dump writes it.
+func ParseForeignKey(d sqltext.Dialect, defn string) (key AddForeignKey, ok bool) {
+	s := d.Scan(defn)
+	if !s.Accept("ALTER", "TABLE") {
+		return key, false
+	}
+	key.Only = s.Accept("ONLY")
+	if !s.Seek("FOREIGN", "KEY") || !s.Seek("REFERENCES") {
+		return key, false
+	}
+	_, named := s.Name("")
+	columns, listed := s.Group()
+	if !named || !listed {
+		return key, false
+	}
+	for !s.Done() && !s.At(";") {
+		if s.At(",") || s.Accept("NOT", "VALID") || s.Accept("NOT", "ENFORCED") {
+			return key, false
+		}
+		s.Skip()
+	}
+	key.Referenced = keyColumns(d, columns, true)
+	key.NotValid = defn[:s.Consumed()] + " NOT VALID" + defn[s.Consumed():]
+	s.Accept(";")
+	return key, s.Done()
+}
+
+// SkipsValidation reports whether a statement adds a constraint that is not checked against the rows.
+func SkipsValidation(d sqltext.Dialect, defn string) bool {
+	return d.Scan(defn).Seek("NOT", "VALID") || d.Scan(defn).Seek("NOT", "ENFORCED")
 }

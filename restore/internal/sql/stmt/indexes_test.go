@@ -1,7 +1,6 @@
 package stmt
 
 import (
-	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -15,7 +14,7 @@ func TestParse(t *testing.T) {
 	table := sqltext.Name{Schema: "s", Name: "t"}
 	for defn, want := range map[string]Shape{
 		"CREATE INDEX i ON s.t USING btree (a DESC, b text_pattern_ops) WITH (fillfactor='70');\n": {Kind: Index, Table: table, Name: "i"},
-		"CREATE UNIQUE INDEX i ON ONLY t USING btree (b, a);\n":                                    {Kind: Index, Table: sqltext.Name{Schema: "own", Name: "t"}, Name: "i", Unique: "a\x00b"},
+		"CREATE UNIQUE INDEX i ON ONLY t USING btree (b, a);\n":                                    {Kind: Index, Table: sqltext.Name{Schema: "own", Name: "t"}, Name: "i", Unique: "a\x00b", ParentOnly: true},
 		"CREATE INDEX i ON s.t USING btree (lower(a));\n":                                          {Kind: Index, Table: table, Name: "i", Computed: true},
 		"CREATE INDEX i ON s.t USING btree (a) WHERE (a <> ';');\n":                                {Kind: Index, Table: table, Name: "i", Computed: true},
 		"CREATE INDEX i ON s.t USING btree (a);\n\nALTER TABLE s.t CLUSTER ON i;\n":                {Kind: Index, Table: table, Name: "i", Compound: true},
@@ -58,23 +57,6 @@ func TestBackslashesEndNoString(t *testing.T) {
 	}
 }
 
-func TestCopyTarget(t *testing.T) {
-	name, columns, ok := CopyTarget(plain, `COPY s."t FROM stdin;" (a, "x) FROM stdin;") FROM stdin;`+"\n", "own")
-	if name != (sqltext.Name{Schema: "s", Name: "t FROM stdin;"}) || columns != 2 || !ok {
-		t.Errorf("got %v, %d, %v", name, columns, ok)
-	}
-	if _, _, ok := CopyTarget(plain, "COPY t (a) WITH OIDS FROM stdin;\n", "s"); ok {
-		t.Error("a COPY with options was accepted")
-	}
-}
-
-func TestRoles(t *testing.T) {
-	got := Roles(plain, `REVOKE ALL ON TABLE "TO" FROM PUBLIC; SET SESSION AUTHORIZATION a; GRANT ALL ON TABLE t TO "b;c" WITH GRANT OPTION; RESET SESSION AUTHORIZATION;`)
-	if !slices.Equal(got, []string{"a", "b;c"}) {
-		t.Errorf("got %q", got)
-	}
-}
-
 func FuzzParse(f *testing.F) {
 	f.Add(`ALTER TABLE ONLY s.t ADD CONSTRAINT "k" PRIMARY KEY (a) INCLUDE (b);`)
 	f.Add(`CREATE INDEX i ON t USING btree (a) WHERE a = E'\`)
@@ -87,4 +69,32 @@ func FuzzParse(f *testing.F) {
 			Roles(d, defn)
 		}
 	})
+}
+
+func TestParseForeignKey(t *testing.T) {
+	const head = `ALTER TABLE ONLY s."NOT VALID" ADD CONSTRAINT ";" FOREIGN KEY (a, b) REFERENCES s.u`
+	for tail, want := range map[string]AddForeignKey{
+		"(y, x);\n":                       {true, "x\x00y", head + "(y, x) NOT VALID;\n"},
+		`(period, PERIOD "A") -- ; why`:   {true, "A\x00period", head + `(period, PERIOD "A") NOT VALID -- ; why`},
+		"(x) ON DELETE SET NULL (a, b);":  {true, "x", head + "(x) ON DELETE SET NULL (a, b) NOT VALID;"},
+		"(x) NOT DEFERRABLE;":             {true, "x", head + "(x) NOT DEFERRABLE NOT VALID;"},
+		"(x) DEFERRABLE NOT VALID;":       {},
+		"(x) NOT ENFORCED;":               {},
+		";":                               {},
+		"(x), ADD CHECK (true);":          {},
+		"(x); ALTER TABLE t OWNER TO me;": {},
+	} {
+		got, ok := ParseForeignKey(sqltext.Dialect{}, head+tail)
+		if ok != (want != AddForeignKey{}) || ok && got != want {
+			t.Errorf("%q: got %+v, %v; want %+v", tail, got, ok, want)
+		}
+	}
+}
+
+func TestSkipsValidation(t *testing.T) {
+	for tail, want := range map[string]bool{"(a) NOT VALID;": true, "(a) NOT ENFORCED;": true, "(NOT valid);": false} {
+		if got := SkipsValidation(plain, "ALTER TABLE t ADD CONSTRAINT c CHECK "+tail); got != want {
+			t.Errorf("%s: got %t", tail, got)
+		}
+	}
 }

@@ -2,6 +2,7 @@ package stmt
 
 import (
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
@@ -19,14 +20,6 @@ type Mention struct {
 	// Clause is the token before the parenthesis that holds the name, in upper case. Nested says that one does.
 	Clause string
 	Nested bool
-}
-
-// In returns the name, which is in the given schema if it has none.
-func (m Mention) In(schema string) sqltext.Name {
-	if m.Name.Schema == "" {
-		return sqltext.Name{Schema: schema, Name: m.Name.Name}
-	}
-	return m.Name
 }
 
 // Mentions finds the names in some SQL. It does not look into comments, dollar quotes or ordinary strings.
@@ -86,34 +79,108 @@ func (m *Mention) read(d sqltext.Dialect, s *sqltext.Scanner) bool {
 	}
 	name, isName := s.Identifier()
 	if !isName {
-		name = OperatorName(s)
+		name = s.Operator()
 	}
 	m.Name, m.Span.End = sqltext.Name{Schema: schema, Name: name}, s.Consumed()
 	return name != ""
 }
 
-// Argument is one of the pairs of strings that pg_dump passes to the functions that restore statistics.
-type Argument struct {
-	Key, Value string
-	Span       sqltext.Span // of the value
+// maxNesting is how many strings deep code is searched for the SQL that it builds.
+const maxNesting = 8
+
+// Words finds the keywords, names and operators in some SQL, each without its schema. Unlike Mentions it looks
+// into strings, which may hold a function's body or a query. It suits a question that may err towards yes.
+func Words(d sqltext.Dialect, sql string) iter.Seq[string] {
+	return func(yield func(string) bool) { words(d, sql, maxNesting, yield) }
 }
 
-// Arguments finds the pairs in the SQL of a statistics entry.
-func Arguments(d sqltext.Dialect, sql string) iter.Seq[Argument] {
-	return func(yield func(Argument) bool) {
-		for s := d.Scan(sql); !s.Done(); s.Advance() {
-			key, isKey := s.Literal()
-			if !isKey || !s.Accept(",") {
-				continue
+// Identifiers returns the set of the Words outside strings.
+func Identifiers(d sqltext.Dialect, sql string) map[string]bool {
+	names := map[string]bool{}
+	words(d, sql, 0, func(word string) bool {
+		names[word] = true
+		return true
+	})
+	return names
+}
+
+func words(d sqltext.Dialect, sql string, depth int, yield func(string) bool) bool {
+	for s := d.Scan(sql); !s.Done(); {
+		word, isName := s.Identifier()
+		if !isName {
+			word = s.Operator()
+		}
+		if isName || word != "" {
+			if !yield(word) {
+				return false
 			}
-			argument := Argument{Key: key, Span: s.Span()}
-			argument.Value, _ = s.Literal()
-			if !yield(argument) {
-				return
-			}
-			for !s.Done() && !s.At(",") && !s.At(";") {
-				s.Advance()
-			}
+			continue
+		}
+		if inner := s.Contents(); inner != "" && depth > 0 && !words(d, inner, depth-1, yield) {
+			return false
+		}
+		s.Advance()
+	}
+	return true
+}
+
+// HasPhrase reports whether one of some runs of keywords stands anywhere in some SQL, also in its strings.
+func HasPhrase(d sqltext.Dialect, sql string, phrases ...[]string) bool {
+	return anywhere(d, sql, maxNesting, func(s *sqltext.Scanner) bool {
+		return slices.ContainsFunc(phrases, func(phrase []string) bool { return s.Accept(phrase...) })
+	})
+}
+
+// anywhere reports whether a test holds at any token, also inside strings up to a depth. The test may consume tokens.
+func anywhere(d sqltext.Dialect, sql string, depth int, test func(*sqltext.Scanner) bool) bool {
+	var ahead sqltext.Scanner
+	for s := d.Scan(sql); !s.Done(); s.Advance() {
+		if ahead = *s; test(&ahead) {
+			return true
+		}
+		if inner := s.Contents(); inner != "" && depth > 0 && anywhere(d, inner, depth-1, test) {
+			return true
 		}
 	}
+	return false
+}
+
+// Outline returns a statement's tokens as they are written, but its bare words in lower case and without those that qualify a name.
+func Outline(d sqltext.Dialect, sql string) (words []string) {
+	for s := d.Scan(sql); !s.Done(); {
+		if s.Token().Kind != sqltext.Word {
+			words = append(words, s.Text())
+			s.Advance()
+		} else if word, _ := s.Identifier(); !s.At(".") {
+			words = append(words, word)
+		}
+	}
+	return words
+}
+
+// Qualifiers returns the names that stand before a dot in an expression.
+func Qualifiers(d sqltext.Dialect, sql string) map[string]bool {
+	qualifiers := map[string]bool{}
+	for s := d.Scan(sql); !s.Done(); {
+		if name, isName := s.Identifier(); !isName {
+			s.Advance()
+		} else if s.At(".") {
+			qualifiers[name] = true
+		}
+	}
+	return qualifiers
+}
+
+// ReadsColumn reports whether an expression names one of some columns. It passes over the names of collations, types and functions.
+func ReadsColumn(d sqltext.Dialect, sql string, columns map[string]bool) bool {
+	for s := d.Scan(sql); !s.Done(); {
+		if s.Accept("COLLATE") || s.Accept(":", ":") {
+			s.Name("")
+		} else if name, isName := s.Name(""); !isName {
+			s.Advance()
+		} else if columns[name.Name] && !s.At("(") {
+			return true
+		}
+	}
+	return false
 }

@@ -17,3 +17,10 @@ func TestMentions(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestWordsAreFoundInStringsWithEscapes(t *testing.T) {
+	got := slices.Collect(Words(plain, `DO $$ f(E'a\nB' <> 'c') $$`))
+	if want := []string{"do", "f", "a", "b", "<>", "c"}; !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}

@@ -2,7 +2,6 @@ package stmt
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
@@ -22,7 +21,7 @@ const (
 	Tablespaces ObjectClass = "tablespace"
 )
 
-// ClassOf returns the class for the words of ObjectType, or "".
+// ClassOf returns the class for the Type of an Object, or "".
 func ClassOf(objectType string) ObjectClass { return classOfType[objectType] }
 
 var classOfType = map[string]ObjectClass{
@@ -39,10 +38,8 @@ type Reference struct {
 
 // Creation is a CREATE statement.
 type Creation struct {
-	// Type is as in Drop.
-	Type                   string
-	Name                   sqltext.Name
-	IfNotExists, Temporary bool
+	Object
+	Temporary bool
 	// Needs holds objects without which the statement fails. It leaves out whatever is in doubt.
 	Needs []Reference
 	// Sequences names those that its serial and identity columns bring, before the server shortens any.
@@ -54,16 +51,9 @@ type Creation struct {
 // ParseCreate reads a CREATE statement. It knows the needs of tables, domains and composite types.
 func ParseCreate(d sqltext.Dialect, sql string) (c Creation, ok bool) {
 	s := d.Scan(sql)
-	if !s.Accept("CREATE") {
-		return c, false
-	}
-	s.Accept("OR", "REPLACE")
-	for ; s.AtAny("GLOBAL", "LOCAL", "TEMP", "TEMPORARY", "UNLOGGED", "RECURSIVE"); s.Advance() {
-		c.Temporary = c.Temporary || s.AtAny("TEMP", "TEMPORARY")
-	}
-	c.Type = ObjectType(s)
-	c.IfNotExists = s.Accept("IF", "NOT", "EXISTS")
-	if c.Name, ok = s.Name(""); !ok || s.At(".") {
+	sum := summarize(s, "")
+	c = Creation{Object: sum.Object, Temporary: sum.Temporary}
+	if sum.Verb != "create" || c.Name.Name == "" || s.At(".") {
 		return c, false
 	}
 	c.Temporary = c.Temporary || c.Name.Schema == "pg_temp"
@@ -161,9 +151,9 @@ func (c *Creation) readClauses(s *sqltext.Scanner) {
 			s.Advance()
 			s.Group()
 		case s.Accept("DEFAULT"):
-			c.readCall(s, true)
+			c.readNeededCall(s, true)
 		case s.Token().Kind == sqltext.Word || s.Token().Kind == sqltext.QuotedName:
-			if !c.readCall(s, false) {
+			if !c.readNeededCall(s, false) {
 				s.Advance()
 			}
 		default:
@@ -172,9 +162,9 @@ func (c *Creation) readClauses(s *sqltext.Scanner) {
 	}
 }
 
-// readCall consumes the name of a function that is called. Only at the start
+// readNeededCall consumes the name of a function that is called. Only at the start
 // of a default can one without a schema be told from the words of SQL.
-func (c *Creation) readCall(s *sqltext.Scanner, startsDefault bool) bool {
+func (c *Creation) readNeededCall(s *sqltext.Scanner, startsDefault bool) bool {
 	ahead := *s
 	name, ok := ahead.Name("")
 	if !ok || !ahead.At("(") || s.AtKeyword() || name.Schema == "" && name.Name != "nextval" && !startsDefault {
@@ -189,36 +179,4 @@ func (c *Creation) readCall(s *sqltext.Scanner, startsDefault bool) bool {
 		c.need(Sequences, s.Dialect().Scan(sequence))
 	}
 	return true
-}
-
-// DatabaseOptions returns the options of a CREATE DATABASE that name something, by their names in upper case.
-func DatabaseOptions(d sqltext.Dialect, sql string) map[string]string {
-	options := map[string]string{}
-	s := d.Scan(sql)
-	s.Accept("CREATE", "DATABASE")
-	for s.Advance(); !s.Done(); {
-		option := strings.ToUpper(s.Text())
-		known := s.AtAny("OWNER", "TEMPLATE", "TABLESPACE", "LOCALE", "LC_COLLATE", "LC_CTYPE", "LOCALE_PROVIDER", "BUILTIN_LOCALE", "ICU_RULES")
-		if s.Advance(); !known {
-			continue
-		}
-		if s.Accept("="); s.Accept("DEFAULT") {
-			continue
-		}
-		value, ok := s.Literal()
-		if !ok {
-			value, _ = s.Identifier()
-		}
-		options[option] = value
-	}
-	return options
-}
-
-// Multirange returns the second type that the definition of a range makes, if it names one.
-func Multirange(d sqltext.Dialect, defn, schema string) (sqltext.Name, bool) {
-	s := d.Scan(defn)
-	if !s.Seek("AS", "RANGE", "(") || !s.Seek("multirange_type_name", "=") {
-		return sqltext.Name{}, false
-	}
-	return s.Name(schema)
 }

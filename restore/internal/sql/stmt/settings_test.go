@@ -7,7 +7,7 @@ import (
 )
 
 func TestParseSetting(t *testing.T) {
-	for sql, want := range map[string]Setting{
+	for sql, want := range map[string]struct{ Name, Local string }{
 		"SET default_tablespace = '';\n":                             {"default_tablespace", "SET LOCAL default_tablespace = ''"},
 		`SET SESSION search_path = "a;b", pg_catalog -- note`:        {"search_path", `SET LOCAL search_path = "a;b", pg_catalog`},
 		"SET SESSION AUTHORIZATION 'it''s';":                         {"session_authorization", "SET LOCAL SESSION AUTHORIZATION 'it''s'"},
@@ -22,19 +22,15 @@ func TestParseSetting(t *testing.T) {
 		"SET":      {},
 	} {
 		got, ok := ParseSetting(sqltext.Dialect{StandardStrings: true}, sql)
-		if ok != (want.Name != "") || ok && got != want {
-			t.Errorf("%s: got %q, %v", sql, got, ok)
+		if ok != (want.Name != "") || ok && (got.Name != want.Name || got.Local != want.Local) {
+			t.Errorf("%s: got %+v, %v", sql, got, ok)
 		}
 	}
 }
 
-func TestTransactionControl(t *testing.T) {
-	for sql, want := range map[string]TransactionControl{
-		"BEGIN ISOLATION LEVEL READ COMMITTED": BeginsTransaction, "/* last */ commit;": Commits, "ROLLBACK": RollsBack,
-		"ROLLBACK TO step; RELEASE step": NoControl, "SELECT 'COMMIT'": NoControl,
-	} {
-		if got := ControlOf(sqltext.Dialect{}, sql); got != want {
-			t.Errorf("%s: got %d, want %d", sql, got, want)
-		}
+func TestStandardStringsAffectOnlyStrings(t *testing.T) {
+	setting, _ := ParseSetting(plain, "SET standard_conforming_strings = on;")
+	if !setting.Affects(plain, `ALTER SYSTEM SET a = '\';`) || setting.Affects(plain, `VACUUM s."\";`) {
+		t.Error("a backslash must count in a string, and only there")
 	}
 }

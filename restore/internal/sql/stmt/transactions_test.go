@@ -1,6 +1,36 @@
-package psql
+package stmt
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+)
+
+func TestOnlyAStatementEndsABlocksTransaction(t *testing.T) {
+	for sql, want := range map[string]bool{
+		`DO $$ BEGIN COMMIT; END $$;`:                                                true,
+		`DO 'BEGIN rollback and chain; END';`:                                        true,
+		`DO $$ plpy.commit() $$ LANGUAGE plpython3u;`:                                true,
+		`DO $$ BEGIN UPDATE "commit" SET rollback = 'commit;'; /* COMMIT; */ END $$`: false,
+		`DO $$ BEGIN CREATE TEMP TABLE t () ON COMMIT DROP; END $$;`:                 false,
+	} {
+		if got := blockEndsTransaction(sqltext.Dialect{StandardStrings: true}, sql); got != want {
+			t.Errorf("%s: got %t", sql, got)
+		}
+	}
+}
+
+func TestTransactionControl(t *testing.T) {
+	for sql, want := range map[string]TransactionControl{
+		"BEGIN ISOLATION LEVEL READ COMMITTED": BeginsTransaction, "/* last */ commit;": Commits, "ROLLBACK": RollsBack,
+		"ROLLBACK TO step; RELEASE step": RollsBackToSavepoint, "SELECT 'COMMIT'": NoControl,
+		"PREPARE TRANSACTION 'x'": Prepares, "PREPARE p AS SELECT 1": NoControl, "ABORT": RollsBack, "SET TRANSACTION READ ONLY": SetsModes,
+	} {
+		if got := ControlOf(sqltext.Dialect{}, sql); got != want {
+			t.Errorf("%s: got %d, want %d", sql, got, want)
+		}
+	}
+}
 
 func TestWhichStatementsRefuseATransaction(t *testing.T) {
 	partitioned := func(name string, isIndex bool) bool { return name == "p" && !isIndex || name == "p_key" && isIndex }
@@ -19,7 +49,7 @@ func TestWhichStatementsRefuseATransaction(t *testing.T) {
 		"ALTER SUBSCRIPTION refresh OWNER TO r;":                                                     false,
 		"DROP SUBSCRIPTION s;":                                                                       true,
 	} {
-		if got := RefusesTransaction(DefaultDialect(), sql, partitioned); got != want {
+		if got := RefusesTransaction(plain, sql, partitioned); got != want {
 			t.Errorf("%s: got %v", sql, got)
 		}
 	}
