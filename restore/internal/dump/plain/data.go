@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"strings"
 
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
@@ -64,7 +63,7 @@ func (r *Reader) startsHeadedData(e *psql.Element) bool {
 	r.open, r.filled, entry.Text.Line, entry.TOC.HadDumper = nil, entry, e.Line, true
 	if len(entry.Text.Statements) > 0 {
 		r.enable = entry.Text.Statements[0]
-		r.enable.SQL = withTriggers(r.enable.SQL, "ENABLE")
+		r.enable.SQL = stmt.WithTriggers(r.session.dialect, r.enable.SQL, "ENABLE")
 		entry.Text.After = []psql.Statement{r.enable}
 	}
 	if r.table == nil && data == psql.Statements && entry.Subject == kind.TableData {
@@ -97,13 +96,6 @@ func (r *Reader) fills(entry *Entry, table sqltext.Name, isCopy bool) bool {
 	return true
 }
 
-// withTriggers changes the verb of ALTER TABLE name DISABLE TRIGGER ALL, or of its opposite.
-func withTriggers(sql, verb string) string {
-	words := strings.Split(sql, " ")
-	words[max(len(words)-3, 0)] = verb
-	return strings.Join(words, " ")
-}
-
 // isDueAfterData consumes a statement that ends a data entry. Such an entry is
 // handed out before its data is read, so it has been given its ending already.
 func (r *Reader) isDueAfterData(e *psql.Element) bool {
@@ -113,7 +105,7 @@ func (r *Reader) isDueAfterData(e *psql.Element) bool {
 		due = string(e.Text) == r.enable.SQL
 	case r.open != nil && r.open.entry.Subject == kind.TableData && len(r.open.entry.Text.Statements) > 0:
 		// A table without rows, whose triggers are disabled and enabled again.
-		if due = string(e.Text) == withTriggers(r.open.entry.Text.Statements[0].SQL, "ENABLE"); due {
+		if due = string(e.Text) == stmt.WithTriggers(r.session.dialect, r.open.entry.Text.Statements[0].SQL, "ENABLE"); due {
 			r.open = nil
 		}
 	case r.open != nil:
@@ -134,7 +126,7 @@ func (r *Reader) settleTriggers() {
 		return
 	}
 	r.enable = psql.Statement{}
-	statement.SQL, statement.Purpose = withTriggers(statement.SQL, "DISABLE"), psql.Defines
+	statement.SQL, statement.Purpose = stmt.WithTriggers(r.session.dialect, statement.SQL, "DISABLE"), psql.Defines
 	r.emitUnheaded(&psql.Text{Line: statement.Line, Statements: []psql.Statement{statement}})
 }
 

@@ -116,3 +116,11 @@ func (sum *Summary) readOperand(s *sqltext.Scanner, schema string) {
 		}
 	}
 }
+
+// WithTriggers changes the verb of ALTER TABLE name DISABLE TRIGGER ALL, or of its opposite.
+func WithTriggers(d sqltext.Dialect, sql, verb string) string {
+	s := d.Scan(sql)
+	s.Advance()
+	readObject(s, "")
+	return sql[:s.Span().Start] + verb + sql[s.Span().End:]
+}
