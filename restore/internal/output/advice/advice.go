@@ -4,7 +4,7 @@
 // all advice on a finished run is chosen here, from the error, the options given
 // and what the run knows of the target, and it keeps four promises:
 //
-//   - It asks for no option that was given already.
+//   - It does not ask to turn on an option that was given already.
 //   - It blames an earlier failure only by name.
 //   - A cure that destroys data says so.
 //   - With no sure cure, it gives none.
@@ -109,7 +109,7 @@ func (r *Run) Diagnose(step *journal.Outcome, index int) Diagnosis {
 	d := Diagnosis{Action: f.action, Class: classOf(f), Cause: f.Message}
 	if rule := slices.IndexFunc(rules, func(rule rule) bool { return rule.fits(r, f) }); rule >= 0 {
 		cause, cures := rules[rule].advise(r, f)
-		d.Cause, d.Cure = cause, r.in.Given.offer(cures)
+		d.Cause, d.Cure = cause, offer(cures, r.in.Given)
 	}
 	return d
 }

@@ -160,7 +160,7 @@ func checkPromises(t *testing.T, given Given, advice string) {
 	for _, at := range optionName.FindAllStringIndex(advice, -1) {
 		option := advice[at[0]:at[1]]
 		if option != "--shm-size" && !slices.Contains(options, option) {
-			t.Fatalf("%q names %s: add it to options, and to Options.given in package restore", advice, option)
+			t.Fatalf("%q names %s: add it to options", advice, option)
 		}
 		if takenAway := strings.HasSuffix(advice[:at[0]], "leave out "); given[option] != takenAway {
 			t.Fatalf("%q does not fit %v", advice, given)
@@ -192,6 +192,33 @@ func TestAdviceKeepsItsPromisesUnderAnyOptions(t *testing.T) {
 			checkPromises(t, given, runWith(given, s.step).Diagnose(&s.step, 0).Cure)
 		}
 		checkPromises(t, given, Next(given, Ending{Stopped: coin(), Interrupted: coin(), Began: coin(), LackedResources: coin(), IntoExistingTables: coin()}))
+	}
+}
+
+func TestACureMayAskForAnotherValueOfAGivenOption(t *testing.T) {
+	step := creating(table, undefinedObject, `type "public.hstore" does not exist`)
+	for _, option := range []string{"--encoding", "--sql-before", "--sql-before-data", "--sql-after", "--from-database", "--no-precheck"} {
+		r, want := runWith(Given{option: true}, step), "try it with "+option
+		r.in.Findings.Problems[0].Cure = want
+		if got := r.Diagnose(&step, 0).Cure; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestANameThatLooksLikeAnOptionKeepsItsCure(t *testing.T) {
+	step := creating(table, invalidSchemaName, `schema "app--clean" does not exist`)
+	if got := runWith(Given{"--clean": true}, step).Diagnose(&step, 0).Cure; !strings.Contains(got, `CREATE SCHEMA "app--clean"`) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestPlainSQLIsNotOfferedCleanOrCreate(t *testing.T) {
+	for _, s := range samples {
+		got := runWith(Given{PlainSQL: true, "--create": true}, s.step).Diagnose(&s.step, 0).Cure
+		if strings.Contains(got, "--clean") || strings.Contains(got, "--create") {
+			t.Errorf("%s: got %q", s.rule, got)
+		}
 	}
 }
 

@@ -67,7 +67,7 @@ func (r *Run) firstUncreated(ids []int) *selection.Item {
 	return nil
 }
 
-func needsFailed(r *Run, f *failure) (string, []string) {
+func needsFailed(r *Run, f *failure) (string, []cure) {
 	return r.describe(r.failedNeed(f)) + " could not be created", nil
 }
 
@@ -80,9 +80,10 @@ func (r *Run) unselectedNeed(f *failure) *selection.Item {
 	return definers[0]
 }
 
-func needsUnselected(r *Run, f *failure) (string, []string) {
-	return r.describe(r.unselectedNeed(f)) + " is missing, and was not selected", []string{
-		"restore it first", when(r.in.Given["--table"] && !r.in.Given["--no-schema"] && comesAsDependent(r.unselectedNeed(f)), "pass --with-dependents"),
+func needsUnselected(r *Run, f *failure) (string, []cure) {
+	return r.describe(r.unselectedNeed(f)) + " is missing, and was not selected", []cure{
+		suggest("restore it first"),
+		when(r.in.Given["--table"] && !r.in.Given["--no-schema"] && comesAsDependent(r.unselectedNeed(f)), pass("--with-dependents")),
 	}
 }
 
@@ -92,9 +93,9 @@ func comesAsDependent(it *selection.Item) bool {
 }
 
 // missingFromArchive knows a cure only if the checks found which extension is meant.
-func missingFromArchive(r *Run, f *failure) (string, []string) {
+func missingFromArchive(r *Run, f *failure) (string, []cure) {
 	_, name := f.missingName()
-	return f.Message, []string{r.foreseenCure(preflight.MissingExtension, name)}
+	return f.Message, []cure{suggest(r.foreseenCure(preflight.MissingExtension, name))}
 }
 
 // runningFunction finds the innermost function in an error's context.
@@ -121,7 +122,7 @@ func needsSearchPath(r *Run, f *failure) bool {
 	return f.is(undefinedTable, undefinedObject, undefinedFunction) && schema == "" && name != "" && len(r.failingFunctions(f)) > 0
 }
 
-func setSearchPath(r *Run, f *failure) (string, []string) {
+func setSearchPath(r *Run, f *failure) (string, []cure) {
 	_, name := f.missingName()
 	functions, schemas := r.failingFunctions(f), r.schemasThatMayHold(f)
 	cause := r.describe(functions[0]) + " names " + name + " without its schema, and a restore runs with an empty search_path"
@@ -135,9 +136,9 @@ func setSearchPath(r *Run, f *failure) (string, []string) {
 	}
 	run := "run " + strings.Join(alter, "; ")
 	if r.in.Given.any("--section", "--no-schema", "--no-data") {
-		return cause, []string{run + " before this part of the restore"}
+		return cause, []cure{suggest(run + " before this part of the restore")}
 	}
-	return cause, []string{"restore --section=pre-data into an empty database, " + run + ", and then restore the other two sections"}
+	return cause, []cure{suggest("restore --section=pre-data into an empty database, " + run + ", and then restore the other two sections").adding("--section")}
 }
 
 // schemasThatMayHold returns, as SQL, the schemas of the entries that have the missing name, or else those of the extensions.
@@ -177,7 +178,7 @@ func usesOldArrayFunction(_ *Run, f *failure) bool {
 	return f.creates(kind.Aggregate, kind.Operator) && f.is(undefinedFunction) && slices.Contains(changedIn14, name) && f.says("anyarray")
 }
 
-func redeclare(r *Run, f *failure) (string, []string) {
+func redeclare(r *Run, f *failure) (string, []cure) {
 	_, name := f.missingName()
 	newTypes := map[string]string{"anyarray": "anycompatiblearray", "anyelement": "anycompatible"}
 	var sql strings.Builder
@@ -194,5 +195,5 @@ func redeclare(r *Run, f *failure) (string, []string) {
 		end = token.End
 	}
 	return "PostgreSQL 14 changed " + name + " from anyarray to anycompatiblearray",
-		[]string{"create it yourself, and then restore what uses it: " + r.utf8(strings.TrimSuffix(sql.String(), ";"))}
+		[]cure{suggest("create it yourself, and then restore what uses it: " + r.utf8(strings.TrimSuffix(sql.String(), ";")))}
 }

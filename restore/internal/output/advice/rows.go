@@ -23,7 +23,7 @@ func (r *Run) holdsOnlyTheDump(table sqltext.Name) bool {
 }
 
 // duplicateRows explains a unique index or key that could not be built.
-func duplicateRows(r *Run, f *failure) (string, []string) {
+func duplicateRows(r *Run, f *failure) (string, []cure) {
 	table := stmt.ParseShape(r.in.Dialect, f.item.Defn, f.item.Namespace.String).Table
 	cause := "the table holds rows with duplicate keys"
 	switch {
@@ -48,11 +48,11 @@ func duplicateRows(r *Run, f *failure) (string, []string) {
 		conditions = append(conditions, r.utf8(strings.Trim(f.item.Defn[start:s.Consumed()], " ;")))
 	}
 	where := when(len(conditions) > 0, " WHERE "+strings.Join(conditions, " AND "))
-	return cause, []string{fmt.Sprintf("list them with SELECT %s, count(*) FROM %s%s GROUP BY %[1]s HAVING count(*) > 1", key, r.relation(table), where)}
+	return cause, []cure{suggest(fmt.Sprintf("list them with SELECT %s, count(*) FROM %s%s GROUP BY %[1]s HAVING count(*) > 1", key, r.relation(table), where))}
 }
 
 // orphanRows explains a foreign key that could not be added.
-func orphanRows(r *Run, f *failure) (string, []string) {
+func orphanRows(r *Run, f *failure) (string, []cure) {
 	shape := stmt.ParseShape(r.in.Dialect, f.item.Defn, f.item.Namespace.String)
 	if whole, hasData := r.whole[shape.Other]; hasData && !whole && r.created[shape.Other] {
 		return "the rows of " + r.relation(shape.Other) + ", which foreign keys refer to, were not restored", nil
@@ -70,7 +70,7 @@ func orphanRows(r *Run, f *failure) (string, []string) {
 	add := strings.TrimSuffix(strings.ReplaceAll(strings.TrimSpace(f.item.Defn), "\n    ", " "), ";")
 	// Before 18, a partitioned table takes no key that is NOT VALID. pg_dump writes ONLY for all others.
 	plain := strings.HasPrefix(add, "ALTER TABLE ONLY ") && !shape.Compound
-	return cause, []string{"list them with " + query, when(plain, "keep them and add the key unchecked: "+r.utf8(add)+" NOT VALID")}
+	return cause, []cure{suggest("list them with " + query), when(plain, suggest("keep them and add the key unchecked: "+r.utf8(add)+" NOT VALID"))}
 }
 
 // keyColumns returns the columns on both sides of a foreign key.
