@@ -18,7 +18,6 @@ import (
 type Definer struct {
 	Generator   *sqlgen.Generator
 	Journal     *journal.Journal
-	Policy      graph.Policy
 	Tablespaces Tablespaces
 	Notify      diag.Sink
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/server/wire"
 	"github.com/pgrush/pgrush/restore/internal/source/input"
 	"github.com/pgrush/pgrush/restore/internal/sql/copytext"
-	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 	"github.com/pgrush/pgrush/restore/option"
@@ -39,6 +38,7 @@ type VerbatimConfig struct {
 	Generator *sqlgen.Generator
 	Journal   *journal.Journal
 	Load      option.Load
+	Notify    diag.Sink
 }
 
 // sender sends the statements of one task.
@@ -61,13 +61,10 @@ func VerbatimTask(ctx context.Context, cfg VerbatimConfig, r *task.Runner, step 
 	}
 	s := &sender{cfg: cfg, runner: r, task: t}
 	t.Run = func() error {
-		switch it := step.Item; {
-		case cfg.Load.NoDataForFailedTables && it.Kind == kind.TableData && cfg.Journal.TableFailed(it):
-			t.Outcome.Method = graph.MethodSkipped
+		if skipped, fail := r.SkipData(t, cfg.Generator, cfg.Load, cfg.Notify); fail != nil {
+			return fail()
+		} else if skipped {
 			return nil
-		case cfg.Journal.OldTableStayed(it):
-			t.Outcome.Method = graph.MethodSkipped
-			return r.Fail(t, journal.OldTableFailure(cfg.Generator.Describe(it)))
 		}
 		if err := s.entry(ctx); err != nil {
 			return err

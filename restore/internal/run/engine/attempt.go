@@ -139,7 +139,7 @@ func (a *attempt) leaveOuter() error { return a.leader.SetRegime(a.taskRegime())
 func (a *attempt) begin() error {
 	e := a.run
 	a.definer = &ddl.Definer{
-		Generator: e.cfg.Generator, Journal: e.journal, Policy: a.policy, Notify: e.cfg.Notify,
+		Generator: e.cfg.Generator, Journal: e.journal, Notify: e.cfg.Notify,
 		Tablespaces: ddl.PlanTablespaces(e.items, e.findings.MissingTablespaces),
 	}
 	return a.beginChanges()

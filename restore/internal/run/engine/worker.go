@@ -137,7 +137,7 @@ func (w *worker) isSmall(step *graph.Step) bool {
 func (w *worker) task(step *graph.Step) *task.Task {
 	if step.Item.Text.Verbatim() {
 		e := w.stage.attempt.run
-		cfg := ddl.VerbatimConfig{Archive: e.cfg.Archive, Generator: e.cfg.Generator, Journal: e.journal, Load: e.cfg.Load}
+		cfg := ddl.VerbatimConfig{Archive: e.cfg.Archive, Generator: e.cfg.Generator, Journal: e.journal, Load: e.cfg.Load, Notify: e.cfg.Notify}
 		return ddl.VerbatimTask(w.stage.attempt.ctx, cfg, w.runner, step)
 	}
 	if step.UnderEventTriggers || step.Item.Kind == kind.EventTrigger {

@@ -114,7 +114,8 @@ func (l *Loader) Task(ctx context.Context, step *graph.Step) *task.Task {
 		return t
 	}
 	t.Release = sync.OnceFunc(func() { l.cfg.DoneReading(step) })
-	if l.skip(t) {
+	if skipped, fail := l.runner.SkipData(t, l.cfg.Generator, l.cfg.Load, l.cfg.Notify); skipped {
+		t.Run = fail
 		t.Release()
 		return t
 	}
@@ -155,21 +156,6 @@ func (l *Loader) open(ctx context.Context, t *task.Task, around surroundings) (o
 		return l.openInserts(ctx, t, around)
 	}
 	return l.openCopy(ctx, t)
-}
-
-// skip reports whether a task loads nothing, and then makes it say why.
-func (l *Loader) skip(t *task.Task) bool {
-	it, gen := t.Step.Item, l.cfg.Generator
-	switch {
-	case l.cfg.Load.NoDataForFailedTables && l.cfg.Journal.TableFailed(it):
-		l.cfg.Notify.Info("table " + gen.Describe(it) + " could not be created, will not restore its data")
-	case l.cfg.Journal.OldTableStayed(it):
-		t.Run = func() error { return l.runner.Fail(t, journal.OldTableFailure(gen.Describe(it))) }
-	default:
-		return false
-	}
-	t.Outcome.Method = graph.MethodSkipped
-	return true
 }
 
 // hold ties open data to its task.
