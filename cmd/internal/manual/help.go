@@ -1,5 +1,5 @@
-// Package manual renders the flag definitions as a help text, a man page,
-// shell completions and the tables of docs/options.md.
+// Package manual renders the flag definitions as a help text, a man page
+// and shell completions. Its test writes the tables of docs/usage.md.
 package manual
 
 import (
@@ -79,22 +79,6 @@ func Help() string {
 		fmt.Fprintf(&b, "  # %s\n  %s\n", e.purpose, e.command)
 	}
 	paragraph(sizes + " " + exitStatus)
-	return b.String()
-}
-
-// Markdown returns a table of options for each group.
-func Markdown() string {
-	var b strings.Builder
-	for _, g := range cmdline.Groups() {
-		fmt.Fprintf(&b, "\n### %s\n\n| Option | Meaning |\n|---|---|\n", g.Title)
-		for _, f := range g.Flags {
-			mark := ""
-			if f.Own {
-				mark = " +"
-			}
-			fmt.Fprintf(&b, "| `%s`%s | %s |\n", strings.ReplaceAll(synopsis(f), "|", `\|`), mark, f.Help)
-		}
-	}
 	return b.String()
 }
 

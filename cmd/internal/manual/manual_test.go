@@ -2,6 +2,7 @@ package manual
 
 import (
 	"flag"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -31,7 +32,7 @@ func TestOptionsPageListsEveryOption(t *testing.T) {
 	page := readPage(t, optionsPage)
 	before, _, _ := strings.Cut(page, begin)
 	_, after, _ := strings.Cut(page, end)
-	want := before + begin + Markdown() + end + after
+	want := before + begin + optionTables() + end + after
 	if *update {
 		if err := os.WriteFile(optionsPage, []byte(want), 0o644); err != nil {
 			t.Fatal(err)
@@ -126,4 +127,20 @@ func TestManRendersEveryOptionWithoutWarnings(t *testing.T) {
 			t.Errorf("%s is missing", synopsis(f))
 		}
 	}
+}
+
+// optionTables returns a table of options for each group.
+func optionTables() string {
+	var b strings.Builder
+	for _, g := range cmdline.Groups() {
+		fmt.Fprintf(&b, "\n### %s\n\n| Option | Meaning |\n|---|---|\n", g.Title)
+		for _, f := range g.Flags {
+			mark := ""
+			if f.Own {
+				mark = " +"
+			}
+			fmt.Fprintf(&b, "| `%s`%s | %s |\n", strings.ReplaceAll(synopsis(f), "|", `\|`), mark, f.Help)
+		}
+	}
+	return b.String()
 }

@@ -75,7 +75,7 @@ func (v view) plain() string {
 
 // frame lays the view out in at most height lines of at most width columns.
 func (v view) frame(width, height int) []string {
-	lines := append([]string{v.headline(width)}, pack(v.facts(), width)...)
+	lines := append([]string{v.headline(width)}, text.Pack(v.facts(), "  ", width)...)
 	lines = append(lines, v.workerLines(width, height-len(lines))...)
 	lines = lines[:min(len(lines), max(height, 1))]
 	for i, line := range lines {
@@ -97,19 +97,6 @@ func (v view) headline(width int) string {
 	}
 	full := int(min(fraction, 1) * float64(cells))
 	return phase + "[" + strings.Repeat("=", full) + strings.Repeat(" ", cells-full) + "] " + tail
-}
-
-// pack puts as many facts on each line as fit.
-func pack(facts []string, width int) []string {
-	var lines []string
-	for _, fact := range facts {
-		if last := len(lines) - 1; last >= 0 && len(lines[last])+2+len(fact) <= width {
-			lines[last] += "  " + fact
-		} else {
-			lines = append(lines, fact)
-		}
-	}
-	return lines
 }
 
 // workerLines gives every worker a line if there is room, and otherwise as

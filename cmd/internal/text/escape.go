@@ -102,11 +102,14 @@ func Fit(s string, width int) string {
 
 // Wrap breaks escaped text at spaces into lines of at most width columns.
 // A longer word gets a line to itself.
-func Wrap(s string, width int) []string {
+func Wrap(s string, width int) []string { return Pack(strings.Fields(s), " ", width) }
+
+// Pack puts as many words on each line as fit, with a gap between them.
+func Pack(words []string, gap string, width int) []string {
 	var lines []string
-	for _, word := range strings.Fields(s) {
-		if last := len(lines) - 1; last >= 0 && Width(lines[last])+1+Width(word) <= width {
-			lines[last] += " " + word
+	for _, word := range words {
+		if last := len(lines) - 1; last >= 0 && Width(lines[last])+Width(gap)+Width(word) <= width {
+			lines[last] += gap + word
 		} else {
 			lines = append(lines, word)
 		}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"runtime"
 
+	"github.com/pgrush/pgrush/cmd/internal/text"
 	"github.com/pgrush/pgrush/cmd/pgrush-bench/internal/measure"
 	"github.com/pgrush/pgrush/cmd/pgrush-bench/internal/workload"
 )
@@ -23,7 +24,7 @@ func (s *Session) Demo(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.printf("Restoring the dump (%s) with pgrush and with %s...\n", measure.Bytes(info.Size()), s.peer.version)
+	s.printf("Restoring the dump (%s) with pgrush and with %s...\n", text.Bytes(info.Size()), s.peer.version)
 	p, err := s.duel(ctx, s.restore(s.pgrush, job), s.restore(s.peer, job))
 	if err != nil {
 		return err

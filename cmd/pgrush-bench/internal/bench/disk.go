@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pgrush/pgrush/cmd/internal/calibrate"
+	"github.com/pgrush/pgrush/cmd/internal/text"
 	"github.com/pgrush/pgrush/cmd/pgrush-bench/internal/measure"
 	"github.com/pgrush/pgrush/cmd/pgrush-bench/internal/workload"
 	"github.com/pgrush/pgrush/uring"
@@ -70,7 +71,7 @@ func (s *Session) coldRate(ctx context.Context, pass calibrate.Pass, gap int64) 
 func megabytes(rate float64) string { return measure.Number(rate / 1e6) }
 
 // roundSize writes a power of two without decimals.
-func roundSize(n int64) string { return strings.Replace(measure.Bytes(n), ".0", "", 1) }
+func roundSize(n int64) string { return strings.Replace(text.Bytes(n), ".0", "", 1) }
 
 // cold evicts the file before each run of read, which says how long it took.
 func cold(key, path string, read func(context.Context) (time.Duration, error)) contender {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pgrush/pgrush/cmd/pgrush-bench/internal/measure"
+	"github.com/pgrush/pgrush/cmd/internal/text"
 	"github.com/pgrush/pgrush/cmd/pgrush-bench/internal/workload"
 )
 
@@ -68,10 +68,10 @@ func measureWrites(ctx context.Context, s *Session, p program, job restoreJob) (
 		if err != nil {
 			return row{}, err
 		}
-		cells = append(cells, measure.Bytes(now.data-last.data)+" + "+measure.Bytes(now.wal-last.wal))
+		cells = append(cells, text.Bytes(now.data-last.data)+" + "+text.Bytes(now.wal-last.wal))
 		last = now
 	}
-	return row{Cells: append(cells, measure.Bytes(last.data-start.data+last.wal-start.wal))}, nil
+	return row{Cells: append(cells, text.Bytes(last.data-start.data+last.wal-start.wal))}, nil
 }
 
 type writeCounts struct{ data, wal int64 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/pgrush/pgrush/cmd/internal/text"
 	"github.com/pgrush/pgrush/cmd/pgrush-bench/internal/measure"
 	"github.com/pgrush/pgrush/cmd/pgrush-bench/internal/workload"
 )
@@ -52,7 +53,7 @@ func gapSuite() Suite {
 				if err := agree(ours[0].outcome, peer[0].outcome); err != nil {
 					return row{}, err
 				}
-				cells = append(cells, measure.Duration(ours.wall())+", "+measure.Bytes(ours.bytesRead()))
+				cells = append(cells, measure.Duration(ours.wall())+", "+text.Bytes(ours.bytesRead()))
 			}
 			return row{Cells: cells}, nil
 		}})

@@ -5,7 +5,7 @@ import (
 	"os"
 	"strconv"
 
-	"github.com/pgrush/pgrush/cmd/pgrush-bench/internal/measure"
+	"github.com/pgrush/pgrush/cmd/internal/text"
 	"github.com/pgrush/pgrush/cmd/pgrush-bench/internal/workload"
 )
 
@@ -27,7 +27,7 @@ func growthSuite() Suite {
 			if err != nil {
 				return row{}, err
 			}
-			return p.row(measure.Bytes(info.Size()), strconv.FormatInt(p.ours.reads(), 10), measure.Bytes(p.ours.bytesRead())), nil
+			return p.row(text.Bytes(info.Size()), strconv.FormatInt(p.ours.reads(), 10), text.Bytes(p.ours.bytesRead())), nil
 		}})
 	}
 	add("tenth", "eight tables", workload.BulkTenth)

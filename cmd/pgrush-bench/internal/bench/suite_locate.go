@@ -4,7 +4,7 @@ import (
 	"context"
 	"strconv"
 
-	"github.com/pgrush/pgrush/cmd/pgrush-bench/internal/measure"
+	"github.com/pgrush/pgrush/cmd/internal/text"
 	"github.com/pgrush/pgrush/cmd/pgrush-bench/internal/workload"
 )
 
@@ -21,7 +21,7 @@ func locateSuite() Suite {
 			if err != nil {
 				return row{}, err
 			}
-			return p.row(strconv.FormatInt(p.ours.reads(), 10), measure.Bytes(p.ours.bytesRead())), nil
+			return p.row(strconv.FormatInt(p.ours.reads(), 10), text.Bytes(p.ours.bytesRead())), nil
 		}})
 	}
 	add("gzip", "gzip", bulk(workload.Gzip, workload.Pipe))

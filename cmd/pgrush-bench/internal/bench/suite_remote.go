@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/pgrush/pgrush/cmd/internal/text"
 	"github.com/pgrush/pgrush/cmd/pgrush-bench/internal/latency"
 	"github.com/pgrush/pgrush/cmd/pgrush-bench/internal/measure"
 	"github.com/pgrush/pgrush/cmd/pgrush-bench/internal/workload"
@@ -73,7 +74,7 @@ func (s *Session) measureRemote(ctx context.Context, a workload.Archive, work re
 	requests := measure.Median(each(o, func(run sample) int64 { return run.report.IO.Requests }))
 	return row{Cells: []string{
 		measure.Duration(p.wall()), measure.Duration(o.wall()), measure.Number(p.wall().Seconds() / o.wall().Seconds()),
-		strconv.FormatInt(requests, 10), measure.Bytes(o.bytesRead()) + note(), o.peak().String(),
+		strconv.FormatInt(requests, 10), text.Bytes(o.bytesRead()) + note(), o.peak().String(),
 	}}, agree(o[0].outcome, p[0].outcome)
 }
 
@@ -195,7 +196,7 @@ func fetchedAgain(tables []tableSpan, run report, sent []latency.Span) string {
 			again += max(min(piece.End, table.End)-max(piece.Start, table.Start), 0)
 		}
 	}
-	return fmt.Sprintf(", with %s of the %s in %d finished tables", measure.Bytes(again), measure.Bytes(size), finished)
+	return fmt.Sprintf(", with %s of the %s in %d finished tables", text.Bytes(again), text.Bytes(size), finished)
 }
 
 // quietTime without a message under -v shows that a restore has come to a stalled read.

@@ -3,8 +3,6 @@ package measure
 import (
 	"strconv"
 	"time"
-
-	"github.com/dustin/go-humanize"
 )
 
 // Number writes about three significant digits, and never an exponent.
@@ -29,6 +27,3 @@ func Duration(d time.Duration) string {
 	}
 	return Number(d.Seconds()*1e6) + " µs"
 }
-
-// Bytes writes a size in binary units.
-func Bytes(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }

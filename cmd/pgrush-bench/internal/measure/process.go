@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"time"
+
+	"github.com/pgrush/pgrush/cmd/internal/text"
 )
 
 // Usage is what one run of a program cost.
@@ -29,9 +31,9 @@ func (m Memory) String() string {
 	case m.Bytes == 0:
 		return "n/a"
 	case m.AtMost:
-		return "≤ " + Bytes(m.Bytes)
+		return "≤ " + text.Bytes(m.Bytes)
 	}
-	return Bytes(m.Bytes)
+	return text.Bytes(m.Bytes)
 }
 
 // Run executes cmd and measures it from start to exit.

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/pgrush/pgrush/cmd/internal/text"
 	"github.com/pgrush/pgrush/cmd/pgrush-bench/internal/measure"
 	"github.com/pgrush/pgrush/restore/restoretest"
 )
@@ -99,7 +100,7 @@ func (s *Store) ensure(ctx context.Context, a Archive) error {
 	if err := os.Rename(file.Name(), s.Path(a)); err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(s.Log, "built %s (%s) in %s\n", a, measure.Bytes(info.Size()), measure.Duration(time.Since(start)))
+	_, err = fmt.Fprintf(s.Log, "built %s (%s) in %s\n", a, text.Bytes(info.Size()), measure.Duration(time.Since(start)))
 	return err
 }
 
