@@ -77,8 +77,6 @@ type Config struct {
 	Fail         func(*archive.Entry, diag.Failure)
 	// Amendment may be nil.
 	Amendment Amendment
-	// OnStage, if set, is given each stage as it ends.
-	OnStage func(Trace)
 }
 
 func (cfg *Config) statements() *option.Statements { return cfg.Generator.Options() }

@@ -68,7 +68,6 @@ func (st *stage) run() error {
 	}
 	stop()
 	st.goroutines.Wait()
-	st.trace()
 	return context.Cause(a.ctx)
 }
 
