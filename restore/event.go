@@ -5,10 +5,9 @@ import "time"
 // Level ranks an Event.
 type Level int
 
-// Info is what pg_restore prints under -v. Debug is for -v -v; no event has it.
+// The levels. LevelInfo is what pg_restore prints under -v.
 const (
-	LevelDebug Level = iota
-	LevelInfo
+	LevelInfo Level = iota + 1
 	LevelWarning
 	LevelError
 )

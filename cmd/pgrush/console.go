@@ -40,7 +40,7 @@ func newConsole(cmd *cmdline.Command) *console {
 	return &console{
 		Printer: &message.Printer{
 			To: display, Program: programName(), Color: color,
-			Verbosity: cmd.Verbosity, ExitOnError: cmd.Options.Load.ExitOnError,
+			Verbose: cmd.Options.Statements.Verbose, ExitOnError: cmd.Options.Load.ExitOnError,
 		},
 		cmd: cmd, display: display, showsProgress: wanted,
 	}
@@ -78,7 +78,7 @@ func (c *console) conclude(r result) {
 	c.sayWhatIsLeft(r.report)
 	c.Hint(adviceAfter(c.cmd, r))
 	if restoring && r.report.Status == restore.StatusErrors {
-		c.Warn(fmt.Sprintf("errors ignored on restore: %d", r.report.ErrorCount()), "")
+		c.Warn(fmt.Sprintf("errors ignored on restore: %d", r.report.ErrorCount()))
 	}
 }
 

@@ -40,7 +40,7 @@ func run(args []string) int {
 	}
 	con := newConsole(cmd)
 	for _, warning := range cmd.Warnings {
-		con.Warn(warning, "")
+		con.Warn(warning)
 	}
 	reportFile, err := prepareFiles(cmd)
 	if err != nil {

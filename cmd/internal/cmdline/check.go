@@ -37,7 +37,6 @@ func (p *parser) finish(flags []Flag, operands []string) error {
 	o.Select.NoData = p.has("no-data") || p.has("schema-only") || p.has("statistics-only")
 	o.Select.NoSchema = p.has("no-schema") || p.has("data-only") || p.has("statistics-only")
 	o.Select.NoStatistics = p.has("no-statistics") || p.has("data-only") || p.has("schema-only")
-	o.Statements.Verbose = p.Verbosity > 0
 	o.Load.ExitOnError = o.Load.ExitOnError || o.Statements.SingleTransaction || o.Statements.TransactionSize > 0
 	if o.Load.Split > 0 && !p.parallel() {
 		p.Warnings = append(p.Warnings, "--split needs more than one job; no table will be split without -j")

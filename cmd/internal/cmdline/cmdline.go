@@ -50,7 +50,6 @@ type Command struct {
 	Report      string
 	FilterFiles []string // already read into Options
 	Progress    Switch
-	Verbosity   int
 	Document    string // what Generate prints
 	Warnings    []string
 }

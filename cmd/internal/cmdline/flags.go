@@ -81,7 +81,7 @@ func generalFlags() []Flag {
 		{Short: "F", Name: "format", Arg: "c|d|t|p", Help: "the archive's format (default: detect it)", Choices: []string{"custom", "directory", "tar", "plain"}, modes: reading,
 			set: store(func(p *parser) *string { return &p.format })},
 		{Short: "v", Name: "verbose", Help: "say what is being done; twice for more", modes: reading,
-			set: func(p *parser, _ Flag, _ string) error { p.Verbosity++; return nil }},
+			set: enable(func(p *parser) *bool { return &p.Options.Statements.Verbose })},
 		{Name: "progress", Arg: "auto|on|off", Help: "show a restore's progress and summary (auto: on a terminal)", Choices: switchWords, Own: true, modes: Restore,
 			set: choose(func(p *parser, i int) { p.Progress = Switch(i) })},
 		{Name: "report", Arg: "FILE", Help: "write a JSON account of the run to FILE (- for standard output)", Own: true, modes: Restore | Script | List | Verify,

@@ -15,10 +15,10 @@ import (
 
 // Printer writes each message in one call. It is safe for concurrent use.
 type Printer struct {
-	To        io.Writer
-	Program   string // starts each message
-	Verbosity int    // the number of -v options
-	Color     bool
+	To      io.Writer
+	Program string // starts each message
+	Verbose bool
+	Color   bool
 	// ExitOnError says that the user expects a failure to end the run.
 	ExitOnError bool
 
@@ -32,7 +32,7 @@ func (p *Printer) Event(e restore.Event) {
 		p.write(text.Escape(e.Message) + "\n")
 		return
 	}
-	if e.Level == restore.LevelInfo && p.Verbosity < 1 || e.Level == restore.LevelDebug && p.Verbosity < 2 {
+	if e.Level == restore.LevelInfo && !p.Verbose {
 		return
 	}
 	p.mu.Lock()
@@ -45,9 +45,9 @@ func (p *Printer) Event(e restore.Event) {
 	p.lastSeen = *e.Failure
 }
 
-// Warn prints a warning, and a hint unless that is empty.
-func (p *Printer) Warn(message, hint string) {
-	p.Event(restore.Event{Level: restore.LevelWarning, Message: message, Hint: hint})
+// Warn prints a warning.
+func (p *Printer) Warn(message string) {
+	p.Event(restore.Event{Level: restore.LevelWarning, Message: message})
 }
 
 // Fatal prints the error that ended a run, unless it only repeats the last
@@ -105,7 +105,7 @@ func (p *Printer) hint(hint string) string {
 // origin names the failing entry under -v, before the first of its failures.
 func (p *Printer) origin(e restore.EntryRef) string {
 	last := p.lastSeen.Entry
-	if p.Verbosity == 0 || e.ID == 0 || e.ID == last.ID {
+	if !p.Verbose || e.ID == 0 || e.ID == last.ID {
 		return ""
 	}
 	line := fmt.Sprintf("%s: from TOC entry %d; %s\n", p.Program, e.ID, text.Entry(e))

@@ -19,14 +19,13 @@ func TestMessagesHavePgRestoresShape(t *testing.T) {
 	table := restore.EntryRef{ID: 7, Type: "TABLE", Schema: "public", Name: "t"}
 	data := restore.EntryRef{ID: 9, Type: "TABLE DATA", Schema: "public", Name: "t\x1b[2J"}
 	var out strings.Builder
-	p := &Printer{To: &out, Program: "pgrush", Verbosity: 1, ExitOnError: true}
-	p.Event(restore.Event{Level: restore.LevelDebug, Message: "too fine"})
+	p := &Printer{To: &out, Program: "pgrush", Verbose: true, ExitOnError: true}
 	p.Event(restore.Event{Level: restore.LevelInfo, Message: "creating \"a\npgrush: error: forged\""})
 	p.Event(failed(restore.Failure{Entry: table, SQLState: "42P07", Message: "exists", Hint: "Drop it.", Command: "CREATE TABLE t (\n\ta int\n);\n\n"}))
 	p.Event(failed(restore.Failure{Entry: table, Message: "not the server's"}))
 	p.Event(failed(restore.Failure{Entry: data, SQLState: "23505", Message: "duplicate key", Detail: "One.\nTwo.", Context: "COPY t, line 1", Command: "COPY t FROM stdin;"}))
 	p.Fatal(errors.New("stopped: duplicate key"))
-	p.Warn("odd", "Look again.")
+	p.Event(restore.Event{Level: restore.LevelWarning, Message: "odd", Hint: "Look again."})
 	p.Fatal(errors.New("no server\nat all"))
 	want := `pgrush: creating "a\npgrush: error: forged"
 pgrush: while PROCESSING TOC:
