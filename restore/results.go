@@ -37,7 +37,7 @@ func (r *Report) addEntries(account engine.Account, start time.Time) {
 		entry.SkippedRows = SkippedRows{Unmatched: o.Unmatched, Conflicting: o.Conflicting}
 		r.SkippedRows.Unmatched += o.Unmatched
 		r.SkippedRows.Conflicting += o.Conflicting
-		entry.HeldRows = entry.Rows > 0 && o.Item.Kind == kind.TableData && account.Findings.Occupied[graph.NameOf(o.Item)]
+		entry.HeldRows = entry.Rows > 0 && o.Item.Kind == kind.TableData && account.Findings.Occupied[o.Item.Relation()]
 		r.Entries = append(r.Entries, entry)
 	}
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
-	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
@@ -212,7 +211,7 @@ func (r *rehearsal) definedColumns(name sqltext.Name, depth int) (columns []cata
 	if it == nil || depth > maxDepth {
 		return nil, false
 	}
-	table, known := stmt.ParseTable(r.checker.in.Generator.Dialect(), it.Defn, graph.NameOf(it).Schema)
+	table, known := stmt.ParseTable(r.checker.in.Generator.Dialect(), it.Defn, it.Relation().Schema)
 	add := func(column catalog.Column) {
 		if column.Type != "" && !slices.ContainsFunc(columns, func(other catalog.Column) bool { return other.Name == column.Name }) {
 			columns = append(columns, column)

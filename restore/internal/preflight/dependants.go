@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
-	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/preflight/depend"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 )
@@ -83,7 +82,7 @@ func texts(identities []identity) []string {
 
 func (c *checker) reportBlocked(it *selection.Item, blockers []identity) {
 	c.blocked[it.DumpID] = true
-	name := dotted(graph.NameOf(it))
+	name := dotted(it.Relation())
 	p := Problem{
 		Topic: BlockedDrop, Name: name, Fails: []Class{Schema},
 		Message: fmt.Sprintf(`%s "%s" cannot be dropped, because it is needed by %s`, strings.ToLower(it.Desc), name, listed(texts(blockers))),

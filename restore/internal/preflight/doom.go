@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
-	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 )
 
@@ -66,7 +65,7 @@ func (c *checker) checkCreatableAgain() {
 	}
 	cause := c.found.Problems[c.doom.causes[first.DumpID]]
 	p := Problem{
-		Topic: NotCreatable, Name: c.in.Generator.Encoding().ToUTF8(dotted(graph.NameOf(first))), Stops: !c.in.Load.NoPrecheck,
+		Topic: NotCreatable, Name: c.in.Generator.Encoding().ToUTF8(dotted(first.Relation())), Stops: !c.in.Load.NoPrecheck,
 		Message: subject + " would be dropped, and cannot be created again: " + cause.Message,
 	}
 	if p.Stops {
@@ -81,5 +80,5 @@ func (c *checker) wouldBeLost(it *selection.Item) bool {
 		// Nothing tells from outside which tables the old database has.
 		return c.goes(c.database) && c.target.databases[c.database.Tag] && (it == c.database || it.Kind == kind.Table)
 	}
-	return it.Kind == kind.Table && c.goes(it) && c.target.relations[graph.NameOf(it)].isTable()
+	return it.Kind == kind.Table && c.goes(it) && c.target.relations[it.Relation()].isTable()
 }

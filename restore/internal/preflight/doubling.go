@@ -8,7 +8,6 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
-	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
@@ -101,7 +100,7 @@ func (c *checker) collisions() (all []*collision) {
 				}
 			}
 		} else if l, ok := c.loadOf(it); ok {
-			table := graph.NameOf(it)
+			table := it.Relation()
 			if !c.target.relations[table].isTable() {
 				table = l.table
 			}
@@ -127,7 +126,7 @@ func (c *checker) collisions() (all []*collision) {
 // createdTable returns the table that an item creates, if that would get rows even where it exists already.
 func (c *checker) createdTable(it *selection.Item, schemas map[*psql.Setting]string) (table sqltext.Name, mustCreate, ok bool) {
 	if it.Kind == kind.Table && it.Schema {
-		table = graph.NameOf(it)
+		table = it.Relation()
 		return table, true, !c.drops[it.DumpID] && !c.in.Load.NoDataForFailedTables && (c.in.Undropped == nil || !c.in.Undropped(table))
 	}
 	if !isOwnSQL(it) || it.HadDumper {

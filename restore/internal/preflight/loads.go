@@ -6,7 +6,6 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
-	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
@@ -88,7 +87,7 @@ func (c *checker) loadOf(it *selection.Item) (load, bool) {
 	if it.Kind != kind.TableData || !it.HasStream() {
 		return load{}, false
 	}
-	l, d := load{item: it, table: graph.NameOf(it)}, c.in.Generator.Dialect()
+	l, d := load{item: it, table: it.Relation()}, c.in.Generator.Dialect()
 	if statement, isCopy := stmt.ParseCopy(d, it.CopyStmt, l.table.Schema); isCopy {
 		l.table, l.columns = statement.Table, statement.Columns
 	} else if spelled, marked := strings.CutPrefix(it.Defn, selection.ViaRootMark); marked {

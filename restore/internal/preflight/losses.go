@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
-	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/preflight/depend"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
@@ -16,14 +15,14 @@ import (
 func (c *checker) reportLosses(drops []*selection.Item, effects []depend.Effect, identities map[depend.Object]identity) {
 	lost := c.unselectedParts()
 	for _, e := range effects {
-		name := graph.NameOf(e.Item)
+		name := e.Item.Relation()
 		for _, partition := range known(e.Partitions, identities) {
 			lost[name] = append(lost[name], "partition "+partition.name+" with its rows")
 		}
 		lost[name] = append(lost[name], texts(known(e.Parts, identities))...)
 	}
 	for _, it := range drops {
-		name := graph.NameOf(it)
+		name := it.Relation()
 		if _, exists := c.target.relations[name]; !exists || len(lost[name]) == 0 || !c.goes(it) || !livesInSchema(it.Kind) {
 			continue
 		}
@@ -55,7 +54,7 @@ func (c *checker) unselectedParts() map[sqltext.Name][]string {
 		if table == nil || !c.goes(table) {
 			continue
 		}
-		switch name := graph.NameOf(table); it.Kind {
+		switch name := table.Relation(); it.Kind {
 		case kind.TableData:
 			unloaded = append(unloaded, name)
 		case kind.TableAttach:

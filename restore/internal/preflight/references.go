@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
-	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
@@ -56,7 +55,7 @@ func (c *checker) checkReferences() {
 
 func (c *checker) reportReference(name sqltext.Name, use *reference, available names, inArchive bool) {
 	p := Problem{Topic: MissingObject, Name: dotted(name), Cure: "create it first, or the extension that has it"}
-	p.Message = fmt.Sprintf(`%s "%s" is missing %s, and table "%s" uses it`, use.noun, dotted(name), inDatabase, dotted(graph.NameOf(use.tables[0])))
+	p.Message = fmt.Sprintf(`%s "%s" is missing %s, and table "%s" uses it`, use.noun, dotted(name), inDatabase, dotted(use.tables[0].Relation()))
 	extension := cmp.Or(providers[name.Name], name.Name)
 	switch {
 	case inArchive:
@@ -70,7 +69,7 @@ func (c *checker) reportReference(name sqltext.Name, use *reference, available n
 		}
 		p.Topic, p.Name, p.Cure = MissingExtension, extension, c.runInDatabase(sql)
 		p.Message = fmt.Sprintf(`extension "%s" is missing %s, and table "%s" uses its %s %s`,
-			extension, inDatabase, dotted(graph.NameOf(use.tables[0])), use.noun, dotted(name))
+			extension, inDatabase, dotted(use.tables[0].Relation()), use.noun, dotted(name))
 	}
 	c.report(p, use.tables...)
 }
@@ -111,7 +110,7 @@ func (c *checker) namesMadeBy(items []*selection.Item) map[sqltext.Name]bool {
 		if !livesInSchema(it.Kind) {
 			continue
 		}
-		made[graph.NameOf(it)] = true
+		made[it.Relation()] = true
 		switch it.Kind {
 		case kind.Function: // its tag has the arguments too
 			name := stmt.Summarize(c.in.Generator.Dialect(), it.Defn, it.Namespace.String).Name

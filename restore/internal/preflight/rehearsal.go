@@ -9,7 +9,6 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
-	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
@@ -60,7 +59,7 @@ func (c *checker) newRehearsal(condition string) *rehearsal {
 	// The items at hand come last, and so win over those of a script's other databases.
 	for _, it := range slices.Concat(c.in.Selection.Items, c.in.Items) {
 		if it.Kind == kind.Table || it.Kind == kind.ForeignTable || it.Kind == kind.Type {
-			r.definitions[graph.NameOf(it)] = it
+			r.definitions[it.Relation()] = it
 		} else if isOwnSQL(it) {
 			if table, ok := stmt.ParseTable(d, it.Defn, ""); ok {
 				r.definitions[table.Name] = it
@@ -136,7 +135,7 @@ func (r *rehearsal) mayInstall(extension string) bool {
 func (r *rehearsal) creation(it *selection.Item) string {
 	gen := r.checker.in.Generator
 	if it.Kind == kind.Table || it.Kind == kind.ForeignTable {
-		return "CREATE TABLE " + gen.Relation(graph.NameOf(it)) + r.columnList(it)
+		return "CREATE TABLE " + gen.Relation(it.Relation()) + r.columnList(it)
 	}
 	if stmt.Verb(gen.Dialect(), it.Defn) != "create" && !it.Conditional {
 		return ""
@@ -145,7 +144,7 @@ func (r *rehearsal) creation(it *selection.Item) string {
 }
 
 func (r *rehearsal) columnList(table *selection.Item) string {
-	columns, _ := r.definedColumns(graph.NameOf(table), 0)
+	columns, _ := r.definedColumns(table.Relation(), 0)
 	list := make([]string, len(columns))
 	for i, column := range columns {
 		list[i] = r.checker.ident(column.Name) + " " + column.Type
@@ -171,7 +170,7 @@ func (r *rehearsal) changes() (all []change) {
 			continue
 		}
 		// Old dumps leave an entry's own schema to the search path.
-		name, sql := graph.NameOf(it), r.creation(it)
+		name, sql := it.Relation(), r.creation(it)
 		path := "SET LOCAL search_path = " + c.in.Generator.Dialect().Literal(name.Schema) + ", pg_catalog; "
 		switch {
 		case sql == "", it.Kind == kind.Schema && c.target.schemas[it.Tag] && !c.intoNewDatabase(), it.Kind == kind.Extension && !r.mayInstall(it.Tag):

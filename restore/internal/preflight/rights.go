@@ -40,7 +40,7 @@ func (c *checker) checkRights() {
 // checkRightToDrop finds the tables that --clean leaves because they are another role's.
 func (c *checker) checkRightToDrop() {
 	for _, it := range c.in.Items {
-		name := graph.NameOf(it)
+		name := it.Relation()
 		if r := c.target.relations[name]; it.Kind == kind.Table && c.goes(it) && r.isTable() && !r.droppable && !c.createsAsOwner() {
 			c.blocked[it.DumpID] = true
 			c.report(Problem{

@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
-	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
@@ -28,7 +27,7 @@ func (c *checker) checkRows() {
 	defined := map[sqltext.Name]bool{}
 	var inTheWay []sqltext.Name
 	for _, it := range c.in.Items {
-		name := graph.NameOf(it)
+		name := it.Relation()
 		if _, exists := c.target.relations[name]; exists && it.Kind == kind.Table && it.Schema {
 			defined[name] = true
 			if !c.drops[it.DumpID] && !c.in.Undropped(name) {
@@ -63,7 +62,7 @@ func (c *checker) checkRows() {
 func (c *checker) keptAndLoaded(defined map[sqltext.Name]bool) (tables []sqltext.Name) {
 	endsAtDefinition := c.options.Clean || c.in.exitsOnError() || c.in.Load.NoDataForFailedTables
 	for _, it := range c.in.Items {
-		name := graph.NameOf(it)
+		name := it.Relation()
 		// An extension brings rows of its own, and its data entry only the user's.
 		if c.in.Load.Resume || it.Kind != kind.TableData || !it.HasStream() || c.target.relations[name].extension {
 			continue

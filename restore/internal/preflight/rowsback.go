@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
-	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
@@ -75,7 +74,7 @@ func (c *checker) showsEnough(l load) bool {
 func (c *checker) replacedTables() map[sqltext.Name]bool {
 	replaced, cleared := map[sqltext.Name]bool{}, c.readClearing()
 	for place, it := range c.in.Items {
-		if name := graph.NameOf(it); it.Kind == kind.Table && it.Schema && (c.goes(it) || cleared.names(name, place)) {
+		if name := it.Relation(); it.Kind == kind.Table && it.Schema && (c.goes(it) || cleared.names(name, place)) {
 			replaced[name] = true
 		}
 	}

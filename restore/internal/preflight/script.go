@@ -6,7 +6,6 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
-	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
@@ -48,7 +47,7 @@ func (c *checker) inferDependencies() {
 	for _, it := range c.in.Items {
 		switch it.Kind {
 		case kind.Collation:
-			collations[graph.NameOf(it)] = it
+			collations[it.Relation()] = it
 		case kind.Extension:
 			extensions.add(stmt.ExtensionSchema(c.in.Generator.Dialect(), it.Defn), it)
 		}

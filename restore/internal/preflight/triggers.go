@@ -3,7 +3,6 @@ package preflight
 import (
 	"strings"
 
-	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
@@ -62,7 +61,7 @@ func (c *checker) triggerTables() map[string]sqltext.Name {
 	}
 	tables := map[string]sqltext.Name{}
 	for _, it := range c.in.Items {
-		name := graph.NameOf(it)
+		name := it.Relation()
 		r := c.target.relations[name]
 		if !r.isTable() || !it.HasStream() || !c.in.Generator.DisablesTriggers(it) {
 			continue

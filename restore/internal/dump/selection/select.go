@@ -10,6 +10,7 @@ import (
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
 // LedgerSchema holds the resume ledger. A dump taken during a resumable
@@ -86,6 +87,11 @@ func (it *Item) hasSchemaPart() bool { return it.Schema && (it.Implied == nil ||
 func (it *Item) IsScriptDrop() bool {
 	_, drops := kind.OfStatement(it.Desc)
 	return drops && it.Text != nil
+}
+
+// Relation returns the name of the relation that the entry creates or fills.
+func (it *Item) Relation() sqltext.Name {
+	return sqltext.Name{Schema: it.Namespace.String, Name: it.Tag}
 }
 
 // HasStream reports whether a data stream is to be loaded for the entry.

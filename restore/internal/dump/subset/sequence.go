@@ -13,10 +13,6 @@ type Sequences struct {
 	starts map[sqltext.Name]string
 }
 
-func nameOf(it *selection.Item) sqltext.Name {
-	return sqltext.Name{Schema: it.Namespace.String, Name: it.Tag}
-}
-
 // Add notes an entry that creates a sequence. While that is as the entry
 // leaves it, it takes any value, even one behind its start.
 func (seqs *Sequences) Add(d sqltext.Dialect, it *selection.Item) {
@@ -24,13 +20,13 @@ func (seqs *Sequences) Add(d sqltext.Dialect, it *selection.Item) {
 		if seqs.starts == nil {
 			seqs.starts = map[sqltext.Name]string{}
 		}
-		seqs.starts[nameOf(it)] = start
+		seqs.starts[it.Relation()] = start
 	}
 }
 
 // OnlyForward changes an entry that sets a sequence so that it does so only if the next value is then a later one.
 func (seqs *Sequences) OnlyForward(d sqltext.Dialect, it *selection.Item) {
-	it.EditSQL(func(sql string) string { return onlyForward(d, sql, seqs.starts[nameOf(it)]) })
+	it.EditSQL(func(sql string) string { return onlyForward(d, sql, seqs.starts[it.Relation()]) })
 }
 
 func onlyForward(d sqltext.Dialect, sql, start string) string {

@@ -64,11 +64,11 @@ func New(in Input) *Run {
 		name := r.utf8(bareName(it))
 		r.byName[name] = append(r.byName[name], it)
 		if it.Kind == kind.TableData {
-			r.whole[graph.NameOf(it)] = false
+			r.whole[it.Relation()] = false
 		}
 	}
 	for _, o := range in.Results.Entries {
-		name := graph.NameOf(o.Item)
+		name := o.Item.Relation()
 		if graph.CreatesRelation(o.Item) && !o.Undefined {
 			r.created[name] = true
 		}
@@ -79,7 +79,7 @@ func New(in Input) *Run {
 	}
 	for _, gap := range in.Gaps {
 		if gap.Item.Kind == kind.TableData {
-			r.whole[graph.NameOf(gap.Item)] = false
+			r.whole[gap.Item.Relation()] = false
 		}
 	}
 	for _, o := range in.Results.Failed {

@@ -61,7 +61,7 @@ func orphanRows(r *Run, f *failure) (string, []cure) {
 	if r.holdsOnlyTheDump(shape.Table) && r.holdsOnlyTheDump(shape.Other) && !r.in.Given["--where"] {
 		cause = "the dump itself holds rows that break a foreign key"
 	}
-	own, referenced := r.keyColumns(f.item.Defn)
+	own, referenced := stmt.ForeignKeyColumns(r.in.Dialect, f.item.Defn)
 	if len(own) == 0 || len(own) != len(referenced) {
 		return cause, nil
 	}
@@ -69,25 +69,9 @@ func orphanRows(r *Run, f *failure) (string, []cure) {
 		r.relation(shape.Table), r.columnsOf("c", own), r.relation(shape.Other), r.columnsOf("p", referenced))
 	add := strings.TrimSuffix(strings.ReplaceAll(strings.TrimSpace(f.item.Defn), "\n    ", " "), ";")
 	// Before 18, a partitioned table takes no key that is NOT VALID. pg_dump writes ONLY for all others.
-	plain := strings.HasPrefix(add, "ALTER TABLE ONLY ") && !shape.Compound
+	key, whole := stmt.ParseForeignKey(r.in.Dialect, f.item.Defn)
+	plain := whole && key.Only
 	return cause, []cure{suggest("list them with " + query), when(plain, suggest("keep them and add the key unchecked: "+r.utf8(add)+" NOT VALID"))}
-}
-
-// keyColumns returns the columns on both sides of a foreign key.
-func (r *Run) keyColumns(defn string) (own, referenced []string) {
-	s := r.in.Dialect.Scan(defn)
-	columns := func() []string {
-		group, _ := s.Group()
-		if names, plain := r.in.Dialect.Columns(group); plain {
-			return names
-		}
-		return nil
-	}
-	s.Seek("FOREIGN", "KEY")
-	own = columns()
-	s.Accept("REFERENCES")
-	s.Name("")
-	return own, columns()
 }
 
 func (r *Run) columnsOf(alias string, columns []string) string {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/preflight"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 )
@@ -166,7 +165,7 @@ func deniedPermission(_ *Run, f *failure) (string, []cure) {
 }
 
 func duplicateInLoad(r *Run, f *failure) (string, []cure) {
-	heldRows := r.in.Findings.Occupied[graph.NameOf(f.item)]
+	heldRows := r.in.Findings.Occupied[f.item.Relation()]
 	return "rows have duplicate keys", []cure{
 		when(heldRows, suggest("pass --on-conflict-do-nothing to add only the rows that it lacks").adding("--on-conflict-do-nothing")),
 	}

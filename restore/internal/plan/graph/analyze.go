@@ -12,7 +12,7 @@ func (b *builder) addAnalyzes() {
 	hasStatistics := map[sqltext.Name]bool{}
 	for _, it := range b.in.Items {
 		if it.Statistics {
-			hasStatistics[NameOf(it)] = true
+			hasStatistics[it.Relation()] = true
 		}
 	}
 	seen := map[*catalog.Table]bool{}
@@ -30,7 +30,7 @@ func (b *builder) addAnalyzes() {
 	}
 	var families []*selection.Item
 	for _, it := range b.in.Items {
-		if t := b.in.Catalog.Tables[NameOf(it)]; t != nil && it.Kind == kind.TableData {
+		if t := b.in.Catalog.Tables[it.Relation()]; t != nil && it.Kind == kind.TableData {
 			add(it, t)
 			families = append(families, it)
 		}
@@ -38,7 +38,7 @@ func (b *builder) addAnalyzes() {
 	// Autovacuum never analyzes a partitioned table.
 	visited := map[*catalog.Family]bool{}
 	for _, it := range families {
-		if family := b.in.Catalog.Tables[NameOf(it)].Family; !visited[family] {
+		if family := b.in.Catalog.Tables[it.Relation()].Family; !visited[family] {
 			visited[family] = true
 			for _, t := range family.Members {
 				if t.Kind == catalog.Partitioned {

@@ -39,11 +39,6 @@ func CreatesRelation(it *selection.Item) bool {
 	return it.Schema && (it.Kind == kind.Table || it.Kind == kind.MaterializedView)
 }
 
-// NameOf returns the name of the relation that an item creates or fills.
-func NameOf(it *selection.Item) sqltext.Name {
-	return sqltext.Name{Schema: it.Namespace.String, Name: it.Tag}
-}
-
 // Defines reports whether an item has SQL of its own to run.
 func Defines(it *selection.Item) bool { return it.Schema || it.Statistics || it.Data && !it.HadDumper }
 

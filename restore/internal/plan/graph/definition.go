@@ -54,7 +54,7 @@ func (b *builder) addDefinition(it *selection.Item, shape stmt.Shape) {
 // statistics follow the load, because TRUNCATE would wipe them, and keep
 // their order against index builds, which overwrite the row count.
 func (b *builder) statistics(step *Step) (all uses, known bool) {
-	name := NameOf(step.Item)
+	name := step.Item.Relation()
 	step.Table = b.in.Catalog.Tables[name]
 	if step.Table == nil {
 		step.Table = b.indexes[name]

@@ -59,9 +59,9 @@ func indexTreesOf(sel *selection.Selection, gen *sqlgen.Generator) indexTrees {
 	for _, it := range sel.Items {
 		switch it.Kind {
 		case kind.Index:
-			plain[NameOf(it)] = true
+			plain[it.Relation()] = true
 		case kind.IndexAttach:
-			trees.parents[NameOf(it)] = stmt.Summarize(gen.Dialect(), it.Defn, it.Namespace.String).Name
+			trees.parents[it.Relation()] = stmt.Summarize(gen.Dialect(), it.Defn, it.Namespace.String).Name
 		}
 	}
 	for child := range trees.parents {
@@ -87,7 +87,7 @@ func (t indexTrees) root(name sqltext.Name) sqltext.Name {
 func makesIndex(it *selection.Item) bool { return it.Kind == kind.Index || it.Kind == kind.Constraint }
 
 func indexName(it *selection.Item, gen *sqlgen.Generator) sqltext.Name {
-	name := NameOf(it)
+	name := it.Relation()
 	if it.Kind == kind.Constraint {
 		name.Name = stmt.ParseShape(gen.Dialect(), it.Defn, name.Schema).Name
 	}

@@ -26,7 +26,7 @@ func Forecast(in Input) *Graph {
 		in.Items, clean = in.Items[1:], true
 	}
 	for _, it := range in.Items {
-		name := NameOf(it)
+		name := it.Relation()
 		exists := in.Catalog.Tables[name] != nil
 		switch {
 		case CreatesRelation(it) && (!exists || clean):

@@ -14,7 +14,7 @@ func Target(d sqltext.Dialect, it *selection.Item) (table sqltext.Name, columns 
 	if c, ok := stmt.ParseCopy(d, it.CopyStmt, it.Namespace.String); ok && !c.WithOIDs && !c.Options {
 		return c.Table, len(c.Columns)
 	}
-	return NameOf(it), -1
+	return it.Relation(), -1
 }
 
 func (b *builder) addLoad(it *selection.Item) {

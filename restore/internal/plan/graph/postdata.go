@@ -119,7 +119,7 @@ func (b *builder) index(step *Step, all *uses) {
 // that name each other, but cannot see through a function, a policy, or a view
 // whose query comes later.
 func (b *builder) refresh(step *Step) (all uses, known bool) {
-	step.Table = b.in.Catalog.Tables[NameOf(step.Item)]
+	step.Table = b.in.Catalog.Tables[step.Item.Relation()]
 	if step.Table == nil || !b.in.Created[step.Table.Name] || len(step.Item.Dependencies) == 0 {
 		return nil, false
 	}

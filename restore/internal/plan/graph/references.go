@@ -34,7 +34,7 @@ func sortLoads(in Input, loads []*selection.Item) (sorted []*selection.Item) {
 	}
 	byFamily := map[*catalog.Family][]*selection.Item{}
 	for _, it := range loads {
-		if t := in.Catalog.Tables[NameOf(it)]; t != nil {
+		if t := in.Catalog.Tables[it.Relation()]; t != nil {
 			byFamily[t.Family] = append(byFamily[t.Family], it)
 		}
 	}
@@ -45,7 +45,7 @@ func sortLoads(in Input, loads []*selection.Item) (sorted []*selection.Item) {
 			return // which also ends a cycle
 		}
 		seen[it] = true
-		if t := in.Catalog.Tables[NameOf(it)]; t != nil {
+		if t := in.Catalog.Tables[it.Relation()]; t != nil {
 			for _, referenced := range t.References {
 				first := byFamily[referenced.Family]
 				delete(byFamily, referenced.Family)

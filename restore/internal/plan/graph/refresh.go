@@ -28,7 +28,7 @@ func (b *builder) addEarlyRefreshes(rest []*selection.Item) {
 		if it.IsACL() && !b.mayRevokeReading(it) || it.Kind == kind.StatisticsData {
 			continue
 		}
-		view := b.in.Catalog.Tables[NameOf(it)]
+		view := b.in.Catalog.Tables[it.Relation()]
 		if it.Kind != kind.MaterializedViewData || view == nil || !view.QueryIsFixed || !b.in.Created[view.Name] {
 			return
 		}

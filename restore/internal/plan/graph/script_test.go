@@ -113,7 +113,7 @@ func describe(w *world, g *graph.Graph, sizes map[sqltext.Name]int64) string {
 		if step.Action != graph.Join {
 			numbers[step] = len(numbers) + 1
 			passedOn = []int{numbers[step]}
-			fmt.Fprintf(&plan, "%d %s\n", numbers[step], describeStep(w, step, after[step], sizes[graph.NameOf(step.Item)]))
+			fmt.Fprintf(&plan, "%d %s\n", numbers[step], describeStep(w, step, after[step], sizes[step.Item.Relation()]))
 		}
 		for _, next := range step.Next {
 			after[next] = append(after[next], passedOn...)

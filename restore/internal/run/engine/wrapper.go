@@ -58,7 +58,7 @@ func (e *Engine) leavesLastingRows(leader *session.Session, items []*selection.I
 	}
 	created := e.journal.Created()
 	for _, it := range items {
-		if name := graph.NameOf(it); it.Kind == kind.Table && it.Schema && cat.Tables[name] == nil {
+		if name := it.Relation(); it.Kind == kind.Table && it.Schema && cat.Tables[name] == nil {
 			created[name] = true
 		}
 	}

@@ -39,7 +39,7 @@ func (j *Journal) OldTableStayed(data *selection.Item) bool {
 	// A later drop may have taken the table along, and then it was created anew.
 	table, _ := j.Find(KeyOf(graph.ID{Action: graph.Define, DumpID: data.Dependencies[0]}))
 	_, failed := j.DropFailure(data.Dependencies[0])
-	return table.Undefined && (failed || j.ScriptFailedToDrop(graph.NameOf(data)))
+	return table.Undefined && (failed || j.ScriptFailedToDrop(data.Relation()))
 }
 
 // ScriptFailedToDrop reports whether the server refused the statement with which a plain dump drops a table.
@@ -56,7 +56,7 @@ func (j *Journal) noteScriptDrop(o *Outcome) {
 	}
 	var tables []sqltext.Name
 	if o.Item.Desc == "DROP TABLE" {
-		tables = append(tables, graph.NameOf(o.Item))
+		tables = append(tables, o.Item.Relation())
 	} else if drop, _ := stmt.ParseDrop(psql.DefaultDialect(), o.Item.Defn); drop.Type == "TABLE" && o.Item.Kind == kind.Unknown {
 		tables = drop.Names
 	}

@@ -281,7 +281,7 @@ func (j *Journal) Created() map[sqltext.Name]bool {
 	created := map[sqltext.Name]bool{}
 	for key, o := range j.outcomes {
 		if key.Kind == ledger.Defined && o.Complete && !o.Undefined && graph.CreatesRelation(o.Item) {
-			created[graph.NameOf(o.Item)] = true
+			created[o.Item.Relation()] = true
 		}
 	}
 	return created

@@ -35,7 +35,7 @@ func TestOnlyATableWhoseStatementSucceededIsOurs(t *testing.T) {
 	j, ours, theirs := New(Config{}), table(1, "ours"), table(2, "theirs")
 	j.Add(defined(ours))
 	j.Add(defined(theirs, diag.Failure{SQLState: "42P07"}))
-	if created := j.Created(); len(created) != 1 || !created[graph.NameOf(ours)] {
+	if created := j.Created(); len(created) != 1 || !created[ours.Relation()] {
 		t.Errorf("got %v", created)
 	}
 }

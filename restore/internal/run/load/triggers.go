@@ -3,7 +3,6 @@ package load
 import (
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
-	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 )
 
 const (
@@ -15,7 +14,7 @@ const (
 // statement that switches a table's triggers, if the role may not run that.
 func (l *Loader) asReplica(it *selection.Item, statements []sqlgen.Statement, change string) []sqlgen.Statement {
 	for i := range statements {
-		if statements[i].Kind == sqlgen.Trigger && l.cfg.AsReplica[graph.NameOf(it)] {
+		if statements[i].Kind == sqlgen.Trigger && l.cfg.AsReplica[it.Relation()] {
 			statements[i].SQL = change
 		}
 	}

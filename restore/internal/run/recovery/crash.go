@@ -21,7 +21,7 @@ func (rp *repair) forgetUnlogged() error {
 	var families []*catalog.Family
 	loadsOf := map[*catalog.Family][]tableData{}
 	for _, it := range rp.cfg.Items {
-		t := rp.catalog.Tables[graph.NameOf(it)]
+		t := rp.catalog.Tables[it.Relation()]
 		if it.Kind != kind.TableData || t == nil || !rp.cfg.Journal.Done(graph.IDOf(graph.Load, it)) && rp.partial[it.DumpID] == nil {
 			continue
 		}
@@ -114,7 +114,7 @@ func (rp *repair) forgetUnloggedSequences() error {
 		unlogged[sqltext.Name{Schema: row[0], Name: row[1]}] = true
 	}
 	for _, it := range rp.cfg.Items {
-		if it.Kind == kind.SequenceSet && unlogged[graph.NameOf(it)] {
+		if it.Kind == kind.SequenceSet && unlogged[it.Relation()] {
 			rp.forget(graph.Define, it)
 		}
 	}

@@ -162,7 +162,7 @@ func (rp *repair) remove(it *selection.Item) error {
 	s, gen := rp.session, rp.cfg.Generator
 	drops := gen.Drop(&s.State, it)
 	if it.Kind == kind.RowSecurity {
-		drops = append(drops, sqlgen.Statement{SQL: "ALTER TABLE " + gen.Relation(graph.NameOf(it)) + " DISABLE ROW LEVEL SECURITY", Kind: sqlgen.Drop})
+		drops = append(drops, sqlgen.Statement{SQL: "ALTER TABLE " + gen.Relation(it.Relation()) + " DISABLE ROW LEVEL SECURITY", Kind: sqlgen.Drop})
 	}
 	for _, st := range task.Statements(s, drops) {
 		results, err := s.Try(st.Request)
@@ -186,7 +186,7 @@ func (rp *repair) dependsOnEmptied(it *selection.Item) bool {
 	case kind.EventTrigger:
 		return true
 	case kind.RowSecurity, kind.StatisticsData:
-		return emptied(graph.NameOf(it))
+		return emptied(it.Relation())
 	case kind.Rule, kind.Trigger, kind.FKConstraint, kind.CheckConstraint, kind.Constraint:
 		dialect := rp.cfg.Generator.Dialect()
 		if stmt.Summarize(dialect, it.Defn, "").Kind == kind.Domain {

@@ -43,14 +43,14 @@ func (r *Resuming) occupiedLoads(leader *session.Session) ([]*selection.Item, er
 	created := r.cfg.Journal.Created()
 	for _, it := range r.cfg.Generator.Drops() {
 		if graph.CreatesRelation(it) {
-			created[graph.NameOf(it)] = true // or else it gets no rows
+			created[it.Relation()] = true // or else it gets no rows
 		}
 	}
 	var pending []tableData
 	partial := r.cfg.Journal.Partial()
 	routedInto := map[*catalog.Family]bool{}
 	for _, it := range r.cfg.Items {
-		t := cat.Tables[graph.NameOf(it)]
+		t := cat.Tables[it.Relation()]
 		// An extension brings rows of its own, and its data entry only the user's.
 		if it.Kind != kind.TableData || !it.HasStream() || t == nil || t.Extension || created[t.Name] {
 			continue
@@ -102,7 +102,7 @@ func (r *Resuming) refuseOutdated(leader *session.Session, cat *catalog.Catalog,
 	created := r.cfg.Journal.Created()
 	var filled []tableData
 	for _, it := range r.cfg.Items {
-		name := graph.NameOf(it)
+		name := it.Relation()
 		t := cat.Tables[name]
 		rows := r.cfg.Journal.CommittedRows(it)
 		switch {

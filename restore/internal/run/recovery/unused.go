@@ -21,7 +21,7 @@ func (r *Recording) isUnused(leader *session.Session, tables []ledger.Table, ite
 	dumped := map[sqltext.Name]bool{}
 	for _, it := range r.cfg.Selection.Items {
 		if it.Kind == kind.Table || it.Kind == kind.TableData {
-			dumped[graph.NameOf(it)] = true
+			dumped[it.Relation()] = true
 		}
 	}
 	if slices.ContainsFunc(tables, func(t ledger.Table) bool { return !dumped[t.Name] }) {
@@ -38,10 +38,10 @@ func (r *Recording) isUnused(leader *session.Session, tables []ledger.Table, ite
 func (r *Recording) undropped(items []*selection.Item) []ledger.Table {
 	dropped := map[sqltext.Name]bool{}
 	for _, it := range r.cfg.Generator.Drops() {
-		dropped[graph.NameOf(it)] = dropped[graph.NameOf(it)] || it.Kind == kind.Table
+		dropped[it.Relation()] = dropped[it.Relation()] || it.Kind == kind.Table
 	}
 	for _, it := range items {
-		dropped[graph.NameOf(it)] = dropped[graph.NameOf(it)] || it.IsScriptDrop()
+		dropped[it.Relation()] = dropped[it.Relation()] || it.IsScriptDrop()
 	}
 	return slices.DeleteFunc(slices.Clone(r.site.Tables), func(t ledger.Table) bool { return dropped[t.Name] })
 }

@@ -120,7 +120,7 @@ func (l *Load) store() (result tally, err error) {
 	case st.matched == 0:
 		return result, nil
 	case st.filter.OnlyMissing && !step.Load.Inert: // an inert table is this run's own, and has no key
-		return st.storeMissing(graph.NameOf(step.Item))
+		return st.storeMissing(step.Item.Relation())
 	}
 	if result.stored, err = st.insert(st.skipConflicts); st.skipConflicts {
 		result.held = st.matched - result.stored

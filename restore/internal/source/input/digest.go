@@ -158,7 +158,7 @@ func (a *Archive) readThrough(ctx context.Context, e *archive.Entry) error {
 		if err := d.start(); err != nil {
 			return err
 		}
-		return d.drain()
+		return d.Drain()
 	}
 	for objects := objectsOf(d); ; {
 		if _, err := objects.NextObject(); errors.Is(err, io.EOF) {
@@ -166,13 +166,13 @@ func (a *Archive) readThrough(ctx context.Context, e *archive.Entry) error {
 		} else if err != nil {
 			return err
 		}
-		if err := d.drain(); err != nil {
+		if err := d.Drain(); err != nil {
 			return err
 		}
 	}
 }
 
-func (d *Data) drain() error {
+func (d *Data) Drain() error {
 	for {
 		if _, err := d.Next(); errors.Is(err, io.EOF) {
 			return nil

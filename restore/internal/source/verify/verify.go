@@ -171,21 +171,11 @@ func (r *Result) checkLargeObjects(ctx context.Context, a *input.Archive) error 
 			}
 			break
 		}
-		if err := drain(objects.Data); err != nil {
+		if err := objects.Data.Drain(); err != nil {
 			damage = append(damage, err)
 		} else {
 			r.Rows++
 		}
 	}
 	return errors.Join(damage...)
-}
-
-func drain(data *input.Data) error {
-	for {
-		if _, err := data.Next(); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-	}
 }

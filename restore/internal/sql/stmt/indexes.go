@@ -249,3 +249,20 @@ func ParseForeignKey(d sqltext.Dialect, defn string) (key AddForeignKey, ok bool
 func SkipsValidation(d sqltext.Dialect, defn string) bool {
 	return d.Scan(defn).Seek("NOT", "VALID") || d.Scan(defn).Seek("NOT", "ENFORCED")
 }
+
+// ForeignKeyColumns returns the columns on both sides of a foreign key.
+func ForeignKeyColumns(d sqltext.Dialect, defn string) (own, referenced []string) {
+	s := d.Scan(defn)
+	columns := func() []string {
+		group, _ := s.Group()
+		if names, plain := d.Columns(group); plain {
+			return names
+		}
+		return nil
+	}
+	s.Seek("FOREIGN", "KEY")
+	own = columns()
+	s.Accept("REFERENCES")
+	s.Name("")
+	return own, columns()
+}
