@@ -1,5 +1,5 @@
 // Package manual renders the flag definitions as a help text, a man page
-// and shell completions. Its test writes the tables of docs/usage.md.
+// and shell completions. Its test writes the tables of docs/options.md.
 package manual
 
 import (

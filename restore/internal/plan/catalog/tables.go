@@ -10,6 +10,8 @@ const (
 
 // Table is a relation that can hold or receive rows.
 type Table struct {
+	// Number is below its catalog's Count, so that a slice can hold something for each table.
+	Number    int
 	Name      sqltext.Name
 	OID       string
 	Kind      byte
@@ -53,6 +55,8 @@ type Catalog struct {
 	EventTriggers bool
 	Publications  bool
 	Superuser     bool
+	// Count is how many tables have been added.
+	Count int
 }
 
 // New returns the catalog of an empty database.
@@ -61,7 +65,8 @@ func New() *Catalog { return &Catalog{Tables: map[sqltext.Name]*Table{}} }
 // Add enters a table as a family of its own.
 func (c *Catalog) Add(t *Table) {
 	t.Family = &Family{Members: []*Table{t}}
-	c.Tables[t.Name] = t
+	t.Number, c.Tables[t.Name] = c.Count, t
+	c.Count++
 }
 
 // Inherit joins the families of two tables.

@@ -21,7 +21,7 @@ func (b *builder) addAnalyzes() {
 			return
 		}
 		seen[t] = true
-		step := &Step{Action: Analyze, Item: it, Table: t, Locks: entryLocks}
+		step := &Step{Action: Analyze, Item: it, Table: t, Shape: &noShape, Locks: entryLocks}
 		var all uses
 		b.useTable(step, &all, t, altering)
 		b.claim(step, t, true)

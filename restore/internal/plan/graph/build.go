@@ -55,6 +55,8 @@ func PreData(items []*selection.Item) int {
 type tableState struct {
 	order  resource
 	volume Volume
+	// uniques orders the unique indexes on each set of columns, since a foreign key binds to the oldest.
+	uniques []*uniqueOrder
 	// lock stands for the server's locks that keep out other DDL. readLock stands
 	// for the one that keeps out even a key's validation against this table.
 	lock, readLock lockNumber
@@ -64,6 +66,19 @@ type tableState struct {
 	constraints []string
 	references  []*catalog.Table
 	referenced  bool
+}
+
+type uniqueOrder struct {
+	columns string
+	order   resource
+}
+
+func (s *tableState) unique(columns string) *resource {
+	i := slices.IndexFunc(s.uniques, func(u *uniqueOrder) bool { return u.columns == columns })
+	if i < 0 {
+		i, s.uniques = len(s.uniques), append(s.uniques, &uniqueOrder{columns: columns})
+	}
+	return &s.uniques[i].order
 }
 
 // lockNumber is a Claim's Lock plus one, or 0 until a step claims it.
@@ -79,11 +94,6 @@ type familyState struct {
 	all     *receivers
 }
 
-type uniqueKey struct {
-	table   *catalog.Table
-	columns string
-}
-
 type builder struct {
 	in      Input
 	graph   *Graph
@@ -93,13 +103,14 @@ type builder struct {
 	allRows        resource // which user code may read
 	generatedNames resource // of constraints that the server adds to partitions
 	largeObjects   resource
-	sequences      resource // which rows may draw from
-	tables         map[*catalog.Table]*tableState
-	families       map[*catalog.Family]*familyState
-	uniques        map[uniqueKey]*resource
+	sequences      resource      // which rows may draw from
+	tables         []tableState  // by the table's number
+	families       []familyState // by the number of the first member
 
+	facts      *itemFacts   // of the item at hand
+	indexed    []*itemFacts // of those that make an index
 	indexes    map[sqltext.Name]*catalog.Table
-	placed     map[int]placement // by dump id
+	placed     map[int]placement // by dump id, for each that some item depends on
 	early      map[int][]*Step   // steps that -L put before the entry they depend on
 	pure       map[int]bool      // see readsOnlyWhatItNames
 	lastStream *Step
@@ -125,16 +136,22 @@ func New(in Input) *Graph {
 	b := &builder{
 		in: in, serial: in.Policy.Jobs == 1, dialect: in.Generator.Dialect(), eventTriggers: in.Catalog.EventTriggers,
 		graph:  &Graph{Unsized: map[*catalog.Table][]*Volume{}, LockCount: largeObjectLanes(in.LockSlots)},
-		tables: map[*catalog.Table]*tableState{}, families: map[*catalog.Family]*familyState{}, uniques: map[uniqueKey]*resource{},
-		indexes: map[sqltext.Name]*catalog.Table{}, placed: make(map[int]placement, len(in.Items)), early: map[int][]*Step{}, pure: map[int]bool{},
+		tables: make([]tableState, in.Catalog.Count), families: make([]familyState, in.Catalog.Count),
+		placed: map[int]placement{}, early: map[int][]*Step{}, pure: map[int]bool{},
 	}
 	b.lateViews = slices.ContainsFunc(in.Selection.Items, isLateView)
 	for _, it := range in.Items {
 		if it.Kind == kind.TableData && it.HasStream() {
 			b.lastTableData = it
 		}
+		for _, id := range it.Dependencies {
+			b.placed[id] = placement{}
+		}
 	}
-	shapes := b.parseShapes()
+	facts := readItems(&in)
+	for i := range facts {
+		b.foresee(&facts[i])
+	}
 	analyzed := !in.Load.Analyze
 	for i, it := range in.Items {
 		if i > 0 && it.Pass != selection.MainPass && in.Items[i-1].Pass == selection.MainPass {
@@ -144,8 +161,9 @@ func New(in Input) *Graph {
 			b.addAnalyzes()
 			analyzed = true
 		}
+		b.facts = &facts[i]
 		if Defines(it) && !b.done(IDOf(Define, it)) {
-			b.addDefinition(it, shapes[i])
+			b.addDefinition(it)
 		}
 		if it.HasStream() && !b.done(IDOf(Load, it)) {
 			b.addLoad(it)
@@ -164,38 +182,41 @@ func (b *builder) done(id ID) bool {
 	return b.in.Done != nil && b.in.Done(id)
 }
 
-func (b *builder) parseShapes() []stmt.Shape {
-	shapes := make([]stmt.Shape, len(b.in.Items))
-	for i, it := range b.in.Items {
-		if !it.Schema || it.Section != archive.PostData {
-			continue
-		}
-		shapes[i] = stmt.ParseShape(b.dialect, it.Defn, it.Namespace.String)
-		if t := b.in.Catalog.Tables[shapes[i].Table]; t != nil {
-			b.foresee(t, shapes[i])
-		}
-	}
-	return shapes
-}
-
 // foresee notes what an entry will add to a table.
-func (b *builder) foresee(t *catalog.Table, shape stmt.Shape) {
+func (b *builder) foresee(facts *itemFacts) {
+	t, other, shape := facts.table, facts.other, facts.shape
+	if t == nil || shape.Kind == stmt.Unknown {
+		return
+	}
 	state := b.table(t)
 	if shape.Kind == stmt.Index || shape.Kind == stmt.Key {
 		state.indexes++
-		b.indexes[sqltext.Name{Schema: t.Name.Schema, Name: shape.Name}] = t
+		b.indexed = append(b.indexed, facts)
 	}
 	if shape.Kind != stmt.Index {
 		state.constraints = append(state.constraints, shape.Name)
 	}
-	if other := b.in.Catalog.Tables[shape.Other]; other != nil && shape.Kind == stmt.ForeignKey {
+	if other != nil && shape.Kind == stmt.ForeignKey {
 		state.references, b.table(other).referenced = append(state.references, other), true
 	}
 }
 
-func (b *builder) table(t *catalog.Table) *tableState { return lookup(b.tables, t) }
+// tableOfIndex returns nil for an index that no item creates. Many archives never ask.
+func (b *builder) tableOfIndex(index sqltext.Name) *catalog.Table {
+	if b.indexes == nil {
+		b.indexes = make(map[sqltext.Name]*catalog.Table, len(b.indexed))
+		for _, facts := range b.indexed {
+			b.indexes[sqltext.Name{Schema: facts.table.Name.Schema, Name: facts.shape.Name}] = facts.table
+		}
+	}
+	return b.indexes[index]
+}
 
-func (b *builder) family(t *catalog.Table) *familyState { return lookup(b.families, t.Family) }
+func (b *builder) table(t *catalog.Table) *tableState { return &b.tables[t.Number] }
+
+func (b *builder) family(t *catalog.Table) *familyState {
+	return &b.families[t.Family.Members[0].Number]
+}
 
 // add places a step. If known is false, its reach is unknown and it is a barrier.
 func (b *builder) add(step *Step, all uses, known bool) {
@@ -213,7 +234,7 @@ func (b *builder) add(step *Step, all uses, known bool) {
 		return
 	}
 	for _, id := range step.Item.Dependencies {
-		if on, isPlaced := b.placed[id]; isPlaced {
+		if on := b.placed[id]; on.step != nil {
 			link(on.step, step)
 		} else if later := b.in.Selection.ByID(id); later != nil && later.Section != archive.PreData {
 			b.early[id] = append(b.early[id], step)
@@ -224,7 +245,9 @@ func (b *builder) add(step *Step, all uses, known bool) {
 			link(first, step)
 		}
 	}
-	b.placed[step.Item.DumpID] = placement{step, all}
+	if _, needed := b.placed[step.Item.DumpID]; needed {
+		b.placed[step.Item.DumpID] = placement{step, all}
+	}
 }
 
 // useTable records a use of one table. A statement on a parent reaches the whole family.

@@ -4,7 +4,6 @@ import (
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
-	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // groupSize is the most large objects that one entry names. Each takes a lock.
@@ -14,9 +13,9 @@ const groupSize = 1000
 // lanes are the first locks of the graph.
 func largeObjectLanes(lockSlots int) int { return max(1, lockSlots/2/groupSize) }
 
-func (b *builder) addDefinition(it *selection.Item, shape stmt.Shape) {
+func (b *builder) addDefinition(it *selection.Item) {
 	step := newStep(Define, it)
-	step.Shape, step.Expansion = shape, b.expandKey(it, shape)
+	step.Shape, step.Expansion = b.facts.shape, b.expandKey(it, b.facts.shape)
 	var all uses
 	known := false
 	switch it.Kind {
@@ -57,7 +56,7 @@ func (b *builder) statistics(step *Step) (all uses, known bool) {
 	name := step.Item.Relation()
 	step.Table = b.in.Catalog.Tables[name]
 	if step.Table == nil {
-		step.Table = b.indexes[name]
+		step.Table = b.tableOfIndex(name)
 	}
 	if step.Table != nil {
 		b.family(step.Table).altered = true
@@ -71,8 +70,8 @@ func (b *builder) annotation(step *Step) (all uses, known bool) {
 	if len(step.Item.Dependencies) == 0 {
 		return nil, false
 	}
-	object, known := b.placed[step.Item.Dependencies[0]]
-	if !known {
+	object := b.placed[step.Item.Dependencies[0]]
+	if object.step == nil {
 		return nil, false
 	}
 	if object.step.Table != nil {

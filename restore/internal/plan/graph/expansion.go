@@ -35,7 +35,7 @@ type Part struct {
 // expandKey builds the index of a primary key or unique constraint first, and
 // lets the key take it over. Adding the key outright would lock its table
 // against every other build.
-func (b *builder) expandKey(it *selection.Item, key stmt.Shape) *Expansion {
+func (b *builder) expandKey(it *selection.Item, key *stmt.Shape) *Expansion {
 	if key.Build == "" {
 		return nil
 	}
@@ -55,7 +55,7 @@ func (b *builder) newBuild(definition *Step, part int, rows ...*Volume) *Step {
 	if b.serial || b.eventTriggers || b.in.Policy.NoLedger || b.done(ID{Build, definition.Item.DumpID, part}) {
 		return nil
 	}
-	if isDoubtful(definition.Table) || isDoubtful(b.in.Catalog.Tables[definition.Shape.Other]) {
+	if isDoubtful(definition.Table) || definition.Shape.Kind == stmt.ForeignKey && isDoubtful(b.facts.other) {
 		return nil
 	}
 	build := newStep(Build, definition.Item)

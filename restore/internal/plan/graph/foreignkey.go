@@ -21,7 +21,7 @@ const NotValidOnPartitionsSince = 18
 // the table or partition whose rows it checks.
 //
 // It returns the steps that the definition must follow.
-func (b *builder) expandForeignKey(step *Step, key stmt.AddForeignKey, other *catalog.Table) []*Step {
+func (b *builder) expandForeignKey(step *Step, key *stmt.AddForeignKey, other *catalog.Table) []*Step {
 	t := step.Table
 	gen, leaves := b.in.Generator, leavesOf(t)
 	name, alter := gen.Ident(step.Shape.Name), "ALTER TABLE "
@@ -119,7 +119,7 @@ func (b *builder) mayValidateApart(step *Step, t, other *catalog.Table) bool {
 
 // needs returns the steps that a key must follow: those that fill its tables, and
 // the unique indexes that it may bind to. Other indexes and keys can come later.
-func (b *builder) needs(t, other *catalog.Table, key stmt.AddForeignKey) []*Step {
+func (b *builder) needs(t, other *catalog.Table, key *stmt.AddForeignKey) []*Step {
 	g := b.graph
 	family := g.settled(&b.family(t).order)
 	if t.Kind == catalog.Partitioned {
@@ -129,7 +129,7 @@ func (b *builder) needs(t, other *catalog.Table, key stmt.AddForeignKey) []*Step
 	return []*Step{
 		family, g.settled(&b.table(t).order),
 		g.settled(&b.family(other).order), g.settled(&b.table(other).order),
-		g.join(lookup(b.uniques, uniqueKey{other, key.Referenced}).group),
+		g.join(b.table(other).unique(key.Referenced).group),
 	}
 }
 

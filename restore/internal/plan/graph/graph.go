@@ -48,7 +48,7 @@ type Step struct {
 	Item   *selection.Item
 	Index  int // in Graph.Steps
 	Table  *catalog.Table
-	Shape  stmt.Shape
+	Shape  *stmt.Shape // never nil
 	Load   LoadPlan
 	// Expansion, if set, is the faster way to define the entry. Part is the place of a Build in it.
 	Expansion *Expansion
@@ -115,7 +115,7 @@ func (g *Graph) Loads() []*Step {
 const entryLocks = 12
 
 func newStep(action Action, it *selection.Item) *Step {
-	step := &Step{Action: action, Item: it, Locks: entryLocks}
+	step := &Step{Action: action, Item: it, Shape: &noShape, Locks: entryLocks}
 	if it.Kind == kind.BlobMetadata {
 		step.Locks = max(step.Locks, strings.Count(it.Defn, "\n"))
 	} else if it.IsACL() && strings.HasPrefix(it.Tag, "LARGE OBJECTS") {

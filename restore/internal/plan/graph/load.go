@@ -74,15 +74,14 @@ func (b *builder) largeObjectLoad(step *Step) uses {
 }
 
 func (b *builder) tableLoad(step *Step) (all uses, known bool) {
-	name, columns := Target(b.dialect, step.Item)
-	t := b.in.Catalog.Tables[name]
+	t, columns := b.facts.table, b.facts.columns
 	if t == nil {
 		step.Load.Reason = "the table does not exist"
 		return nil, !b.stale
 	}
 	step.Table = t
 	// INSERT data does not always say that it goes through the root.
-	routed := t.Kind == catalog.Partitioned || b.in.Generator.LoadsViaRoot(step.Item.Entry) || columns < 0 && len(t.Family.Members) > 1
+	routed := t.Kind == catalog.Partitioned || b.facts.viaRoot || columns < 0 && len(t.Family.Members) > 1
 	family := b.family(t)
 	family.routed = family.routed || routed
 	step.fills = []*Volume{b.volume(&b.table(t).volume), b.volume(&family.volume)}

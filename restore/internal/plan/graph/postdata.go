@@ -14,9 +14,9 @@ import (
 // postData returns what an index, constraint or trigger uses.
 func (b *builder) postData(step *Step) (all uses, known bool) {
 	shape := step.Shape
-	t, other := b.in.Catalog.Tables[shape.Table], b.in.Catalog.Tables[shape.Other]
+	t, other := b.facts.table, b.facts.other
 	if shape.Kind == stmt.IndexAttach {
-		t = b.indexes[sqltext.Name{Schema: step.Item.Namespace.String, Name: shape.Name}]
+		t = b.tableOfIndex(sqltext.Name{Schema: step.Item.Namespace.String, Name: shape.Name})
 		if t == nil {
 			return nil, false
 		}
@@ -79,7 +79,7 @@ func (b *builder) betweenTables(step *Step, all *uses, other *catalog.Table) {
 	if step.Shape.Kind != stmt.ForeignKey {
 		return
 	}
-	if key, ok := stmt.ParseForeignKey(b.dialect, step.Item.Defn); ok {
+	if key := b.facts.foreignKey; key != nil {
 		b.keyedRows = append(b.keyedRows, b.rowsOf(t))
 		for _, build := range b.expandForeignKey(step, key, other) {
 			link(build, step)
@@ -97,7 +97,7 @@ func (b *builder) index(step *Step, all *uses) {
 		b.useTable(step, all, t, indexing)
 	}
 	if shape.Unique != "" {
-		all.add(lookup(b.uniques, uniqueKey{t, shape.Unique}), exclusive)
+		all.add(b.table(t).unique(shape.Unique), exclusive)
 	}
 	// Only a lone CREATE INDEX takes a lock that others can share.
 	locksOut := shape.Kind == stmt.Key || shape.Compound

@@ -74,7 +74,7 @@ func (b *builder) planReload(load *Step) {
 	}
 	facts := b.receivers(t, len(t.Family.Members) > 1)
 	// A second try would draw from sequences again.
-	if _, columns := Target(b.dialect, load.Item); facts.triggers || facts.defaults && usesDefaults(load.Item, columns, t) {
+	if facts.triggers || facts.defaults && usesDefaults(load.Item, b.facts.columns, t) {
 		return
 	}
 	if facts.userCode || len(facts.references) > 0 {

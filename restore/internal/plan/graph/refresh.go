@@ -32,7 +32,7 @@ func (b *builder) addEarlyRefreshes(rest []*selection.Item) {
 		if it.Kind != kind.MaterializedViewData || view == nil || !view.QueryIsFixed || !b.in.Created[view.Name] {
 			return
 		}
-		refresh := &Step{Item: it, Table: view, Expansion: expandRefresh(it)}
+		refresh := &Step{Item: it, Table: view, Expansion: expandRefresh(it), Shape: &noShape}
 		build := b.newBuild(refresh, 0, b.keyedRows...)
 		if build == nil || b.done(IDOf(Define, it)) {
 			continue

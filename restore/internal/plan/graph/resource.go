@@ -80,19 +80,9 @@ func (g *Graph) join(group []*Step) *Step {
 	case 1:
 		return group[0]
 	}
-	join := g.add(&Step{})
+	join := g.add(&Step{Shape: &noShape})
 	for _, step := range group {
 		link(step, join)
 	}
 	return join
-}
-
-// lookup returns the value for a key, and makes it on first use.
-func lookup[K comparable, V any](m map[K]*V, key K) *V {
-	v := m[key]
-	if v == nil {
-		v = new(V)
-		m[key] = v
-	}
-	return v
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+	"unsafe"
 )
 
 // Tokens returns the tokens of a whole text, comments included.
@@ -57,10 +58,15 @@ type Scanner struct {
 
 // Scan returns a Scanner on the first token of sql.
 func (d Dialect) Scan(sql string) *Scanner {
-	s := &Scanner{sql: sql, lexer: Lexer{Dialect: d}}
-	s.lexer.Feed([]byte(sql))
-	s.Advance()
+	s := new(Scanner) // this function is small enough to be inlined, so most scanners stay on the stack
+	s.start(d, sql)
 	return s
+}
+
+func (s *Scanner) start(d Dialect, sql string) {
+	s.sql, s.lexer.Dialect = sql, d
+	s.lexer.Feed(unsafe.Slice(unsafe.StringData(sql), len(sql))) // the lexer only reads
+	s.Advance()
 }
 
 // Token returns the current token.
@@ -106,6 +112,10 @@ func (s *Scanner) At(text string) bool {
 func (s *Scanner) Accept(texts ...string) bool {
 	if !s.At(texts[0]) {
 		return false
+	}
+	if len(texts) == 1 {
+		s.Advance()
+		return true
 	}
 	saved := *s
 	for _, text := range texts {
