@@ -22,7 +22,7 @@ type Event struct {
 	Echo    bool     // the message is that of a script's \echo
 }
 
-// Phase is the stage that a run is in.
+// Phase is how far a run has come.
 type Phase string
 
 // The phases, in order. Data and post-data overlap; the earliest one with
@@ -36,10 +36,10 @@ const (
 	PhaseFinishing Phase = "finishing"
 )
 
-// Limit is the stage that holds a run back.
+// Limit is what holds a run back.
 type Limit string
 
-// The stages that data passes through.
+// The places that data passes through.
 const (
 	LimitNetwork       Limit = "network"
 	LimitDisk          Limit = "disk"

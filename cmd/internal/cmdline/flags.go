@@ -41,7 +41,7 @@ func Groups() []Group {
 	return []Group{
 		{"General", generalFlags()},
 		{"Choosing what to restore", selectionFlags()},
-		{"Restoring a part, or under other names", partFlags()},
+		{"Restoring a part, or under other names", partialFlags()},
 		{"Shaping the SQL", statementFlags()},
 		{"Loading", loadFlags()},
 		{"Running your own SQL", hookFlags()},

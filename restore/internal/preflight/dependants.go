@@ -30,9 +30,9 @@ func (c *checker) checkDependants() {
 	var objects []depend.Object
 	for i := range effects {
 		if !partial {
-			effects[i].Parts = nil // whoever restores all of an archive asks for its indexes and no others
+			effects[i].Belongings = nil // whoever restores all of an archive asks for its indexes and no others
 		}
-		objects = append(objects, slices.Concat(effects[i].Blockers, effects[i].Partitions, effects[i].Parts)...)
+		objects = append(objects, slices.Concat(effects[i].Blockers, effects[i].Partitions, effects[i].Belongings)...)
 	}
 	identities := c.identify(objects)
 	for _, e := range effects {

@@ -13,13 +13,13 @@ import (
 
 // reportLosses names, for each table that is dropped, what the selection does not bring back.
 func (c *checker) reportLosses(drops []*selection.Item, effects []depend.Effect, identities map[depend.Object]identity) {
-	lost := c.unselectedParts()
+	lost := c.unselectedBelongings()
 	for _, e := range effects {
 		name := e.Item.Relation()
 		for _, partition := range known(e.Partitions, identities) {
 			lost[name] = append(lost[name], "partition "+partition.name+" with its rows")
 		}
-		lost[name] = append(lost[name], texts(known(e.Parts, identities))...)
+		lost[name] = append(lost[name], texts(known(e.Belongings, identities))...)
 	}
 	for _, it := range drops {
 		name := it.Relation()
@@ -42,8 +42,8 @@ func (c *checker) reportLosses(drops []*selection.Item, effects []depend.Effect,
 
 const itsRows = "its rows"
 
-// unselectedParts returns, for each table, what the archive has and the selection leaves out, where pg_depend does not show it.
-func (c *checker) unselectedParts() map[sqltext.Name][]string {
+// unselectedBelongings returns, for each table, what the archive has and the selection leaves out, where pg_depend does not show it.
+func (c *checker) unselectedBelongings() map[sqltext.Name][]string {
 	parts := map[sqltext.Name][]string{}
 	var unloaded []sqltext.Name
 	for _, it := range c.in.Selection.Items {

@@ -74,7 +74,7 @@ func (d *scriptDump) learnAhead(ctx context.Context, opts *plainselect.Options) 
 	switch {
 	case opts.ReadsThrough || d.input.Script().Swept():
 	case !d.input.Rereadable():
-		if opts.Spool = picksDependents(opts) || checksEdits && opts.PicksPart(); opts.Spool {
+		if opts.Spool = picksDependents(opts) || checksEdits && opts.PicksSome(); opts.Spool {
 			err = announceSpool(ctx, opts)
 		}
 	case picksDependents(opts) || opts.Refiner != nil && len(opts.Refiner.Exclude.Tables) > 0:

@@ -19,7 +19,7 @@ const (
 	usualWindow = 8 << 20
 	// shortOutputSize is the most that a stream may decode to and still do without its long window.
 	shortOutputSize = 512 << 10
-	// pipelineBlocks are in a pipeline at once. With 4 its stages wait for one
+	// pipelineBlocks are in a pipeline at once. With 4 its goroutines wait for one
 	// another and gain nothing; with 16 it is 1.5 times as fast on two cores.
 	pipelineBlocks = 16
 )

@@ -30,9 +30,9 @@ func idOf(o stmt.Object) ID {
 func idOfPart(sum stmt.Summary) ID {
 	switch sum.Action {
 	case stmt.AddConstraint, stmt.AddForeignKeyConstraint, stmt.DropConstraint:
-		return ID{kind.Constraint, sum.Name, sum.Part}
+		return ID{kind.Constraint, sum.Name, sum.Element}
 	case stmt.AlterColumn, stmt.SetDefault, stmt.DropDefault:
-		return ID{kind.Default, sum.Name, sum.Part}
+		return ID{kind.Default, sum.Name, sum.Element}
 	}
 	return ID{}
 }

@@ -8,11 +8,11 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
-// claim checks statements against the header that they stand under. The graph
+// headedEntry checks statements against the header that they stand under. The graph
 // judges an entry's reach by its kind and its first statement, so the check is
 // strict for the kinds that may run beside others, and for tables, whose names
 // decide what may be truncated.
-type claim struct {
+type headedEntry struct {
 	entry *Entry
 	// shape is that of the first statement of an index, a constraint or a trigger.
 	shape stmt.Shape
@@ -29,7 +29,7 @@ type context struct {
 }
 
 // covers reports whether the header accounts for a statement, and what for.
-func (c *claim) covers(sql string, sum stmt.Summary, class stmt.Class, in context) (psql.Purpose, bool) {
+func (c *headedEntry) covers(sql string, sum stmt.Summary, class stmt.Class, in context) (psql.Purpose, bool) {
 	first, alters := len(c.entry.Text.Statements) == 0, sum.Verb == "alter"
 	if class == stmt.Stateful {
 		return psql.Defines, false
@@ -80,7 +80,7 @@ func (c *claim) covers(sql string, sum stmt.Summary, class stmt.Class, in contex
 }
 
 // purposeOfAlter recognises the statements that options leave out.
-func (c *claim) purposeOfAlter(sum stmt.Summary) psql.Purpose {
+func (c *headedEntry) purposeOfAlter(sum stmt.Summary) psql.Purpose {
 	switch {
 	case c.entry.Subject == kind.TableData:
 		if sum.Action == stmt.DisableAllTriggers && len(c.entry.Text.Statements) == 0 {
@@ -99,7 +99,7 @@ func (c *claim) purposeOfAlter(sum stmt.Summary) psql.Purpose {
 	return psql.Defines
 }
 
-func (c *claim) createsTable(sum stmt.Summary) bool {
+func (c *headedEntry) createsTable(sum stmt.Summary) bool {
 	// IF NOT EXISTS succeeds without creating the table.
 	if sum.Verb != "create" || sum.Kind.General() != kind.Table || sum.Name.Schema == "" || sum.IfNotExists {
 		return false
@@ -114,7 +114,7 @@ func (e *Entry) rename(name sqltext.Name) {
 
 // readShape accepts a statement of any shape, since the graph keeps unknown ones
 // in their place, unless the shape would hide some of its reach.
-func (c *claim) readShape(sql string, in context) bool {
+func (c *headedEntry) readShape(sql string, in context) bool {
 	shape := stmt.ParseShape(in.dialect, sql, in.schema)
 	for _, table := range []sqltext.Name{shape.Table, shape.Other} {
 		if table.Name != "" && table.Schema == "" {
@@ -129,7 +129,7 @@ func (c *claim) readShape(sql string, in context) bool {
 }
 
 // adjustsShape recognises what pg_dump writes after an index, a constraint or a trigger.
-func (c *claim) adjustsShape(sum stmt.Summary) bool {
+func (c *headedEntry) adjustsShape(sum stmt.Summary) bool {
 	switch sum.Kind.General() {
 	case kind.Table:
 		return sum.Name == c.shape.Table && sum.Action.Marks() && !sum.Several
@@ -142,7 +142,7 @@ func (c *claim) adjustsShape(sum stmt.Summary) bool {
 }
 
 // describes reads the object of a comment, a label or a grant.
-func (c *claim) describes(sum stmt.Summary) bool {
+func (c *headedEntry) describes(sum stmt.Summary) bool {
 	if sum.Type == "" || annotationKinds[sum.Verb] != likeKind(c.entry.Subject) {
 		return false
 	}

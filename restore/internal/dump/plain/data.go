@@ -32,7 +32,7 @@ func (r *Reader) startsHeadedData(e *psql.Element) bool {
 	if c == nil && r.filled != nil && r.enable.SQL == "" {
 		// An edit has interrupted the data, and the rest is an entry of its own.
 		toc := &archive.Entry{Tag: r.filled.TOC.Tag, Desc: r.filled.TOC.Desc, Namespace: r.filled.TOC.Namespace, Owner: r.filled.TOC.Owner}
-		c = &claim{entry: &Entry{TOC: toc, Subject: r.filled.Subject, Text: &psql.Text{}}}
+		c = &headedEntry{entry: &Entry{TOC: toc, Subject: r.filled.Subject, Text: &psql.Text{}}}
 	}
 	if c == nil || !r.session.usualDialect() {
 		return false

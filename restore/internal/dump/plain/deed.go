@@ -96,9 +96,9 @@ func alteration(sum stmt.Summary) deed {
 	case stmt.Rename, stmt.RenamePart, stmt.SetSchema:
 		return deed{}
 	case stmt.AddForeignKeyConstraint:
-		return deedOnMember(kind.FKConstraint, sum.Name, sum.Part)
+		return deedOnMember(kind.FKConstraint, sum.Name, sum.Element)
 	case stmt.AddConstraint:
-		return deedOnMember(kind.Constraint, sum.Name, sum.Part)
+		return deedOnMember(kind.Constraint, sum.Name, sum.Element)
 	case stmt.Attach:
 		if o.kind == kind.Index {
 			return deedOn(kind.IndexAttach, sum.Other)
@@ -113,7 +113,7 @@ func alteration(sum stmt.Summary) deed {
 	case stmt.AddSchema:
 		return deedOn(kind.PublicationTablesInSchema, sqltext.Name{Schema: sum.Other.Schema, Name: o.tag})
 	case stmt.SetDefault:
-		return deedOnMember(kind.Default, sum.Name, sum.Part)
+		return deedOnMember(kind.Default, sum.Name, sum.Element)
 	case stmt.AlterColumn:
 		if sum.IdentitySequence.Name != "" {
 			return deedOn(kind.Sequence, sum.IdentitySequence)
@@ -135,7 +135,7 @@ func annotation(sum stmt.Summary) (d deed) {
 
 // agrees reports whether a statement does what its header says, so that options may go by the header.
 // A statement that is not recognised is left to covers.
-func (c *claim) agrees(d deed) bool {
+func (c *headedEntry) agrees(d deed) bool {
 	header, first := c.entry.object(), len(c.entry.Text.Statements) == 0
 	switch {
 	case d.fillsTable:
@@ -179,7 +179,7 @@ func likeKind(k kind.Kind) kind.Kind {
 }
 
 // accepts is covers for a header that may be wrong. The first statement has the last word on the entry's name and schema.
-func (c *claim) accepts(sql string, class stmt.Class, in context) (psql.Purpose, bool) {
+func (c *headedEntry) accepts(sql string, class stmt.Class, in context) (psql.Purpose, bool) {
 	d, first := in.deedOf(sql), len(c.entry.Text.Statements) == 0
 	if !c.agrees(d) {
 		return psql.Defines, false
@@ -192,7 +192,7 @@ func (c *claim) accepts(sql string, class stmt.Class, in context) (psql.Purpose,
 	return purpose, covered
 }
 
-func (c *claim) correct(d deed) {
+func (c *headedEntry) correct(d deed) {
 	toc := c.entry.TOC
 	if d.schema != "" {
 		toc.Namespace = archive.NullString{String: d.schema, Valid: true}

@@ -72,7 +72,7 @@ func (r *Reader) startVerbatim(text *psql.Text, first *psql.Element, sql string)
 	entry := r.emitUnheaded(text)
 	entry.drops = drops || r.overwrites(first)
 	start, queries := first.Start, 0
-	r.startData(entry, first, psql.Script, func(e *psql.Element) bool {
+	r.startData(entry, first, psql.AnySQL, func(e *psql.Element) bool {
 		if !entry.drops && r.overwrites(e) {
 			return false
 		}

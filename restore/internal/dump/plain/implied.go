@@ -67,7 +67,7 @@ func (r *Reader) place(e *Entry, d deed) {
 	toc := d.entry(d.kind.String())
 	toc.DumpID, toc.Defn, toc.HadDumper, toc.CopyStmt = e.TOC.DumpID, e.TOC.Defn, e.TOC.HadDumper, e.TOC.CopyStmt
 	e.Implied = &Implied{TOC: toc, Subject: d.kind}
-	c := &claim{entry: &Entry{TOC: toc, Subject: d.kind, Text: e.Text}, subject: d.subject}
+	c := &headedEntry{entry: &Entry{TOC: toc, Subject: d.kind, Text: e.Text}, subject: d.subject}
 	if isAnnotation(d.kind) {
 		c.about = d.subject
 	}
@@ -93,7 +93,7 @@ func (o *outline) amendedBy(d deed) *Entry {
 
 // standsAlone reports a comment or a grant on the schema public, where an archive has an entry for that and the script has none.
 // That is so without owners, and before pg_dump 11.
-func (r *Reader) standsAlone(c *claim) bool {
+func (r *Reader) standsAlone(c *headedEntry) bool {
 	if c.about.kind != kind.Schema {
 		return false
 	}
@@ -140,7 +140,7 @@ func (r *Reader) isPartitioned(table *Entry) bool {
 }
 
 // noteSpellings lets an object be found under the other names that a script has for it.
-func (o *outline) noteSpellings(c *claim) {
+func (o *outline) noteSpellings(c *headedEntry) {
 	own := c.entry.object().key()
 	switch own.kind {
 	case kind.Function:

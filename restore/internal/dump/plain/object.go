@@ -91,9 +91,9 @@ func droppedObject(sum stmt.Summary) (o object, ok bool) {
 	case o.kind == kind.Publication:
 		return object{kind.PublicationTable, o.schema, o.tag}, sum.Action == stmt.DropPart
 	case sum.Action == stmt.DropConstraint:
-		return object{kind.Constraint, o.schema, o.tag + " " + sum.Part}, true
+		return object{kind.Constraint, o.schema, o.tag + " " + sum.Element}, true
 	case sum.Action == stmt.DropDefault:
-		return object{kind.Default, o.schema, o.tag + " " + sum.Part}, true
+		return object{kind.Default, o.schema, o.tag + " " + sum.Element}, true
 	}
 	return o, o.kind == kind.Database
 }

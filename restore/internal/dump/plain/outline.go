@@ -27,7 +27,7 @@ func newOutline() *outline {
 func (e *Entry) object() object { return object{e.Subject, e.TOC.Namespace.String, e.TOC.Tag} }
 
 // place completes a headed entry. Dumps from before PostgreSQL 9.5 state no version.
-func (o *outline) place(c *claim, statesVersion bool) {
+func (o *outline) place(c *headedEntry, statesVersion bool) {
 	e := c.entry
 	section := usualSection(e.Subject)
 	if owner := o.ownerOf(c); owner != nil {
@@ -60,7 +60,7 @@ func (o *outline) place(c *claim, statesVersion bool) {
 	delete(o.objects, object{})
 }
 
-func (o *outline) sectionOfAnnotation(c *claim) archive.Section {
+func (o *outline) sectionOfAnnotation(c *headedEntry) archive.Section {
 	owner := o.ownerOf(c)
 	switch {
 	case c.entry.Subject == kind.StatisticsData:
@@ -74,7 +74,7 @@ func (o *outline) sectionOfAnnotation(c *claim) archive.Section {
 }
 
 // ownerOf returns the entry of the object that an entry describes or fills, or nil.
-func (o *outline) ownerOf(c *claim) *Entry {
+func (o *outline) ownerOf(c *headedEntry) *Entry {
 	own := c.entry.object()
 	switch own.kind {
 	case kind.TableData:

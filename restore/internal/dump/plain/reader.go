@@ -35,7 +35,7 @@ type Reader struct {
 	firstNamed *sqltext.Encoding // by a dump, if one is stated
 
 	session session
-	open    *claim         // the headed entry whose statements are being read
+	open    *headedEntry   // the headed entry whose statements are being read
 	filled  *Entry         // the entry that the current header's data went to
 	enable  psql.Statement // that is due after that data, and already part of the entry
 	table   *Entry         // see Entry.Table
@@ -141,7 +141,7 @@ func (r *Reader) comment(e *psql.Element) {
 		}
 		r.dumps, r.inDump, r.outline = r.dumps+1, true, newOutline()
 	default:
-		r.open = &claim{entry: &Entry{TOC: toc, Subject: kind.Of(toc.Desc), Text: &psql.Text{Line: e.Line}}}
+		r.open = &headedEntry{entry: &Entry{TOC: toc, Subject: kind.Of(toc.Desc), Text: &psql.Text{Line: e.Line}}}
 		r.outline.headers++
 	}
 }
@@ -241,7 +241,7 @@ func (r *Reader) closeHeader() {
 	r.filled = nil
 }
 
-func (r *Reader) emitHeaded(c *claim) {
+func (r *Reader) emitHeaded(c *headedEntry) {
 	r.emit(c.entry)
 	r.outline.place(c, r.Info.DumpVersion != "")
 	c.entry.Standalone = r.standsAlone(c)

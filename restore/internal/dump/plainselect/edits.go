@@ -22,11 +22,11 @@ func (o *Options) promises() *subset.Promises {
 
 // MayRefuseEdits reports whether SQL that pg_dump did not write can be a cause for refusal.
 func (o *Options) MayRefuseEdits() bool {
-	return o.PicksPart() || !o.Purpose.IsHarmless() && (o.promises().Any() || o.Refiner != nil && len(o.Refiner.Roles) > 0)
+	return o.PicksSome() || !o.Purpose.IsHarmless() && (o.promises().Any() || o.Refiner != nil && len(o.Refiner.Roles) > 0)
 }
 
-// PicksPart reports whether the options leave out some objects or rows, and not just a sort of statement such as grants.
-func (o *Options) PicksPart() bool {
+// PicksSome reports whether the options leave out some objects or rows, and not just a sort of statement such as grants.
+func (o *Options) PicksSome() bool {
 	r := o.Refiner
 	return o.omitsEdits() || !o.Purpose.IsHarmless() && (len(o.Select.ExcludeSchemas) > 0 || r != nil && (r.Excludes() || r.AddsToTarget()))
 }
@@ -49,7 +49,7 @@ func followImplied(it *selection.Item) {
 	it.Schema, it.Data = wanted && !it.HadDumper, wanted && it.HadDumper
 }
 
-// standIn returns the item that package refine is to see.
+// standIn returns the item that package rewrite is to see.
 func standIn(it *selection.Item) *selection.Item {
 	if it.Implied != nil && !it.Implied.Standalone {
 		return it.Implied
@@ -57,7 +57,7 @@ func standIn(it *selection.Item) *selection.Item {
 	return it
 }
 
-// followStandIn gives an item what package refine has made of its standIn.
+// followStandIn gives an item what package rewrite has made of its standIn.
 func followStandIn(it *selection.Item, purpose dump.Purpose) error {
 	refined := standIn(it)
 	if refined == it {

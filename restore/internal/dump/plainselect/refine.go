@@ -12,7 +12,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
 )
 
-// refining holds judged steps back until package refine can decide on them.
+// refining holds judged steps back until package rewrite can decide on them.
 // That takes a whole connection where it can be had. Otherwise it takes all of
 // pre-data, which says what a table's partitions are, and then each entry as it comes.
 type refining struct {

@@ -62,7 +62,7 @@ func (r *Roles) Map(it *selection.Item) error {
 	if it.Text == nil {
 		return nil
 	}
-	if it.Text.Data.Kind == psql.Script && it.Wanted() {
+	if it.Text.Data.Kind == psql.AnySQL && it.Wanted() {
 		return psql.Refusef(it.Text.Line, "from here on the script is sent as it is written, so --map-role cannot work; "+
 			"remove the SQL that pg_dump did not write, or rename the roles afterwards")
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 )
 
-// What follows is for the stages that refine a Selection before it is planned.
+// What follows is for the packages that change a Selection before it is planned.
 
 // RowFilter says which of a table's rows are loaded, and where. The zero value loads all as they are dumped.
 type RowFilter struct {
@@ -97,5 +97,5 @@ func (it *Item) MakeConditional(sql, drop string) {
 
 // Recount brings Schemaless up to date after items have changed.
 func (s *Selection) Recount() {
-	s.Schemaless = !slices.ContainsFunc(s.Items, (*Item).hasSchemaPart)
+	s.Schemaless = !slices.ContainsFunc(s.Items, (*Item).wantsDefinition)
 }

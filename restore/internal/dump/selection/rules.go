@@ -55,7 +55,7 @@ func (r *rules) judge(it *Item, section archive.Section) {
 	case len(r.Sections) > 0 && !slices.Contains(r.Sections, section):
 	case r.UseList && !r.listed[it.DumpID]:
 	case r.picked(it):
-		r.assignParts(it)
+		r.assignWanted(it)
 	}
 }
 
@@ -149,7 +149,7 @@ func (r *rules) match(nameKind NameKind, name string) bool {
 	return given
 }
 
-func (r *rules) assignParts(it *Item) {
+func (r *rules) assignWanted(it *Item) {
 	if it.Kind == kind.StatisticsData || it.Kind == kind.ExtendedStatisticsData {
 		it.Statistics = true
 		return

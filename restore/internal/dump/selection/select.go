@@ -80,8 +80,8 @@ type Item struct {
 // Wanted reports whether any part of the entry is restored.
 func (it *Item) Wanted() bool { return it.Schema || it.Data || it.Statistics }
 
-// hasSchemaPart is Schema, but for rows and sequence values that lack their header.
-func (it *Item) hasSchemaPart() bool { return it.Schema && (it.Implied == nil || it.Implied.Schema) }
+// wantsDefinition is Schema, but for rows and sequence values that lack their header.
+func (it *Item) wantsDefinition() bool { return it.Schema && (it.Implied == nil || it.Implied.Schema) }
 
 // IsScriptDrop reports whether the item is one of the drops that open a plain dump.
 func (it *Item) IsScriptDrop() bool {

@@ -24,7 +24,7 @@ func (s *Selector) Judge(it *Item) { s.rules.judge(it, it.Section) }
 func (s *Selector) Add(it *Item) {
 	sel := s.Selection
 	sel.Items, sel.byID[it.DumpID] = append(sel.Items, it), it
-	sel.Schemaless = sel.Schemaless && !it.hasSchemaPart()
+	sel.Schemaless = sel.Schemaless && !it.wantsDefinition()
 }
 
 // Finish follows the last item. If StrictNames fails, its error is a *NotFoundError.

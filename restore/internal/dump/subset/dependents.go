@@ -266,7 +266,7 @@ func (p *picker) withoutAttach(sql string) string {
 	return editor.String()
 }
 
-// Guard rewrites the entries that depend on what the target has. It follows every stage that reads their SQL.
+// Guard rewrites the entries that depend on what the target has. It follows every pass that reads their SQL.
 func (p *Picked) Guard(gen *sqlgen.Generator) error {
 	for _, c := range p.conditional {
 		if !c.object.Item.Wanted() {

@@ -41,7 +41,7 @@ func (w *writer) writtenData(ctx context.Context, it *selection.Item) error {
 		return err
 	}
 	w.print("\n\n")
-	if it.Text.Data.Kind == psql.Script {
+	if it.Text.Data.Kind == psql.AnySQL {
 		w.print(";\n\n") // its last statement may lack one
 	}
 	if ownTransaction {

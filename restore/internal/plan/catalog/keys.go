@@ -11,8 +11,8 @@ import (
 
 // Key is a unique index or an exclusion constraint. Its SQL names the table's columns without the table.
 type Key struct {
-	Name  string
-	Parts []KeyPart
+	Name    string
+	Columns []KeyColumn
 	// Predicate is that of a partial index.
 	Predicate string
 	Exclusion bool
@@ -20,8 +20,8 @@ type Key struct {
 	Nullable, NullsCollide bool
 }
 
-// KeyPart is one column or expression of a Key.
-type KeyPart struct {
+// KeyColumn is one column or expression of a Key.
+type KeyColumn struct {
 	// Value has the collation of the index.
 	Value string
 	// Two rows collide if Operator holds for all parts, once the values are cast to Left and Right.
@@ -59,12 +59,12 @@ func ParseKeys(rows Rows) (keys Keys) {
 			keys = append(keys, Key{Name: row[0], Exclusion: row[1] == "t", NullsCollide: row[2] == "true", Predicate: row[3], Nullable: row[4] == "t"})
 		}
 		key := &keys[len(keys)-1]
-		part := KeyPart{Value: collated("("+row[5]+")", row[6]), Operator: row[7], Left: row[8], Right: row[9]}
+		part := KeyColumn{Value: collated("("+row[5]+")", row[6]), Operator: row[7], Left: row[8], Right: row[9]}
 		if part.Left == "pg_catalog.anyenum" {
 			// A domain over an enum has no operators, and this gives it its base type.
 			part.Value = "COALESCE(" + part.Value + ", NULL)"
 		}
-		key.Parts = append(key.Parts, part)
+		key.Columns = append(key.Columns, part)
 	}
 	return keys
 }
@@ -73,7 +73,7 @@ func ParseKeys(rows Rows) (keys Keys) {
 func (keys Keys) Filled(d sqltext.Dialect, columns []Column, dumped []string) Keys {
 	unknown := UnknownColumns(d, columns, dumped)
 	return slices.DeleteFunc(slices.Clone(keys), func(key Key) bool {
-		return stmt.ReadsColumn(d, key.Predicate, unknown) || slices.ContainsFunc(key.Parts, func(p KeyPart) bool { return stmt.ReadsColumn(d, p.Value, unknown) })
+		return stmt.ReadsColumn(d, key.Predicate, unknown) || slices.ContainsFunc(key.Columns, func(p KeyColumn) bool { return stmt.ReadsColumn(d, p.Value, unknown) })
 	})
 }
 
@@ -109,8 +109,8 @@ func (key Key) IsTotal() bool { return key.Predicate == "" && (!key.Nullable || 
 func (key Key) Applies() string {
 	condition := "(" + cmp.Or(key.Predicate, "true") + ") IS TRUE"
 	if key.Nullable && !key.NullsCollide {
-		values := make([]string, len(key.Parts))
-		for i, part := range key.Parts {
+		values := make([]string, len(key.Columns))
+		for i, part := range key.Columns {
 			values[i] = part.Value
 		}
 		condition += " AND pg_catalog.num_nulls(" + strings.Join(values, ", ") + ") = 0"

@@ -32,23 +32,23 @@ func (b *builder) expandForeignKey(step *Step, key *stmt.AddForeignKey, other *c
 		return alter + gen.Relation(t.Name) + " VALIDATE CONSTRAINT " + name + ";"
 	}
 	// Validating again reads nothing. It marks a partitioned table's own key as valid.
-	step.Expansion = &Expansion{Method: MethodAddValidate, Finish: validate(t), Parts: []Part{{
+	step.Expansion = &Expansion{Method: MethodAddValidate, Finish: validate(t), Substeps: []Substep{{
 		SQL:      key.NotValid,
 		Doing:    "adding",
 		Undo:     alter + gen.Relation(t.Name) + " DROP CONSTRAINT IF EXISTS " + name,
 		Leftover: "foreign key " + gen.Describe(step.Item) + " may exist as NOT VALID: drop it or validate it",
 	}}}
 	for _, leaf := range leaves {
-		step.Expansion.Parts = append(step.Expansion.Parts, Part{SQL: validate(leaf), Doing: "validating"})
+		step.Expansion.Substeps = append(step.Expansion.Substeps, Substep{SQL: validate(leaf), Doing: "validating"})
 	}
 	if !b.mayValidateApart(step, t, other) {
 		return nil
 	}
-	return b.addKeyParts(step, leaves, other, b.needs(t, other, key))
+	return b.addKeySubsteps(step, leaves, other, b.needs(t, other, key))
 }
 
-// addKeyParts places the parts that are left to do, the first of them after the given steps.
-func (b *builder) addKeyParts(step *Step, leaves []*catalog.Table, other *catalog.Table, after []*Step) (builds []*Step) {
+// addKeySubsteps places the substeps that are left to do, the first of them after the given steps.
+func (b *builder) addKeySubsteps(step *Step, leaves []*catalog.Table, other *catalog.Table, after []*Step) (builds []*Step) {
 	rows := b.rowsOf(step.Table)
 	if add := b.newBuild(step, 0, rows); add != nil {
 		add.Brief = true
@@ -73,7 +73,7 @@ func (b *builder) addKeyParts(step *Step, leaves []*catalog.Table, other *catalo
 }
 
 // leavesOf returns the tables that hold a table's rows. Their order numbers the
-// parts of an expansion, so it is the same in every run.
+// substeps of an expansion, so it is the same in every run.
 func leavesOf(t *catalog.Table) []*catalog.Table {
 	leaves := slices.DeleteFunc(WithPartitions(t), func(t *catalog.Table) bool { return t.Kind == catalog.Partitioned })
 	slices.SortFunc(leaves, func(a, b *catalog.Table) int {
@@ -93,7 +93,7 @@ func WithPartitions(t *catalog.Table) []*catalog.Table {
 	return all
 }
 
-// mayValidateApart reports whether the parts, or else their undo, leave exactly what the archive's statement would.
+// mayValidateApart reports whether the substeps, or else their undo, leave exactly what the archive's statement would.
 func (b *builder) mayValidateApart(step *Step, t, other *catalog.Table) bool {
 	switch {
 	case b.serial || b.eventTriggers || b.stale:
@@ -133,7 +133,7 @@ func (b *builder) needs(t, other *catalog.Table, key *stmt.AddForeignKey) []*Ste
 	}
 }
 
-// addAfter places a part that takes no place in the order of its tables. Its
+// addAfter places a substep that takes no place in the order of its tables. Its
 // definition does, and follows it, so later steps keep their order against both.
 func (b *builder) addAfter(build *Step, earlier []*Step) {
 	for _, step := range earlier {

@@ -27,16 +27,16 @@ const (
 	Drop
 	Define
 	Load
-	Build // one part of an Expansion, ahead of its entry's Define
+	Build // one substep of an Expansion, ahead of its entry's Define
 	Analyze
 	Reload // the second chance of a Load, after the other tables
 )
 
 // ID names a step across runs.
 type ID struct {
-	Action Action
-	DumpID int
-	Part   int // of a Build
+	Action  Action
+	DumpID  int
+	Substep int // of a Build
 }
 
 // IDOf returns the ID of an action on an item.
@@ -50,9 +50,9 @@ type Step struct {
 	Table  *catalog.Table
 	Shape  *stmt.Shape // never nil
 	Load   LoadPlan
-	// Expansion, if set, is the faster way to define the entry. Part is the place of a Build in it.
+	// Expansion, if set, is the faster way to define the entry. Substep is the place of a Build in it.
 	Expansion *Expansion
-	Part      int
+	Substep   int
 
 	Next  []*Step
 	Waits int // edges that lead here
@@ -79,7 +79,7 @@ type Step struct {
 }
 
 // ID returns the step's name in the journal.
-func (step *Step) ID() ID { return ID{step.Action, step.Item.DumpID, step.Part} }
+func (step *Step) ID() ID { return ID{step.Action, step.Item.DumpID, step.Substep} }
 
 // LoadsData reports whether the step reads an entry's data.
 func (step *Step) LoadsData() bool { return step.Action == Load || step.Action == Reload }

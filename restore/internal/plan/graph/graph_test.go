@@ -113,7 +113,7 @@ func TestBriefStepsRankFirstAndIndexesBeforeValidations(t *testing.T) {
 	}
 }
 
-func TestOnlyALargeTablesKeyHasPartsToRun(t *testing.T) {
+func TestOnlyALargeTablesKeyHasSubstepsToRun(t *testing.T) {
 	w := newWorld()
 	w.add("load small", "load large", "load u", "fk small u", "fk large u")
 	g := w.plan(t)

@@ -13,7 +13,7 @@ import (
 // own place is after the grants, which wait for everything. If the early refresh
 // fails for want of one, the archive's statement still runs there.
 func expandRefresh(it *selection.Item) *Expansion {
-	return &Expansion{Method: MethodSQL, Parts: []Part{{SQL: it.Defn, Doing: "starting early on"}}}
+	return &Expansion{Method: MethodSQL, Substeps: []Substep{{SQL: it.Defn, Doing: "starting early on"}}}
 }
 
 // addEarlyRefreshes ends the main pass. It goes through the items that follow,

@@ -123,30 +123,30 @@ func describe(w *world, g *graph.Graph, sizes map[sqltext.Name]int64) string {
 }
 
 func describeStep(w *world, step *graph.Step, after []int, size int64) string {
-	parts := []string{w.entries[step.Item.DumpID-1]}
+	substeps := []string{w.entries[step.Item.DumpID-1]}
 	if step.Action == graph.Reload {
-		parts[0] += " again, if it failed a check"
+		substeps[0] += " again, if it failed a check"
 	}
 	if step.Action == graph.Build {
-		part := step.Expansion.Parts[step.Part]
-		parts[0] = fmt.Sprintf("%q", part.SQL)
-		if part.Undo != "" {
-			parts[0] += fmt.Sprintf(", undone by %q", part.Undo)
+		substep := step.Expansion.Substeps[step.Substep]
+		substeps[0] = fmt.Sprintf("%q", substep.SQL)
+		if substep.Undo != "" {
+			substeps[0] += fmt.Sprintf(", undone by %q", substep.Undo)
 		}
 	}
 	slices.Sort(after)
 	if len(after) > 0 {
-		parts = append(parts, "after "+strings.Trim(fmt.Sprint(slices.Compact(after)), "[]"))
+		substeps = append(substeps, "after "+strings.Trim(fmt.Sprint(slices.Compact(after)), "[]"))
 	}
 	if step.Barrier {
-		parts = append(parts, "barrier")
+		substeps = append(substeps, "barrier")
 	}
 	for _, claim := range step.Claims {
-		parts = append(parts, fmt.Sprintf("%s lock %d", map[bool]string{true: "holds", false: "shares"}[claim.Exclusive], claim.Lock))
+		substeps = append(substeps, fmt.Sprintf("%s lock %d", map[bool]string{true: "holds", false: "shares"}[claim.Exclusive], claim.Lock))
 	}
 	if size > 0 && step.Action == graph.Load {
 		method, reason := w.policy.Choose(step.Load, graph.Estimate{Bytes: size, Unsent: size, IdleWorker: true})
-		parts = append(parts, fmt.Sprintf("%s (%s)", method, reason))
+		substeps = append(substeps, fmt.Sprintf("%s (%s)", method, reason))
 	}
-	return strings.Join(parts, "; ")
+	return strings.Join(substeps, "; ")
 }

@@ -76,7 +76,7 @@ func TestEffects(t *testing.T) {
 	} {
 		got := ""
 		for _, e := range New(rowsOf(dependencies), rowsOf(objects)).Drop(sqltext.Dialect{}, c.drops) {
-			got += fmt.Sprintf("%s %v %v %v;", e.Item.Tag, e.Blockers, e.Partitions, e.Parts)
+			got += fmt.Sprintf("%s %v %v %v;", e.Item.Tag, e.Blockers, e.Partitions, e.Belongings)
 		}
 		if got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)

@@ -16,8 +16,8 @@ type Effect struct {
 	Item *selection.Item
 	// Blockers make the drop fail.
 	Blockers []Object
-	// Partitions and Parts go with the object if it does not, and its definition does not bring them back.
-	Partitions, Parts []Object
+	// Partitions and Belongings go with the object if it does not, and its definition does not bring them back.
+	Partitions, Belongings []Object
 }
 
 // Drop returns the effects of the entries' drops, in their order, for those that have any. Call it once.
@@ -43,7 +43,7 @@ func (g *Graph) Drop(d sqltext.Dialect, entries []*selection.Item) []Effect {
 	}
 	var effects []Effect
 	for _, it := range entries {
-		if e := effectOf(d, it, taken[it], droppedClasses); len(e.Blockers)+len(e.Partitions)+len(e.Parts) > 0 {
+		if e := effectOf(d, it, taken[it], droppedClasses); len(e.Blockers)+len(e.Partitions)+len(e.Belongings) > 0 {
 			effects = append(effects, e)
 		}
 	}
@@ -95,7 +95,7 @@ func effectOf(d sqltext.Dialect, it *selection.Item, taken []*node, droppedClass
 		case part.object.Class == defaultClass || part.mark == "d":
 		case constraints()[part.name]:
 		default:
-			e.Parts = append(e.Parts, part.object)
+			e.Belongings = append(e.Belongings, part.object)
 		}
 		seen[part] = true
 	}

@@ -31,7 +31,7 @@ func (d *Definer) Task(r *task.Runner, step *graph.Step) *task.Task {
 		d.Notify.Info("dropping " + it.Desc + " " + d.Generator.Encoding().ToUTF8(it.Tag))
 		t.Statements = task.Statements(s, d.Generator.Drop(&s.State, it))
 	case graph.Build:
-		d.buildPart(r, t)
+		d.buildSubstep(r, t)
 	case graph.Analyze:
 		t.Statements = append(task.ResetUser(s), d.analyze(s.Server(), step.Table))
 	default:
@@ -52,7 +52,7 @@ func (d *Definer) create(r *task.Runner, t *task.Task) error {
 	}
 	t.Statements = task.Statements(s, append(failingSet, generated...))
 	switch {
-	case d.AnyPartBuilt(t.Step):
+	case d.AnySubstepBuilt(t.Step):
 		d.finishExpansion(r, t)
 	case d.continueEarlier(t):
 	case d.wouldPublishLedger(it) && !r.InOuter(): // there it is unlogged already

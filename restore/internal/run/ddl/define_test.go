@@ -18,7 +18,7 @@ import (
 )
 
 func TestAnExpansionFallsBackOnTheArchivesStatement(t *testing.T) {
-	expansion := &graph.Expansion{Finish: "finish", Parts: []graph.Part{{SQL: "one", Undo: "undo-one"}, {SQL: "two", Undo: "undo-two"}}}
+	expansion := &graph.Expansion{Finish: "finish", Substeps: []graph.Substep{{SQL: "one", Undo: "undo-one"}, {SQL: "two", Undo: "undo-two"}}}
 	for name, c := range map[string]struct {
 		built   int
 		refused string
@@ -33,8 +33,8 @@ func TestAnExpansionFallsBackOnTheArchivesStatement(t *testing.T) {
 		r := server.NewRestore(t, "pg18-none.dump", option.Statements{})
 		step := graph.Chain(graph.Define, r.Items(kind.Constraint), false).Steps[0]
 		step.Expansion = expansion
-		for part := range c.built {
-			r.Journal.Add(journal.Outcome{Key: journal.KeyOf(graph.ID{Action: graph.Build, DumpID: step.Item.DumpID, Part: part}), Item: step.Item, Complete: true})
+		for substep := range c.built {
+			r.Journal.Add(journal.Outcome{Key: journal.KeyOf(graph.ID{Action: graph.Build, DumpID: step.Item.DumpID, Substep: substep}), Item: step.Item, Complete: true})
 		}
 		runner := r.Leader(t, task.Autocommit{})
 		setUp := len(server.Received())

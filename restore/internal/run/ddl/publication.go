@@ -19,7 +19,7 @@ func hideLedgerFirst(r *task.Runner, t *task.Task) {
 		if err := ledger.Unlog(r.Session); err != nil {
 			return err
 		}
-		if err := r.CommitPart(t); err != nil {
+		if err := r.CommitSoFar(t); err != nil {
 			return err
 		}
 		return r.RunEach(t, t.Statements)

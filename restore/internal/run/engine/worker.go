@@ -131,7 +131,7 @@ func (w *worker) isSmall(step *graph.Step) bool {
 	case step.Action == graph.Load:
 		return w.loader.MayFit(step)
 	}
-	return step.Scanned() < a.policy.Large() && !a.definer.AnyPartBuilt(step)
+	return step.Scanned() < a.policy.Large() && !a.definer.AnySubstepBuilt(step)
 }
 
 func (w *worker) task(step *graph.Step) *task.Task {

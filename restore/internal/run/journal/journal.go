@@ -101,8 +101,8 @@ func KeyOf(id graph.ID) ledger.Key {
 		key.Kind = ledger.Loaded
 	case graph.Build:
 		key.Kind = ledger.Built
-		if id.Part > 0 {
-			key.Kind += ledger.Kind(" " + strconv.Itoa(id.Part))
+		if id.Substep > 0 {
+			key.Kind += ledger.Kind(" " + strconv.Itoa(id.Substep))
 		}
 	default:
 		return ledger.Key{}

@@ -23,7 +23,7 @@ func defined(it *selection.Item, failures ...diag.Failure) Outcome {
 func TestKeysAreThoseOfTheLedgerFormat(t *testing.T) {
 	for id, want := range map[graph.ID]ledger.Kind{
 		{Action: graph.Drop}: "drop", {Action: graph.Define}: "define", {Action: graph.Load}: "load",
-		{Action: graph.Build}: "build", {Action: graph.Build, Part: 2}: "build 2", {Action: graph.Analyze}: "",
+		{Action: graph.Build}: "build", {Action: graph.Build, Substep: 2}: "build 2", {Action: graph.Analyze}: "",
 	} {
 		if got := KeyOf(id).Kind; got != want {
 			t.Errorf("%+v is %q, want %q", id, got, want)

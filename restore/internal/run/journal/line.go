@@ -11,7 +11,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
-// lineOf places a failure in plain SQL that no statement has claimed: at its row, or else at its entry.
+// lineOf places a failure in plain SQL that names no statement: at its row, or else at its entry.
 func lineOf(it *selection.Item, f diag.Failure) int64 {
 	if it == nil || it.Text == nil {
 		return 0

@@ -31,8 +31,8 @@ func (j *Journal) Results(drops, items []*selection.Item) Results {
 		find(graph.Drop, it)
 	}
 	for _, it := range items {
-		// An entry whose parts are built and that is not yet defined counts as untried.
-		sum := j.sumOfParts(it)
+		// An entry whose substeps are built and that is not yet defined counts as untried.
+		sum := j.sumOfSubsteps(it)
 		tried := false
 		for _, action := range []graph.Action{graph.Define, graph.Load} {
 			if o, found := find(action, it); found {
@@ -46,13 +46,13 @@ func (j *Journal) Results(drops, items []*selection.Item) Results {
 	return r
 }
 
-func (j *Journal) sumOfParts(it *selection.Item) (sum Outcome) {
-	for id := graph.IDOf(graph.Build, it); ; id.Part++ {
-		part, built := j.outcomes[KeyOf(id)]
+func (j *Journal) sumOfSubsteps(it *selection.Item) (sum Outcome) {
+	for id := graph.IDOf(graph.Build, it); ; id.Substep++ {
+		substep, built := j.outcomes[KeyOf(id)]
 		if !built {
 			return sum
 		}
-		sum = combine(sum, part)
+		sum = combine(sum, substep)
 	}
 }
 

@@ -282,7 +282,7 @@ func (il *insertLoad) makeRoom() error {
 	if err := il.repeat(il.around.after); err != nil {
 		return err
 	}
-	err := r.CommitPart(il.task, il.progress()...)
+	err := r.CommitSoFar(il.task, il.progress()...)
 	if err != nil || len(il.around.after) == 0 {
 		return err
 	}

@@ -41,7 +41,7 @@ func (tl *tableLoad) split() error {
 	for _, row := range frozen {
 		records = append(records, sp.admit(row[0])...)
 	}
-	if err := r.CommitPart(t, records...); err != nil {
+	if err := r.CommitSoFar(t, records...); err != nil {
 		return err
 	}
 	own, err := r.Session.Query(sp.lockSQL() + "; " + ownTransactionSQL)

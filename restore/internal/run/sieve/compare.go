@@ -11,12 +11,12 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
-// placeColumn stands beside the dumped columns, and tells the staged rows apart.
+// placeColumn stands beside the dumped columns, and tells the received rows apart.
 const placeColumn = "pgrush_place"
 
-// comparison takes out of a staging the rows that must not reach the INSERT.
+// comparison takes out of a scratch table the rows that must not reach the INSERT.
 type comparison struct {
-	*staging
+	*scratch
 	// holder is the table to look in: the target, or the one partition that takes all of the rows.
 	holder sqltext.Name
 	keys   catalog.Keys
@@ -24,8 +24,8 @@ type comparison struct {
 }
 
 // newComparison asks the server about the table. own is the one that the rows were dumped from.
-func newComparison(st *staging, own sqltext.Name) (*comparison, error) {
-	c := &comparison{staging: st, holder: st.table}
+func newComparison(st *scratch, own sqltext.Name) (*comparison, error) {
+	c := &comparison{scratch: st, holder: st.table}
 	if fits, err := c.fitsPartition(own); err != nil {
 		return nil, err
 	} else if fits {
@@ -57,13 +57,13 @@ FROM pg_class c, pg_class root WHERE c.relname = ` + c.dialect.Literal(own.Name)
 	if err != nil || len(results[0].Rows) == 0 {
 		return false, err
 	}
-	results, err = c.exchange(wire.Request{SQL: "SELECT 1 FROM " + c.stagedRows() + " WHERE (" + results[0].Rows[0][0] + ") IS NOT TRUE LIMIT 1"})
+	results, err = c.exchange(wire.Request{SQL: "SELECT 1 FROM " + c.receivedRows() + " WHERE (" + results[0].Rows[0][0] + ") IS NOT TRUE LIMIT 1"})
 	return err == nil && results[0].Count == 0, err
 }
 
-// stagedRows is a FROM item with the table's columns, so that a key's expressions can read it.
+// receivedRows is a FROM item with the table's columns, so that a key's expressions can read it.
 // Those that the dump does not decide are NULL.
-func (c *comparison) stagedRows() string {
+func (c *comparison) receivedRows() string {
 	list, unknown := "ctid AS "+placeColumn, catalog.UnknownColumns(c.dialect, c.all, c.stored)
 	for _, column := range c.all {
 		name := c.dialect.Encoding.Ident(column.Name)
@@ -111,10 +111,10 @@ func (c *comparison) removeHeld(live string) (held int64, err error) {
 	return held + result.Count, err
 }
 
-// deleteColliding returns the statement that removes the staged rows which a key would not let stand beside the live ones.
+// deleteColliding returns the statement that removes the received rows which a key would not let stand beside the live ones.
 func (c *comparison) deleteColliding(key *catalog.Key, live string) string {
 	var values, tests []string
-	for i, part := range key.Parts {
+	for i, part := range key.Columns {
 		values = append(values, fmt.Sprintf("%s AS v%d", part.Value, i))
 		if key.NullsCollide && key.Nullable {
 			// Unlike IS NOT DISTINCT FROM, this can be hashed.
@@ -124,13 +124,13 @@ func (c *comparison) deleteColliding(key *catalog.Key, live string) string {
 		}
 	}
 	list, covered := strings.Join(values, ", "), cmp.Or(key.Predicate, "true")
-	// OFFSET keeps an expression from meeting the staged rows that its index leaves out, for which it may fail.
+	// OFFSET keeps an expression from meeting the received rows that its index leaves out, for which it may fail.
 	return fmt.Sprintf(`DELETE FROM %s WHERE ctid IN (SELECT place FROM (SELECT %s AS place, %s FROM %s WHERE (%s) OFFSET 0) staged
 WHERE EXISTS (SELECT FROM (SELECT %[3]s FROM %[6]s AND (%[5]s)) live WHERE %[7]s))`,
-		c.source(), placeColumn, list, c.stagedRows(), covered, live, strings.Join(tests, " AND "))
+		c.source(), placeColumn, list, c.receivedRows(), covered, live, strings.Join(tests, " AND "))
 }
 
-// deleteEqual returns the statement that removes one staged row for each live row that equals it.
+// deleteEqual returns the statement that removes one received row for each live row that equals it.
 // It compares text, because some types have no equality, and that of others ignores differences.
 func (c *comparison) deleteEqual(live, unkeyed string) string {
 	return fmt.Sprintf(`WITH pgrush_rows AS (SELECT %s AS place, %s AS whole FROM %s WHERE %s)
@@ -138,7 +138,7 @@ DELETE FROM %s WHERE ctid IN (SELECT place
 FROM (SELECT place, whole, pg_catalog.row_number() OVER (PARTITION BY whole ORDER BY place) AS nth FROM pgrush_rows) staged
 JOIN (SELECT whole, pg_catalog.count(*) AS copies FROM (SELECT %[2]s AS whole FROM %[6]s AND %[4]s) live
 	WHERE whole IN (SELECT whole FROM pgrush_rows) GROUP BY whole) counted USING (whole)
-WHERE nth <= copies)`, placeColumn, "ROW("+c.list(c.stored)+`)::pg_catalog.text COLLATE pg_catalog."C"`, c.stagedRows(), unkeyed, c.source(), live)
+WHERE nth <= copies)`, placeColumn, "ROW("+c.list(c.stored)+`)::pg_catalog.text COLLATE pg_catalog."C"`, c.receivedRows(), unkeyed, c.source(), live)
 }
 
 // removeBlocked removes the missing rows whose place in some key another row has taken, and reports them.

@@ -17,7 +17,7 @@ type tally struct {
 }
 
 // storeMissing stores the rows that the target lacks. No trigger or rule sees any other.
-func (st *staging) storeMissing(own sqltext.Name) (t tally, err error) {
+func (st *scratch) storeMissing(own sqltext.Name) (t tally, err error) {
 	c, err := newComparison(st, own)
 	if err != nil {
 		return t, err
@@ -63,7 +63,7 @@ func (c *comparison) storeThroughParent(missing int64, t *tally) (err error) {
 	return err
 }
 
-func (st *staging) notRestored(rows int64, reason, hint string) diag.Failure {
+func (st *scratch) notRestored(rows int64, reason, hint string) diag.Failure {
 	message := fmt.Sprintf("%d missing rows of %s were not restored, because %s", rows, st.describe(), reason)
 	if rows == 1 {
 		message = fmt.Sprintf("1 missing row of %s was not restored, because %s", st.describe(), reason)

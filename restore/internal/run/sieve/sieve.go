@@ -2,7 +2,7 @@
 // or that the table does not have yet.
 //
 // COPY cannot skip a duplicate, and its own WHERE takes no subquery. So the rows
-// are staged in a temporary table. With a condition, those that meet it move on
+// are received in a temporary table. With a condition, those that meet it move on
 // to a second one every few megabytes, so that the server holds only what is
 // kept. Those that the target has are then deleted from it, since ON CONFLICT would
 // skip them only after their triggers had run. One INSERT stores the rest, which
@@ -27,7 +27,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
-// piecesPerRound is how much COPY text is staged before the condition is applied.
+// piecesPerRound is how much COPY text is received before the condition is applied.
 const piecesPerRound = 8
 
 // CheckCondition refuses text that would not stay inside the parentheses of a WHERE.
@@ -56,11 +56,11 @@ type Load struct {
 	// Buffer holds one piece.
 	Buffer []byte
 
-	stager
+	receiver
 }
 
-// stager puts one item's rows into a staging, and applies the condition.
-type stager struct {
+// receiver puts one item's rows into a scratch table, and applies the condition.
+type receiver struct {
 	session *session.Session
 	dialect sqltext.Dialect
 	item    *selection.Item
@@ -70,7 +70,7 @@ type stager struct {
 	standIn sqltext.Name
 	filled  func(bytes int64)
 
-	staging *staging
+	scratch *scratch
 }
 
 // failed is the failure of the table, after which the run may go on.
@@ -81,19 +81,19 @@ func (f failed) Error() string { return f.Message }
 // Run works inside the task's transaction. If the server refuses a row, it stores none.
 func (l *Load) Run() error {
 	s, outcome := l.Runner.Session, &l.Task.Outcome
-	l.stager = stager{session: s, dialect: l.Dialect, item: l.Task.Step.Item, data: l.Data, buffer: l.Buffer, filled: l.Task.Step.Filled}
+	l.receiver = receiver{session: s, dialect: l.Dialect, item: l.Task.Step.Item, data: l.Data, buffer: l.Buffer, filled: l.Task.Step.Filled}
 	s.Savepoint()
 	result, err := l.load()
-	if l.staging != nil {
-		l.Runner.Warn(l.Task, 0, l.staging.warnings)
+	if l.scratch != nil {
+		l.Runner.Warn(l.Task, 0, l.scratch.warnings)
 	}
 	var verdict task.Verdict
 	if failure, isFailure := errors.AsType[failed](err); isFailure {
 		verdict.Failure, result = failure.Failure, tally{}
 	} else if err != nil {
 		return err
-	} else if l.staging != nil {
-		verdict.Rows, outcome.Unmatched, outcome.Conflicting = result.stored, l.staging.staged-l.staging.matched, result.held
+	} else if l.scratch != nil {
+		verdict.Rows, outcome.Unmatched, outcome.Conflicting = result.stored, l.scratch.received-l.scratch.matched, result.held
 	}
 	s.EndSavepoint(verdict.Failure == nil)
 	err = l.Runner.Settle(l.Task, task.Statement{Data: true}, verdict)
@@ -104,18 +104,18 @@ func (l *Load) Run() error {
 }
 
 func (l *Load) load() (result tally, err error) {
-	if err = l.stage(); err != nil || l.staging == nil {
+	if err = l.receive(); err != nil || l.scratch == nil {
 		return result, err
 	}
 	l.Task.Release()
 	if result, err = l.store(); err != nil {
 		return result, err
 	}
-	return result, l.staging.finish(l.Runner.DefersChecks(l.Task))
+	return result, l.scratch.finish(l.Runner.DefersChecks(l.Task))
 }
 
 func (l *Load) store() (result tally, err error) {
-	st, step := l.staging, l.Task.Step
+	st, step := l.scratch, l.Task.Step
 	switch {
 	case st.matched == 0:
 		return result, nil
@@ -128,26 +128,26 @@ func (l *Load) store() (result tally, err error) {
 	return result, err
 }
 
-func (l *stager) stage() error {
+func (l *receiver) receive() error {
 	if l.item.CopyStmt == "" {
-		return l.stageInserts()
+		return l.receiveInserts()
 	}
-	return l.stageCopy()
+	return l.receiveCopy()
 }
 
-func (l *stager) begin(table sqltext.Name, layout stmt.Layout) error {
+func (l *receiver) begin(table sqltext.Name, layout stmt.Layout) error {
 	it := l.item
-	l.staging = &staging{session: l.session, dialect: l.dialect, table: table, filter: it.Rows, skipConflicts: layout.SkipConflicts}
+	l.scratch = &scratch{session: l.session, dialect: l.dialect, table: table, filter: it.Rows, skipConflicts: layout.SkipConflicts}
 	if it.Rows.Moved {
-		l.staging.table.Schema = it.Namespace.String
+		l.scratch.table.Schema = it.Namespace.String
 	}
 	if l.standIn != (sqltext.Name{}) {
-		l.staging.table, l.staging.filter.Alias = l.standIn, cmp.Or(it.Rows.Alias, table.Name)
+		l.scratch.table, l.scratch.filter.Alias = l.standIn, cmp.Or(it.Rows.Alias, table.Name)
 	}
-	return l.staging.create(layout)
+	return l.scratch.create(layout)
 }
 
-func (l *stager) stageCopy() error {
+func (l *receiver) receiveCopy() error {
 	it := l.item
 	statement, ok := stmt.ParseCopy(l.dialect, it.CopyStmt, it.Namespace.String)
 	if !ok || statement.Options || statement.WithOIDs {
@@ -162,17 +162,17 @@ func (l *stager) stageCopy() error {
 		if last, err = l.copyRound(cutter); err != nil {
 			return err
 		}
-		if err := l.staging.sift(); err != nil {
+		if err := l.scratch.sift(); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// copyRound stages some whole rows, and reports whether they were the last.
-func (l *stager) copyRound(cutter *copytext.Cutter) (last bool, err error) {
+// copyRound receives some whole rows, and reports whether they were the last.
+func (l *receiver) copyRound(cutter *copytext.Cutter) (last bool, err error) {
 	s := l.session
-	stream, refusal, err := s.StartCopy("COPY pg_temp." + stagedTable + " FROM stdin")
+	stream, refusal, err := s.StartCopy("COPY pg_temp." + scratchTable + " FROM stdin")
 	if err != nil {
 		return false, err
 	} else if stream == nil {
@@ -195,28 +195,28 @@ func (l *stager) copyRound(cutter *copytext.Cutter) (last bool, err error) {
 	if err != nil || readErr != nil {
 		return false, errors.Join(readErr, err)
 	}
-	l.staging.warnings.Add(result.Warnings)
+	l.scratch.warnings.Add(result.Warnings)
 	if result.Err != nil {
-		where, _ := lines.Renumber(result.Err.Where, stagedTable)
-		result.Err.Where = strings.Replace(where, stagedTable, l.staging.table.Name, 1)
+		where, _ := lines.Renumber(result.Err.Where, scratchTable)
+		result.Err.Where = strings.Replace(where, scratchTable, l.scratch.table.Name, 1)
 		return false, failed{s.Failure(result.Err, "")}
 	}
 	if miscount := task.Miscount(graph.LoadPlan{Exact: true}, lines.Sent(), result.Count); miscount != nil {
 		return false, failed{miscount}
 	}
-	l.staging.staged += result.Count
+	l.scratch.received += result.Count
 	return piece.Last, nil
 }
 
-// insertBatch gathers INSERT statements, which it points at the staging table.
+// insertBatch gathers INSERT statements, which it points at the scratch table.
 type insertBatch struct {
-	load     *stager
+	load     *receiver
 	table    sqltext.Name
 	requests []wire.Request
 	bytes    int
 }
 
-func (l *stager) stageInserts() error {
+func (l *receiver) receiveInserts() error {
 	splitter, batch := l.dialect.NewSplitter(), &insertBatch{load: l}
 	for {
 		piece, err := l.data.Next()
@@ -238,7 +238,7 @@ func (l *stager) stageInserts() error {
 func (b *insertBatch) add(statement []byte) error {
 	l, sql := b.load, string(statement)
 	insert, ok := stmt.ParseInsert(l.dialect, sql, l.item.Namespace.String)
-	if ok && l.staging == nil {
+	if ok && l.scratch == nil {
 		b.table = insert.Table
 		if err := l.begin(insert.Table, insert.Layout(l.dialect)); err != nil {
 			return err
@@ -247,7 +247,7 @@ func (b *insertBatch) add(statement []byte) error {
 	if !ok || insert.Table != b.table {
 		return failed{&diag.Failure{Message: "rows cannot be picked from data that holds other statements than the table's INSERTs", Command: fmt.Sprintf("%.200s", sql)}}
 	}
-	b.requests = append(b.requests, wire.Request{SQL: "INSERT INTO pg_temp." + stagedTable + sql[insert.Span.End:]})
+	b.requests = append(b.requests, wire.Request{SQL: "INSERT INTO pg_temp." + scratchTable + sql[insert.Span.End:]})
 	b.bytes += len(sql)
 	if b.bytes < len(l.buffer) {
 		return nil
@@ -259,13 +259,13 @@ func (b *insertBatch) send() error {
 	if len(b.requests) == 0 {
 		return nil
 	}
-	st := b.load.staging
+	st := b.load.scratch
 	results, err := st.exchange(b.requests...)
 	if err != nil {
 		return err
 	}
 	for _, result := range results {
-		st.staged += result.Count
+		st.received += result.Count
 	}
 	b.load.filled(int64(b.bytes))
 	b.requests, b.bytes = b.requests[:0], 0

@@ -18,11 +18,11 @@ type Trial struct {
 	Buffer []byte
 }
 
-// Try stages an item's rows with the types of a table that stands in for their own.
+// Try receives an item's rows with the types of a table that stands in for their own.
 // It returns the server's refusal of the rows or of the condition, if there is one.
 func (t Trial) Try(it *selection.Item, data copytext.Source, standIn sqltext.Name) (*diag.Failure, error) {
-	l := &stager{session: t.Session, dialect: t.Dialect, item: it, data: data, buffer: t.Buffer, standIn: standIn, filled: func(int64) {}}
-	err := l.stage()
+	l := &receiver{session: t.Session, dialect: t.Dialect, item: it, data: data, buffer: t.Buffer, standIn: standIn, filled: func(int64) {}}
+	err := l.receive()
 	if refusal, refused := errors.AsType[failed](err); refused {
 		return refusal.Failure, nil
 	}

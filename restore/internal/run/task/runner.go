@@ -94,8 +94,8 @@ func (r *Runner) perform(t *Task) error {
 // Commit ends a transaction of the task's own. With a ledger, the records are part of it.
 func (r *Runner) Commit(records ...ledger.Record) error { return r.regime.commit(r, records) }
 
-// CommitPart commits what a task has done so far, and goes on in a new transaction.
-func (r *Runner) CommitPart(t *Task, records ...ledger.Record) error {
+// CommitSoFar commits what a task has done so far, and goes on in a new transaction.
+func (r *Runner) CommitSoFar(t *Task, records ...ledger.Record) error {
 	if err := r.Commit(r.withEvidence(t, records...)...); err != nil {
 		return err
 	}

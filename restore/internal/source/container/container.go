@@ -2,7 +2,7 @@
 //
 // A custom file, a directory, a tar and a pipe each find an entry's stored
 // bytes in their own way, but all are decoded alike. So each is a [Container]
-// in a package of its own, which yields an entry's streams as [Parts] and knows
+// in a package of its own, which yields an entry's streams as [Payloads] and knows
 // nothing of what they hold.
 package container
 
@@ -33,7 +33,7 @@ type Container interface {
 	// Method says in words how entries are found.
 	Method() string
 	// Open starts to read an entry. The context covers all of its reading.
-	Open(ctx context.Context, e *archive.Entry, watch Watcher) (Parts, error)
+	Open(ctx context.Context, e *archive.Entry, watch Watcher) (Payloads, error)
 	Close()
 }
 
@@ -51,19 +51,19 @@ type Options struct {
 	Info, Warn  func(string)
 }
 
-// Parts yields the streams of one entry.
-type Parts interface {
-	// Next abandons the current part. After the last one it makes the
+// Payloads yields the streams of one entry.
+type Payloads interface {
+	// Next abandons the current payload. After the last one it makes the
 	// container's own checks, and returns io.EOF if they pass.
-	Next() (*Part, error)
+	Next() (*Payload, error)
 	// Position is the offset that reading has reached, or -1. The file is
 	// empty unless the offset counts within one file of a directory.
 	Position() (file string, offset int64)
 	Close()
 }
 
-// A Part is one independently compressed stream: a table's data, or one large object.
-type Part struct {
+// A Payload is one independently compressed stream: a table's data, or one large object.
+type Payload struct {
 	In    *stream.Cursor // the stored bytes
 	Body  io.Reader      // reads the stream from In, without framing
 	Codec stream.Codec

@@ -17,39 +17,39 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/source/container"
 )
 
-// blockParts yields the streams in one block.
-type blockParts struct {
+// blockPayloads yields the streams in one block.
+type blockPayloads struct {
 	block   *stream.Block
-	part    container.Part
+	payload container.Payload
 	started bool
 	finish  func() error // the container's checks, once the block has ended
 	release func()
 }
 
-// newBlockParts takes a block whose header, at offset start, has just been read from in.
-func newBlockParts(toc *archive.TOC, e *archive.Entry, block *stream.Block, in *stream.Cursor, start int64) (*blockParts, error) {
+// newBlockPayloads takes a block whose header, at offset start, has just been read from in.
+func newBlockPayloads(toc *archive.TOC, e *archive.Entry, block *stream.Block, in *stream.Cursor, start int64) (*blockPayloads, error) {
 	if block.DumpID != e.DumpID {
 		return nil, diag.Damagef("the block at byte %d belongs to entry %d", start, block.DumpID)
 	}
 	if block.LargeObjects != container.HoldsObjects(e) {
 		return nil, diag.Damagef("the block at byte %d is of the wrong kind", start)
 	}
-	return &blockParts{block: block, part: container.Part{In: in, Body: block, Codec: stream.Codec(toc.Compression), Origin: start}}, nil
+	return &blockPayloads{block: block, payload: container.Payload{In: in, Body: block, Codec: stream.Codec(toc.Compression), Origin: start}}, nil
 }
 
-func (b *blockParts) Next() (_ *container.Part, err error) {
+func (b *blockPayloads) Next() (_ *container.Payload, err error) {
 	if !b.started && !b.block.LargeObjects {
 		b.started = true
-		return &b.part, nil
+		return &b.payload, nil
 	}
-	b.part.OID, err = b.block.NextObject()
+	b.payload.OID, err = b.block.NextObject()
 	if errors.Is(err, io.EOF) {
 		if err := b.finish(); err != nil {
 			return nil, err
 		}
 	}
-	return &b.part, err
+	return &b.payload, err
 }
 
-func (b *blockParts) Position() (string, int64) { return "", b.part.In.Offset() }
-func (b *blockParts) Close()                    { b.release() }
+func (b *blockPayloads) Position() (string, int64) { return "", b.payload.In.Offset() }
+func (b *blockPayloads) Close()                    { b.release() }

@@ -200,7 +200,7 @@ func (f *File) Close() {
 }
 
 // Open waits until the start of e's block is known.
-func (f *File) Open(ctx context.Context, e *archive.Entry, watch container.Watcher) (container.Parts, error) {
+func (f *File) Open(ctx context.Context, e *archive.Entry, watch container.Watcher) (container.Payloads, error) {
 	cursor, err := f.openCursor(ctx, e)
 	if err != nil {
 		return nil, err
@@ -211,7 +211,7 @@ func (f *File) Open(ctx context.Context, e *archive.Entry, watch container.Watch
 		cursor.Close()
 		return nil, fmt.Errorf("at byte %d: %w", cursor.start, err)
 	}
-	parts, err := newBlockParts(f.toc, e, block, in, cursor.start)
+	parts, err := newBlockPayloads(f.toc, e, block, in, cursor.start)
 	if err != nil {
 		cursor.Close()
 		return nil, err

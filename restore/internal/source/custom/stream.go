@@ -24,7 +24,7 @@ func NewStream(o container.Options, toc *archive.TOC, in *stream.Cursor) *Stream
 	return &Stream{options: o, toc: toc, in: in}
 }
 
-func (s *Stream) Seek(e *archive.Entry, finish func() error, release func()) (container.Parts, error) {
+func (s *Stream) Seek(e *archive.Entry, finish func() error, release func()) (container.Payloads, error) {
 	for {
 		if err := s.skipBlock(); err != nil {
 			return nil, err
@@ -38,7 +38,7 @@ func (s *Stream) Seek(e *archive.Entry, finish func() error, release func()) (co
 		if block.DumpID != e.DumpID {
 			continue
 		}
-		parts, err := newBlockParts(s.toc, e, block, s.in, start)
+		parts, err := newBlockPayloads(s.toc, e, block, s.in, start)
 		if err != nil {
 			return nil, err
 		}

@@ -28,7 +28,7 @@ type Format interface {
 	// Seek skips to e's data. The parts call finish after their own checks, and
 	// release when closed. A failure inside an earlier entry is a
 	// *container.DataError for that entry.
-	Seek(e *archive.Entry, finish func() error, release func()) (container.Parts, error)
+	Seek(e *archive.Entry, finish func() error, release func()) (container.Payloads, error)
 	// Reopen serves the same data from a copy of the unread input.
 	Reopen(file *readahead.File) container.Container
 }
@@ -132,7 +132,7 @@ func (s *Sequence) endTurn() { <-s.turn }
 var errPassed = errors.New("the input cannot be read backwards; save the archive to a file, without a wrapper, and restore that")
 
 // Open waits until the entry before is closed or read to its end.
-func (s *Sequence) Open(ctx context.Context, e *archive.Entry, watch container.Watcher) (container.Parts, error) {
+func (s *Sequence) Open(ctx context.Context, e *archive.Entry, watch container.Watcher) (container.Payloads, error) {
 	if err := s.takeTurn(ctx); err != nil {
 		return nil, err
 	}

@@ -28,18 +28,18 @@ func (d *Data) failure(err error) error {
 		err = diag.Damaged(err)
 	}
 	failure := &DataError{Entry: d.entry, Offset: -1, Err: err}
-	if d.parts != nil {
-		failure.File, failure.Offset = d.parts.Position()
+	if d.payloads != nil {
+		failure.File, failure.Offset = d.payloads.Position()
 	} else if d.finished {
 		failure.File, failure.Offset = d.endFile, d.endOffset
 	}
-	if d.part != nil {
-		failure.OID = d.part.OID
+	if d.payload != nil {
+		failure.OID = d.payload.OID
 	}
 	if d.decoder != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
 		failure.Offset -= int64(d.decoder.Buffered())
 	}
-	if sequence, ok := d.archive.current().(*forward.Sequence); ok && d.parts != nil {
+	if sequence, ok := d.archive.current().(*forward.Sequence); ok && d.payloads != nil {
 		sequence.NoteFailure(failure)
 	}
 	return failure

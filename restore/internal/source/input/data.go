@@ -20,19 +20,19 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/sql/copytext"
 )
 
-// trackedBody reads a part for a decoder, which may call it from a goroutine of its own.
+// trackedBody reads a payload for a decoder, which may call it from a goroutine of its own.
 type trackedBody struct {
-	part    *container.Part
-	reached atomic.Int64 // the part's offset after the last Read
+	payload *container.Payload
+	reached atomic.Int64 // the payload's offset after the last Read
 }
 
 func (t *trackedBody) Read(p []byte) (int, error) {
-	n, err := t.part.Body.Read(p)
-	t.reached.Store(t.part.In.Offset())
+	n, err := t.payload.Body.Read(p)
+	t.reached.Store(t.payload.In.Offset())
 	return n, err
 }
 
-// lender is a part's body that can lend its bytes.
+// lender is a payload's body that can lend its bytes.
 type lender interface {
 	Take(limit int64) ([]byte, error)
 }
@@ -68,12 +68,12 @@ type Data struct {
 	hash   *xxhash.Digest // of what Next has returned; nil if no digest is wanted
 
 	// While ahead runs, the rest belongs to its goroutine.
-	parts   container.Parts
-	part    *container.Part
-	body    trackedBody     // what decoder reads
-	decoder *stream.Decoder // nil for uncompressed data
-	ending  copytext.Ending
-	// Once all parts are read and closed, this is where they ended.
+	payloads container.Payloads
+	payload  *container.Payload
+	body     trackedBody     // what decoder reads
+	decoder  *stream.Decoder // nil for uncompressed data
+	ending   copytext.Ending
+	// Once all payloads are read and closed, this is where they ended.
 	finished  bool
 	endFile   string
 	endOffset int64
@@ -99,7 +99,7 @@ func (a *Archive) Open(ctx context.Context, e *archive.Entry) (*Data, error) {
 func (d *Data) start() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.startPart()
+	return d.startPayload()
 }
 
 // openEntry first reads the entries that a pipe would pass over, if their digests are wanted.
@@ -122,7 +122,7 @@ func (a *Archive) openNow(ctx context.Context, e *archive.Entry) (*Data, error) 
 	d.mu.Lock()
 	err := cmp.Or(a.addReader(d), ctx.Err())
 	if err == nil {
-		d.parts, err = a.current().Open(d.ctx, e, d.watch)
+		d.payloads, err = a.current().Open(d.ctx, e, d.watch)
 	}
 	if err != nil {
 		err = d.failure(err)
@@ -144,33 +144,33 @@ func (d *Data) watch(source stream.Source) stream.Source {
 	}
 }
 
-// startPart moves to the entry's next stream, or returns io.EOF.
-func (d *Data) startPart() error {
+// startPayload moves to the entry's next stream, or returns io.EOF.
+func (d *Data) startPayload() error {
 	if d.closed {
 		return errClosed
 	}
 	d.closeDecoder()
-	last := d.part
-	d.part = nil
-	next, err := d.parts.Next()
+	last := d.payload
+	d.payload = nil
+	next, err := d.payloads.Next()
 	if container.AtEnd(err) {
 		if last != nil {
 			d.countStored(last.In.Offset() - last.Origin)
 		}
 		// The next entry's reader need not wait while this one's consumer works.
 		d.finished = true
-		d.endFile, d.endOffset = d.parts.Position()
-		d.parts.Close()
-		d.parts = nil
+		d.endFile, d.endOffset = d.payloads.Position()
+		d.payloads.Close()
+		d.payloads = nil
 		return io.EOF
 	}
 	if err != nil {
 		return d.failure(err)
 	}
-	d.part = next
-	d.file, _ = d.parts.Position()
+	d.payload = next
+	d.file, _ = d.payloads.Position()
 	if next.Codec != stream.Raw {
-		d.body.part = next
+		d.body.payload = next
 		d.body.reached.Store(next.In.Offset())
 		d.decoder = d.archive.options.Decoders.Open(d.ctx, next.Codec, &d.body)
 	}
@@ -241,7 +241,7 @@ func (d *Data) produce() piece {
 	if d.ahead != nil {
 		return d.ahead.next()
 	}
-	if file, ok := d.part.Body.(lender); ok && d.decoder == nil {
+	if file, ok := d.payload.Body.(lender); ok && d.decoder == nil {
 		p := piece{from: d.decodedTo()}
 		p.data, p.err = file.Take(forward.MaxLentSize) // nothing to decode, so nothing to copy
 		return d.account(p)
@@ -262,7 +262,7 @@ func (d *Data) readTo() int64 {
 	if d.decoder != nil {
 		return d.body.reached.Load()
 	}
-	return d.part.In.Offset()
+	return d.payload.In.Offset()
 }
 
 // decodedTo is the offset that decoding has reached.
@@ -275,7 +275,7 @@ func (d *Data) decodedTo() int64 {
 
 // decode fills buffer, unless the stream ends first.
 func (d *Data) decode(buffer []byte) piece {
-	source := d.part.Body
+	source := d.payload.Body
 	if d.decoder != nil {
 		source = d.decoder
 	}
@@ -291,7 +291,7 @@ func (d *Data) decode(buffer []byte) piece {
 // account counts a piece, and checks the end of the data before the last piece is handed out.
 func (d *Data) account(p piece) piece {
 	p.to = d.decodedTo()
-	d.countStored(d.readTo() - d.part.Origin)
+	d.countStored(d.readTo() - d.payload.Origin)
 	d.ending.Add(p.data)
 	switch {
 	case p.err == nil:
@@ -305,7 +305,7 @@ func (d *Data) account(p piece) piece {
 	if err := d.ending.Check(d.entry.Desc, d.entry.CopyStmt); err != nil && d.archive.Format != archive.Plain {
 		return piece{err: d.failure(err)}
 	}
-	if err := d.startPart(); !container.AtEnd(err) {
+	if err := d.startPayload(); !container.AtEnd(err) {
 		return piece{err: err}
 	}
 	return p
@@ -336,8 +336,8 @@ func (d *Data) Close() error {
 	d.early.close(d.archive.buffers)
 	d.closed, d.unread, d.err = true, nil, errClosed
 	d.closeDecoder()
-	if d.parts != nil {
-		d.parts.Close()
+	if d.payloads != nil {
+		d.payloads.Close()
 	}
 	if d.buffer != nil {
 		d.archive.buffers.put(d.buffer)

@@ -52,12 +52,12 @@ func (l *LargeObjects) NextObject() (oid uint32, err error) {
 	l.unread = nil
 	l.err = l.ctx.Err()
 	if l.err == nil {
-		l.err = l.startPart()
+		l.err = l.startPayload()
 	}
 	if l.err == nil {
 		l.count++
-		l.hashStart(l.part.OID)
-		return l.part.OID, nil
+		l.hashStart(l.payload.OID)
+		return l.payload.OID, nil
 	}
 	if want := l.archive.objectCounts()[l.entry]; errors.Is(l.err, io.EOF) && l.count < want {
 		l.err = l.failure(diag.Damagef("found only %d of the %d that the table of contents lists", l.count, want))

@@ -38,7 +38,7 @@ func (a *Archive) allowScript() error {
 	return nil
 }
 
-func (a *Archive) useScript(script sqlscript.Script) error {
+func (a *Archive) useScript(script sqlscript.Container) error {
 	return a.use(&archive.TOC{Header: archive.Header{Format: archive.Plain}}, sqlscript.NewSpooling(script))
 }
 

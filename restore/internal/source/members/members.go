@@ -238,8 +238,8 @@ func (m *Container) readList(ctx context.Context, e *archive.Entry) (oids []uint
 	return oids, names, err
 }
 
-func (m *Container) Open(ctx context.Context, e *archive.Entry, watch container.Watcher) (container.Parts, error) {
-	p := &memberParts{ctx: ctx, watch: watch, index: m.index}
+func (m *Container) Open(ctx context.Context, e *archive.Entry, watch container.Watcher) (container.Payloads, error) {
+	p := &memberPayloads{ctx: ctx, watch: watch, index: m.index}
 	if !container.HoldsObjects(e) {
 		p.files, p.oids, p.names = m.tables, []uint32{0}, []string{e.FileName}
 		return p, nil

@@ -66,8 +66,8 @@ func objectOID(name string) (uint32, bool) {
 	return uint32(oid), ok && err == nil
 }
 
-func (t *TarStream) Seek(e *archive.Entry, finish func() error, release func()) (container.Parts, error) {
-	p := &tarParts{tar: t, finish: finish, release: release}
+func (t *TarStream) Seek(e *archive.Entry, finish func() error, release func()) (container.Payloads, error) {
+	p := &tarPayloads{tar: t, finish: finish, release: release}
 	want := e.FileName
 	isFirst := func(name string) bool { return name == want }
 	if container.HoldsObjects(e) {
@@ -114,8 +114,8 @@ func (t *TarStream) Reopen(file *readahead.File) container.Container {
 	return newContainer(options, t.toc, newTarIndex(options, file, t.current.next), tarMethod)
 }
 
-// tarParts yields the members of one entry, starting with the tar's current one.
-type tarParts struct {
+// tarPayloads yields the members of one entry, starting with the tar's current one.
+type tarPayloads struct {
 	tar      *TarStream
 	list     string // the member that ends a run of large objects; empty for a table
 	started  bool
@@ -124,7 +124,7 @@ type tarParts struct {
 	release  func()
 }
 
-func (p *tarParts) Next() (*container.Part, error) {
+func (p *tarPayloads) Next() (*container.Payload, error) {
 	t := p.tar
 	if p.started && p.list != "" {
 		if err := t.advance(); err != nil {
@@ -138,7 +138,7 @@ func (p *tarParts) Next() (*container.Part, error) {
 		return nil, io.EOF
 	}
 	p.started = true
-	next := &container.Part{In: t.in, Body: t.body(), Origin: t.current.offset - p.consumed}
+	next := &container.Payload{In: t.in, Body: t.body(), Origin: t.current.offset - p.consumed}
 	p.consumed += t.current.size
 	if p.list != "" {
 		oid, ok := objectOID(t.current.name)
@@ -150,5 +150,5 @@ func (p *tarParts) Next() (*container.Part, error) {
 	return next, nil
 }
 
-func (p *tarParts) Position() (string, int64) { return "", p.tar.in.Offset() }
-func (p *tarParts) Close()                    { p.release() }
+func (p *tarPayloads) Position() (string, int64) { return "", p.tar.in.Offset() }
+func (p *tarPayloads) Close()                    { p.release() }

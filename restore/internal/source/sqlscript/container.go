@@ -17,9 +17,9 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/source/container"
 )
 
-// Script is a container whose entries are learnt one after another. One
+// Container is a container whose entries are learnt one after another. One
 // goroutine calls the methods added here, while no entry is being read.
-type Script interface {
+type Container interface {
 	container.Container
 	// Next returns the next entry, or io.EOF after the last of a whole script.
 	Next(ctx context.Context) (*plain.Entry, error)
@@ -33,24 +33,24 @@ type Script interface {
 	Info() plain.Info
 }
 
-// onePart is an entry's data, which is never compressed on its own.
-type onePart struct {
-	part    *container.Part
+// onePayload is an entry's data, which is never compressed on its own.
+type onePayload struct {
+	payload *container.Payload
 	started bool
 	close   func()
 }
 
-func newPart(in *stream.Cursor, body io.Reader, closeSource func()) *onePart {
-	return &onePart{part: &container.Part{In: in, Body: body, Origin: in.Offset()}, close: closeSource}
+func newPayload(in *stream.Cursor, body io.Reader, closeSource func()) *onePayload {
+	return &onePayload{payload: &container.Payload{In: in, Body: body, Origin: in.Offset()}, close: closeSource}
 }
 
-func (p *onePart) Next() (*container.Part, error) {
+func (p *onePayload) Next() (*container.Payload, error) {
 	if p.started {
 		return nil, io.EOF
 	}
 	p.started = true
-	return p.part, nil
+	return p.payload, nil
 }
 
-func (p *onePart) Position() (string, int64) { return "", p.part.In.Offset() }
-func (p *onePart) Close()                    { p.close() }
+func (p *onePayload) Position() (string, int64) { return "", p.payload.In.Offset() }
+func (p *onePayload) Close()                    { p.close() }

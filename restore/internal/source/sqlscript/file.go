@@ -96,7 +96,7 @@ func (f *File) Expect(_ context.Context, entries []*archive.Entry) error {
 	return nil
 }
 
-func (f *File) Open(ctx context.Context, e *archive.Entry, watch container.Watcher) (container.Parts, error) {
+func (f *File) Open(ctx context.Context, e *archive.Entry, watch container.Watcher) (container.Payloads, error) {
 	extent := f.extents[e]
 	f.mu.Lock()
 	cursor := f.queued[e]
@@ -119,7 +119,7 @@ func (f *File) Open(ctx context.Context, e *archive.Entry, watch container.Watch
 		}
 		return piece, err
 	}), extent.Offset)
-	return newPart(in, &stream.Section{In: in, End: end}, cursor.Close), nil
+	return newPayload(in, &stream.Section{In: in, End: end}, cursor.Close), nil
 }
 
 // Close drops whatever is queued.

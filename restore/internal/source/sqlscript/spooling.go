@@ -18,7 +18,7 @@ const spooledPiece = 256 << 10
 // Spooling is a script that can start, at any entry, to hold data in a temporary
 // file. The rest of a pipe can then be read before any more of it is used.
 type Spooling struct {
-	Script
+	Container
 
 	held   []*plain.Entry        // in memory, since the last Release
 	whole  map[*plain.Entry]bool // of each of those
@@ -32,8 +32,8 @@ type Spooling struct {
 type spooledData struct{ offset, size, origin int64 }
 
 // NewSpooling makes no file until Spool is called.
-func NewSpooling(script Script) *Spooling {
-	return &Spooling{Script: script, whole: map[*plain.Entry]bool{}}
+func NewSpooling(script Container) *Spooling {
+	return &Spooling{Container: script, whole: map[*plain.Entry]bool{}}
 }
 
 // Spool moves what is held to a temporary file. From then on Hold keeps data whole, and until Close.
@@ -57,7 +57,7 @@ func (s *Spooling) Hold(ctx context.Context, e *plain.Entry) (bool, error) {
 		return false, s.err
 	}
 	var whole bool
-	if whole, s.err = s.Script.Hold(ctx, e); s.err != nil {
+	if whole, s.err = s.Container.Hold(ctx, e); s.err != nil {
 		return false, s.err
 	}
 	s.held, s.whole[e] = append(s.held, e), whole
@@ -73,7 +73,7 @@ func (s *Spooling) Release() {
 		delete(s.whole, e)
 	}
 	s.held = nil
-	s.Script.Release()
+	s.Container.Release()
 }
 
 // save copies all that is held.
@@ -87,18 +87,18 @@ func (s *Spooling) save(ctx context.Context) {
 }
 
 func (s *Spooling) copy(ctx context.Context, e *archive.Entry) error {
-	parts, err := s.Script.Open(ctx, e, func(source stream.Source) stream.Source { return source })
+	payloads, err := s.Container.Open(ctx, e, func(source stream.Source) stream.Source { return source })
 	if err != nil {
 		return err
 	}
-	defer parts.Close()
-	part, err := parts.Next()
+	defer payloads.Close()
+	payload, err := payloads.Next()
 	if err != nil {
 		return err
 	}
 	start := s.end
-	if s.end, err = s.temp.Copy(start, part.In); err == nil {
-		s.copies.Store(e, spooledData{start, s.end - start, part.Origin})
+	if s.end, err = s.temp.Copy(start, payload.In); err == nil {
+		s.copies.Store(e, spooledData{start, s.end - start, payload.Origin})
 	}
 	return err
 }
@@ -113,21 +113,21 @@ func (s *Spooling) Size(e *archive.Entry) (int64, bool) {
 	if data, saved := s.find(e); saved {
 		return data.size, true
 	}
-	return s.Script.Size(e)
+	return s.Container.Size(e)
 }
 
-func (s *Spooling) Open(ctx context.Context, e *archive.Entry, watch container.Watcher) (container.Parts, error) {
+func (s *Spooling) Open(ctx context.Context, e *archive.Entry, watch container.Watcher) (container.Payloads, error) {
 	data, saved := s.find(e)
 	if !saved {
-		return s.Script.Open(ctx, e, watch)
+		return s.Container.Open(ctx, e, watch)
 	}
 	source := stream.ReaderSource(io.NewSectionReader(s.temp, data.offset, data.size), int(min(data.size+1, spooledPiece)))
 	in := stream.NewCursor(watch(source), data.origin)
-	return newPart(in, in, func() {}), nil
+	return newPayload(in, in, func() {}), nil
 }
 
 func (s *Spooling) Close() {
-	s.Script.Close()
+	s.Container.Close()
 	if s.temp != nil {
 		_ = s.temp.Close() // nothing in it is needed
 	}

@@ -178,7 +178,7 @@ func (s *Stream) Size(e *archive.Entry) (int64, bool) {
 	return 0, false
 }
 
-func (s *Stream) Open(ctx context.Context, e *archive.Entry, watch container.Watcher) (container.Parts, error) {
+func (s *Stream) Open(ctx context.Context, e *archive.Entry, watch container.Watcher) (container.Payloads, error) {
 	held := s.find(e)
 	if held == nil || held.passed.Load() {
 		return nil, errPassed
@@ -200,7 +200,7 @@ func (s *Stream) Open(ctx context.Context, e *archive.Entry, watch container.Wat
 		s.ctx = ctx
 		return s.reader.Data()
 	}), held.offset)
-	return newPart(in, in, func() {}), nil
+	return newPayload(in, in, func() {}), nil
 }
 
 func (s *Stream) Swept() bool                                        { return false }

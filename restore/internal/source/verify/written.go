@@ -16,7 +16,7 @@ import (
 // statements are whole, so what is left to find is rows that do not fit their COPY.
 func (r *Result) checkWritten(ctx context.Context, a *input.Archive, it *selection.Item, conversion sqltext.Conversion) error {
 	data := it.Text.Data
-	if data.Kind == psql.Script {
+	if data.Kind == psql.AnySQL {
 		return r.checkScript(ctx, a, data, conversion)
 	}
 	statement, _ := stmt.ParseCopy(data.Dialect, it.CopyStmt, "")

@@ -45,8 +45,8 @@ const (
 	CopyRows
 	// Statements are INSERTs or writes to large objects, with one semicolon each.
 	Statements
-	// Script is any SQL, COPY and its rows included, to be read by a Reader.
-	Script
+	// AnySQL is any SQL, COPY and its rows included, to be read by a Reader.
+	AnySQL
 )
 
 // Data describes the part of an entry that is too long to keep in memory.

@@ -38,8 +38,8 @@ func (a Action) Marks() bool { return a == Mark || a == EnableRowSecurity || a =
 // Alteration is what an ALTER says after its object.
 type Alteration struct {
 	Action Action
-	// Part is the constraint or column that the Action is about.
-	Part string
+	// Element is the constraint or column that the Action is about.
+	Element string
 	// Other is the second object that it names: the new name or schema, the partition,
 	// the referenced table, the table that comes to own a sequence, or what a publication gains or loses.
 	Other sqltext.Name
@@ -105,7 +105,7 @@ func (sum *Summary) readOperand(s *sqltext.Scanner, schema string) {
 		}
 	case AddConstraint, DropConstraint, AlterColumn:
 		sum.IfExists = s.Accept("IF", "EXISTS") || sum.IfExists
-		switch sum.Part, _ = s.Identifier(); {
+		switch sum.Element, _ = s.Identifier(); {
 		case s.Accept("FOREIGN", "KEY"):
 			s.Seek("REFERENCES")
 			sum.Action, sum.Other = AddForeignKeyConstraint, readName(s, schema)

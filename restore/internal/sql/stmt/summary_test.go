@@ -21,10 +21,10 @@ func TestSummarize(t *testing.T) {
 		"CREATE RULE r AS ON DELETE TO t DO NOTHING;": {Verb: "create", Object: Object{Type: "RULE", Kind: kind.Rule, Name: table, Member: "r"}},
 		"ALTER TABLE t RENAME owner TO r;":            {Verb: "alter", Object: onTable, Alteration: Alteration{Action: RenamePart}},
 		"ALTER TABLE t ALTER COLUMN rename SET STATISTICS 1, OWNER TO r;": {
-			Verb: "alter", Object: onTable, Several: true, Alteration: Alteration{Action: AlterColumn, Part: "rename", Owner: "r"},
+			Verb: "alter", Object: onTable, Several: true, Alteration: Alteration{Action: AlterColumn, Element: "rename", Owner: "r"},
 		},
 		"ALTER TABLE ONLY t ADD CONSTRAINT k FOREIGN KEY (a, b) REFERENCES s.u;": {
-			Verb: "alter", Object: onTable, Alteration: Alteration{Action: AddForeignKeyConstraint, Part: "k", Other: other},
+			Verb: "alter", Object: onTable, Alteration: Alteration{Action: AddForeignKeyConstraint, Element: "k", Other: other},
 		},
 		"ALTER OPERATOR s.=== (int, int) OWNER TO r;": {
 			Verb: "alter", Alteration: Alteration{Action: SetOwner, Owner: "r"},

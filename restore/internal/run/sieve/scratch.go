@@ -18,15 +18,15 @@ import (
 
 // The temporary tables. They last for one load.
 const (
-	stagedTable  = "pgrush_staged"
+	scratchTable = "pgrush_staged"
 	matchedTable = "pgrush_matched"
 )
 
 // everyColumn as Layout.Values stands for all that the table has.
 const everyColumn = math.MaxInt
 
-// staging is the temporary tables of one load.
-type staging struct {
+// scratch is the temporary tables of one load.
+type scratch struct {
 	session *session.Session
 	dialect sqltext.Dialect
 	table   sqltext.Name
@@ -37,12 +37,12 @@ type staging struct {
 	// skipConflicts says that the dump's own statements have ON CONFLICT DO NOTHING.
 	skipConflicts bool
 
-	staged, matched int64 // rows
-	warnings        wire.Warnings
+	received, matched int64 // rows
+	warnings          wire.Warnings
 }
 
 // exchange returns the first refusal as the load's failure.
-func (st *staging) exchange(requests ...wire.Request) ([]wire.Result, error) {
+func (st *scratch) exchange(requests ...wire.Request) ([]wire.Result, error) {
 	results, err := st.session.Exchange(requests...)
 	for i, result := range results {
 		st.warnings.Add(result.Warnings)
@@ -53,30 +53,30 @@ func (st *staging) exchange(requests ...wire.Request) ([]wire.Result, error) {
 	return results, err
 }
 
-func (st *staging) failure(message, hint string) failed {
+func (st *scratch) failure(message, hint string) failed {
 	return failed{&diag.Failure{Message: st.dialect.Encoding.ToUTF8(message), Hint: hint}}
 }
 
-func (st *staging) describe() string {
+func (st *scratch) describe() string {
 	return `table "` + strings.TrimPrefix(st.table.Schema+"."+st.table.Name, ".") + `"`
 }
 
-func (st *staging) spell(table sqltext.Name) string {
+func (st *scratch) spell(table sqltext.Name) string {
 	return st.dialect.Encoding.Qualified(table.Schema, table.Name)
 }
 
-func (st *staging) target() string { return st.spell(st.table) }
+func (st *scratch) target() string { return st.spell(st.table) }
 
 // source names the temporary table that has the rows which met the condition.
-func (st *staging) source() string {
+func (st *scratch) source() string {
 	if st.filter.Where != "" {
 		return "pg_temp." + matchedTable
 	}
-	return "pg_temp." + stagedTable
+	return "pg_temp." + scratchTable
 }
 
 // create makes the tables with the target's types, and none of its defaults or constraints.
-func (st *staging) create(layout stmt.Layout) error {
+func (st *scratch) create(layout stmt.Layout) error {
 	results, err := st.exchange(wire.Request{KeepRows: true, SQL: catalog.ColumnsQuery(st.dialect.Literal(st.target()))})
 	if err != nil {
 		return err
@@ -100,15 +100,15 @@ func (st *staging) create(layout stmt.Layout) error {
 	}
 	// An INSERT has DEFAULT in the place of a generated column.
 	st.stored = slices.DeleteFunc(slices.Clone(dumped), isGenerated)
-	sql := "CREATE TEMPORARY TABLE " + stagedTable + " AS SELECT " + st.list(dumped) + " FROM ONLY " + st.target() + " WITH NO DATA"
+	sql := "CREATE TEMPORARY TABLE " + scratchTable + " AS SELECT " + st.list(dumped) + " FROM ONLY " + st.target() + " WITH NO DATA"
 	if st.filter.Where != "" {
-		sql += "; CREATE TEMPORARY TABLE " + matchedTable + " AS SELECT " + st.list(st.stored) + " FROM pg_temp." + stagedTable + " WITH NO DATA"
+		sql += "; CREATE TEMPORARY TABLE " + matchedTable + " AS SELECT " + st.list(st.stored) + " FROM pg_temp." + scratchTable + " WITH NO DATA"
 	}
 	_, err = st.exchange(wire.Request{SQL: sql})
 	return err
 }
 
-func (st *staging) list(columns []string) string {
+func (st *scratch) list(columns []string) string {
 	quoted := make([]string, len(columns))
 	for i, column := range columns {
 		quoted[i] = st.dialect.Encoding.Ident(column)
@@ -120,7 +120,7 @@ func (st *staging) list(columns []string) string {
 type setting struct{ name, value string }
 
 // underSettings runs one statement, and leaves the parameters as it found them.
-func (st *staging) underSettings(sql string, settings ...setting) (wire.Result, error) {
+func (st *scratch) underSettings(sql string, settings ...setting) (wire.Result, error) {
 	var shows, sets, resets []wire.Request
 	for _, s := range settings {
 		shows = append(shows, wire.Request{SQL: "SHOW " + s.name, KeepRows: true})
@@ -137,25 +137,25 @@ func (st *staging) underSettings(sql string, settings ...setting) (wire.Result, 
 	return results[len(results)-1], err
 }
 
-// sift applies the condition to what is staged. It runs under the user's usual
+// sift applies the condition to what is received. It runs under the user's usual
 // search path: the dump's empty one would hide an extension's operators.
-func (st *staging) sift() error {
+func (st *scratch) sift() error {
 	if st.filter.Where == "" {
-		st.matched = st.staged
+		st.matched = st.received
 		return nil
 	}
-	rows := "(SELECT " + st.list(st.stored) + " FROM pg_temp." + stagedTable + ") AS " + st.dialect.Encoding.Ident(cmp.Or(st.filter.Alias, st.table.Name))
+	rows := "(SELECT " + st.list(st.stored) + " FROM pg_temp." + scratchTable + ") AS " + st.dialect.Encoding.Ident(cmp.Or(st.filter.Alias, st.table.Name))
 	result, err := st.underSettings("INSERT INTO "+st.source()+" SELECT * FROM "+rows+" WHERE (\n"+st.filter.Where+"\n)", setting{"search_path", "DEFAULT"})
 	if err != nil {
 		return err
 	}
 	st.matched += result.Count
-	_, err = st.exchange(wire.Request{SQL: "TRUNCATE pg_temp." + stagedTable})
+	_, err = st.exchange(wire.Request{SQL: "TRUNCATE pg_temp." + scratchTable})
 	return err
 }
 
 // insert copies the rows that are left into the target, and counts those that it stored.
-func (st *staging) insert(skipConflicts bool) (stored int64, err error) {
+func (st *scratch) insert(skipConflicts bool) (stored int64, err error) {
 	columns, sql := st.list(st.stored), "INSERT INTO "+st.target()
 	if columns != "" {
 		sql += " (" + columns + ")"
@@ -175,8 +175,8 @@ func (st *staging) insert(skipConflicts bool) (stored int64, err error) {
 }
 
 // finish removes the temporary tables.
-func (st *staging) finish(checkDeferred bool) error {
-	requests := []wire.Request{{SQL: "DROP TABLE pg_temp." + stagedTable}}
+func (st *scratch) finish(checkDeferred bool) error {
+	requests := []wire.Request{{SQL: "DROP TABLE pg_temp." + scratchTable}}
 	if st.filter.Where != "" {
 		requests[0].SQL += ", " + st.source()
 	}

@@ -8,8 +8,8 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/source/container"
 )
 
-// memberParts yields one entry's files.
-type memberParts struct {
+// memberPayloads yields one entry's files.
+type memberPayloads struct {
 	ctx       context.Context
 	watch     container.Watcher
 	index     index
@@ -19,11 +19,11 @@ type memberParts struct {
 	names     []string
 
 	file     *queuedMember
-	part     *container.Part
+	payload  *container.Payload
 	consumed int64 // by the files before this one
 }
 
-func (p *memberParts) Next() (*container.Part, error) {
+func (p *memberPayloads) Next() (*container.Payload, error) {
 	if len(p.names) == 0 {
 		return nil, io.EOF
 	}
@@ -36,29 +36,29 @@ func (p *memberParts) Next() (*container.Part, error) {
 	}
 	in := stream.NewCursor(p.watch(func() ([]byte, error) { return file.cursor.Next(p.ctx) }), file.offset)
 	p.file = file
-	p.part = &container.Part{
+	p.payload = &container.Payload{
 		In: in, Body: &stream.Section{In: in, End: file.offset + file.size}, Codec: file.codec,
 		OID: oid, Origin: file.offset - p.consumed,
 	}
 	p.consumed += file.size
-	return p.part, nil
+	return p.payload, nil
 }
 
-func (p *memberParts) Position() (string, int64) {
+func (p *memberPayloads) Position() (string, int64) {
 	if p.file == nil {
 		return "", -1
 	}
-	return p.index.label(p.file.member), p.part.In.Offset()
+	return p.index.label(p.file.member), p.payload.In.Offset()
 }
 
-func (p *memberParts) closeFile() {
+func (p *memberPayloads) closeFile() {
 	if p.file != nil {
 		p.file.close()
 		p.file = nil
 	}
 }
 
-func (p *memberParts) Close() {
+func (p *memberPayloads) Close() {
 	p.closeFile()
 	if p.ownsFiles {
 		p.files.close()

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-func partFlags() []Flag {
+func partialFlags() []Flag {
 	const (
 		naming = reading &^ Verify
 		// A script is refused by package restore, which says why.
