@@ -1,5 +1,7 @@
 package graph
 
+import "slices"
+
 // mode is a way to use a resource. Neighbours in the serial order that use it
 // in the same mode commute, unless that mode is exclusive.
 type mode uint8
@@ -53,7 +55,7 @@ func (u *uses) add(r *resource, as mode) {
 			return
 		}
 	}
-	*u = append(*u, use{r, as})
+	*u = append(slices.Grow(*u, max(0, 4-len(*u))), use{r, as}) // few steps use more than four
 }
 
 // place appends a step, after every earlier one that it conflicts with.

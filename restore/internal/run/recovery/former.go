@@ -10,9 +10,11 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/server/ledger"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
-// Ledgers before format 3 sum up the same options in another way. For a script
+// Ledgers of formats 1 and 2 sum up the same options in another way. For a script
 // they hold the path of its list. For an archive they hold which entries were
 // picked, and their releases applied pgrush's own options neither to inheriting tables nor to statistics.
 
@@ -74,7 +76,7 @@ func (cfg *Config) mayPickOtherwise() bool {
 		case kind.TableAttach:
 			return picksTables
 		case kind.Table, kind.ForeignTable:
-			return picksTables && cfg.Generator.Dialect().Scan(it.Defn).Seek("INHERITS")
+			return picksTables && hasParents(cfg.Generator.Dialect(), it)
 		}
 		return false
 	})
@@ -96,4 +98,9 @@ func (s *ResumingByPart) checkFormerList(items []*selection.Item, finished []led
 		}
 	}
 	return nil
+}
+
+func hasParents(d sqltext.Dialect, table *selection.Item) bool {
+	ties, _ := stmt.Ties(d, table.Defn, table.Namespace.String)
+	return len(ties) > 0
 }

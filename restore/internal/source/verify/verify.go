@@ -171,7 +171,7 @@ func (r *Result) checkLargeObjects(ctx context.Context, a *input.Archive) error 
 			}
 			break
 		}
-		if err := objects.Data.Drain(); err != nil {
+		if err := objects.Drain(); err != nil {
 			damage = append(damage, err)
 		} else {
 			r.Rows++

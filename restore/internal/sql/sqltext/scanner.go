@@ -208,6 +208,9 @@ func (s *Scanner) Identifier() (string, bool) {
 
 // lower folds the ASCII letters of a bare name.
 func (d Dialect) lower(word string) string {
+	if !strings.ContainsFunc(word, func(r rune) bool { return 'A' <= r && r <= 'Z' }) {
+		return word
+	}
 	folded := []byte(word)
 	for i := 0; i < len(folded); i++ {
 		if c := folded[i]; 'A' <= c && c <= 'Z' {
