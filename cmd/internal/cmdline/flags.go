@@ -80,7 +80,7 @@ func generalFlags() []Flag {
 		{Name: "calibrate", Help: "measure the archive's disk and suggest reading options", Own: true, modes: Calibrate, set: present},
 		{Short: "F", Name: "format", Arg: "c|d|t|p", Help: "the archive's format (default: detect it)", Choices: []string{"custom", "directory", "tar", "plain"}, modes: reading,
 			set: store(func(p *parser) *string { return &p.format })},
-		{Short: "v", Name: "verbose", Help: "say what is being done; twice for more", modes: reading,
+		{Short: "v", Name: "verbose", Help: "say what is being done", modes: reading,
 			set: enable(func(p *parser) *bool { return &p.Options.Statements.Verbose })},
 		{Name: "progress", Arg: "auto|on|off", Help: "show a restore's progress and summary (auto: on a terminal)", Choices: switchWords, Own: true, modes: Restore,
 			set: choose(func(p *parser, i int) { p.Progress = Switch(i) })},
