@@ -1,8 +1,10 @@
 package restore_test
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/pgrush/pgrush/restore"
@@ -126,6 +128,20 @@ func TestAConditionIsCheckedAgainstTablesThatNoEntryCreates(t *testing.T) {
 	}
 	wantRefusedUnchanged(t, db, func() restore.Options { return options("idd = 1") }, "idd")
 	wantRows(t, mustSucceed(t, options("id = 1")), 1, restore.SkippedRows{Unmatched: 1})
+}
+
+func TestAConditionIsNotTriedOnRowsWhoseTypesAreUnknown(t *testing.T) {
+	t.Parallel()
+	source := sourceOf(t, "CREATE TABLE t AS SELECT generate_series(1, 2) id; CREATE TABLE dropped (id int)")
+	db := changed(t, source, "DROP TABLE t; INSERT INTO dropped VALUES (1)")
+	o := customDump.options(t, source, db)
+	var listing strings.Builder
+	_, err := restore.List(t.Context(), &listing, restore.Options{Source: o.Source})
+	restoretest.Require(t, err)
+	lines := regexp.MustCompile(`(?m)^.* (TABLE public dropped|TABLE DATA public t) .*$`).FindAllString(listing.String(), -1)
+	o.Select.UseList, o.Statements.Clean = saveScript(t, strings.Join(lines, "\n")), true
+	o.Load.Where, o.Hooks.BeforeData = "id = 1", sqlFile(t, "CREATE TABLE t (id int);")
+	wantRows(t, mustSucceed(t, o), 1, restore.SkippedRows{Unmatched: 1})
 }
 
 func TestAConditionCallsPartitionsByTheirParent(t *testing.T) {

@@ -15,6 +15,9 @@ import (
 
 // lendData leaves damage to the precheck, or to the load, unless a pipe has been used up by it.
 func (r *Restore) lendData(ctx context.Context, items []*selection.Item, use func(dumpID int, data *input.Data) error) error {
+	if len(items) == 0 { // to ReadAhead, that would mean all
+		return nil
+	}
 	_, err := r.cfg.Dump.ReadAhead(ctx, items, func(a *input.Archive, items []*selection.Item) error {
 		return readEach(ctx, a, selection.Streams(items), use)
 	})
