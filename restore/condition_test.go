@@ -1,10 +1,8 @@
 package restore_test
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/pgrush/pgrush/restore"
@@ -132,15 +130,12 @@ func TestAConditionIsCheckedAgainstTablesThatNoEntryCreates(t *testing.T) {
 
 func TestAConditionIsNotTriedOnRowsWhoseTypesAreUnknown(t *testing.T) {
 	t.Parallel()
-	source := sourceOf(t, "CREATE TABLE t AS SELECT generate_series(1, 2) id; CREATE TABLE dropped (id int)")
-	db := changed(t, source, "DROP TABLE t; INSERT INTO dropped VALUES (1)")
-	o := customDump.options(t, source, db)
-	var listing strings.Builder
-	_, err := restore.List(t.Context(), &listing, restore.Options{Source: o.Source})
-	restoretest.Require(t, err)
-	lines := regexp.MustCompile(`(?m)^.* (TABLE public dropped|TABLE DATA public t) .*$`).FindAllString(listing.String(), -1)
-	o.Select.UseList, o.Statements.Clean = saveScript(t, strings.Join(lines, "\n")), true
-	o.Load.Where, o.Hooks.BeforeData = "id = 1", sqlFile(t, "CREATE TABLE t (id int);")
+	// The dump has the rows of an extension's table, and not its columns.
+	source := sourceOf(t, `CREATE EXTENSION citext; CREATE TABLE t AS SELECT generate_series(1, 2) id; ALTER EXTENSION citext ADD TABLE t;
+		UPDATE pg_extension SET extconfig = ARRAY['t'::regclass], extcondition = '{""}' WHERE extname = 'citext'; CREATE TABLE dropped (id int)`)
+	db := sourceOf(t, "CREATE EXTENSION citext; CREATE TABLE dropped AS SELECT 1 id")
+	o := customDump.options(t, source, db, "--exclude-table-data=dropped")
+	o.Statements.Clean, o.Load.Where, o.Hooks.BeforeData = true, "id = 1", sqlFile(t, "CREATE TABLE t (id int);")
 	wantRows(t, mustSucceed(t, o), 1, restore.SkippedRows{Unmatched: 1})
 }
 
