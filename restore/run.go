@@ -102,13 +102,10 @@ func (r *restoring) restoreSoundly(ctx context.Context, a *input.Archive) error 
 		return err
 	}
 	r.warn(recovery.ErrLoadedDamage.Error()+", so all that came from there is loaded again", "")
-	again, err := a.Reopen(ctx)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = again.Close() }()
-	*r.report = untouched
-	return r.restore(ctx, again)
+	return a.Reread(ctx, func(again *input.Archive) error {
+		*r.report = untouched
+		return r.restore(ctx, again)
+	})
 }
 
 func (r *restoring) restore(ctx context.Context, a *input.Archive) (err error) {

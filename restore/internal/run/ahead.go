@@ -59,10 +59,5 @@ func (r *Restore) checkWrapper(ctx context.Context) error {
 		}
 		return cmp.Or(a.WrapperDamage(), err)
 	}
-	again, err := a.Reopen(ctx)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = again.Close() }()
-	return again.CheckWrapper(ctx)
+	return a.Reread(ctx, func(again *input.Archive) error { return again.CheckWrapper(ctx) })
 }

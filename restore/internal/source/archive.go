@@ -169,7 +169,7 @@ func (d *archiveDump) ReadAhead(ctx context.Context, items []*selection.Item, us
 	switch {
 	case !d.input.Sequential() || len(selection.Streams(items)) == 0:
 	case d.input.Rereadable():
-		return outlook, reopened(ctx, d.input, func(again *input.Archive) error { return use(again, withDataOf(again, items)) })
+		return outlook, d.input.Reread(ctx, func(again *input.Archive) error { return use(again, withDataOf(again, items)) })
 	default:
 		if err := d.Spool(ctx); err != nil {
 			return outlook, err

@@ -105,13 +105,3 @@ func EachPart(ctx context.Context, d Dump, use func(*dump.Part) error) error {
 		}
 	}
 }
-
-// reopened lends a second reading of a file.
-func reopened(ctx context.Context, a *input.Archive, use func(*input.Archive) error) error {
-	again, err := a.Reopen(ctx)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = again.Close() }() // whatever matters was reported by reading
-	return use(again)
-}

@@ -104,7 +104,7 @@ func announceSpool(ctx context.Context, opts *plainselect.Options) error {
 }
 
 func (d *scriptDump) readThrough(ctx context.Context, opts plainselect.Options) (refined *selection.Selection, err error) {
-	err = reopened(ctx, d.input, func(again *input.Archive) (err error) {
+	err = d.input.Reread(ctx, func(again *input.Archive) (err error) {
 		refined, err = plainselect.ReadThrough(ctx, again.Script(), opts)
 		return err
 	})
@@ -183,7 +183,7 @@ func (d *scriptDump) needsRereading() bool {
 
 // reread opens the script a second time, and keeps quiet about what has been said of it.
 func (d *scriptDump) reread(ctx context.Context, use func(again *scriptDump) error) (outlook plainselect.Outlook, err error) {
-	err = reopened(ctx, d.input, func(a *input.Archive) error {
+	err = d.input.Reread(ctx, func(a *input.Archive) error {
 		again := &scriptDump{input: a, opts: d.opts, editsChecked: d.editsChecked}
 		again.opts.Notify = diag.Quiet
 		if err := again.start(ctx); err != nil {

@@ -6,18 +6,18 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/diag"
 )
 
-// Reopen opens a Rereadable file once more, without repeating its messages. The name may
+// Reread lends a second reading of a Rereadable file, without repeating its messages. The name may
 // lead to another dump by now, as a "latest" link does, and what is learnt of that says nothing of this one.
-func (a *Archive) Reopen(ctx context.Context) (*Archive, error) {
+func (a *Archive) Reread(ctx context.Context, use func(again *Archive) error) error {
 	cfg := a.given
 	cfg.Info, cfg.Warn = nil, nil
 	again, err := Open(ctx, cfg)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	defer func() { _ = again.Close() }() // whatever matters was reported by reading
 	if again.stamp != a.stamp {
-		_ = again.Close()
-		return nil, diag.Refusef("the input was replaced between two readings of it; run again once it is complete, or restore from a name that does not change")
+		return diag.Refusef("the input was replaced between two readings of it; run again once it is complete, or restore from a name that does not change")
 	}
 	again.onClose(func() error {
 		if damage := again.WrapperDamage(); damage != nil {
@@ -25,5 +25,5 @@ func (a *Archive) Reopen(ctx context.Context) (*Archive, error) {
 		}
 		return nil
 	})
-	return again, nil
+	return use(again)
 }
