@@ -5,13 +5,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
 
+	"github.com/pgrush/pgrush/restore/internal/server/programs"
 	"github.com/pgrush/pgrush/restore/internal/testkit/testhost"
 )
 
@@ -21,18 +21,6 @@ const referenceVersion = "18"
 // ErrNotInstalled is wrapped by the errors of BinDir and Start when no suitable
 // PostgreSQL is found.
 var ErrNotInstalled = errors.New("PostgreSQL is not installed")
-
-var usualPlaces = []string{
-	"/usr/lib/postgresql/*/bin",
-	"/usr/pgsql-*/bin",
-	"/usr/libexec/postgresql*",
-	"/opt/homebrew/opt/postgresql*/bin",
-	"/usr/local/opt/postgresql*/bin",
-	"/home/linuxbrew/.linuxbrew/opt/postgresql*/bin",
-	"/Applications/Postgres.app/Contents/Versions/*/bin",
-	"/usr/local/pgsql/bin",
-	`C:\Program Files\PostgreSQL\*\bin`,
-}
 
 // BinDir returns the directory that holds the server and client programs of a
 // major version such as "13" or "9.6". The empty version means 18, or else the
@@ -116,40 +104,31 @@ func candidates() []string {
 			dirs = append(dirs, filepath.Join(root, e.Name(), "bin"))
 		}
 	}
-	if path, err := exec.LookPath("postgres"); err == nil {
-		if resolved, err := filepath.EvalSymlinks(path); err == nil {
-			dirs = append(dirs, filepath.Dir(resolved))
-		}
-	}
-	for _, pattern := range usualPlaces {
-		matches, _ := filepath.Glob(pattern)
-		dirs = append(dirs, matches...)
-	}
-	return dirs
+	return append(dirs, programs.Dirs()...)
 }
 
-var (
-	versionPattern = regexp.MustCompile(`\(PostgreSQL\) (9\.\d+|\d+)`)
-	knownVersions  sync.Map // directory to major version
-)
+var knownVersions sync.Map // directory to major version
 
 // majorVersion returns "" unless dir holds a whole installation.
 func majorVersion(dir string) string {
 	if known, ok := knownVersions.Load(dir); ok {
 		return known.(string)
 	}
-	for _, program := range []string{"initdb", "psql", "pg_dump"} {
+	for _, program := range []string{"psql", "pg_dump"} {
 		if _, err := exec.LookPath(filepath.Join(dir, program)); err != nil {
 			return ""
 		}
 	}
-	out, _ := exec.Command(filepath.Join(dir, "postgres"), "--version").Output()
-	match := versionPattern.FindSubmatch(out)
-	if match == nil {
+	install, found := programs.At(dir)
+	if !found {
 		return ""
 	}
-	knownVersions.Store(dir, string(match[1]))
-	return string(match[1])
+	major := strconv.Itoa(install.Major)
+	if install.Major < 10 {
+		major = install.Version[:len("9.6")]
+	}
+	knownVersions.Store(dir, major)
+	return major
 }
 
 // Require ends the test if err is not nil. A missing PostgreSQL skips it, and any

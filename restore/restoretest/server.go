@@ -8,6 +8,7 @@ package restoretest
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -45,15 +46,19 @@ type Config struct {
 	// TCP makes the server listen on a free loopback port too. URL and Env then
 	// lead there, and carry a random password that keeps other local users out.
 	TCP bool
+	// DataDir, if set, is a stopped cluster to run in place of a new one. It must lie in a
+	// directory from Dir. Its files stay, and its own rules for logging in are not used.
+	DataDir string
 }
 
 // Server is a running cluster with the superuser postgres, the encoding UTF8
 // and the locale C. Its methods are safe for concurrent use.
 type Server struct {
-	bin, dir string
-	port     int
-	password string // set when the server listens on TCP
-	account  testhost.Account
+	bin, dir, data string
+	args           []string // for postgres
+	port           int
+	password       string // set when the server listens on TCP
+	account        testhost.Account
 
 	dismissWatchdog func()
 
@@ -73,31 +78,44 @@ func Start(cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	dir, err := os.MkdirTemp(account.TempDir(), "pgrush-")
+	dir, err := Dir()
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{bin: bin, dir: dir, port: socketPort, account: account, dismissWatchdog: func() {}}
+	s := &Server{bin: bin, dir: dir, data: cmp.Or(cfg.DataDir, filepath.Join(dir, "data")), port: socketPort, account: account, dismissWatchdog: func() {}}
 	if err := s.create(cfg); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
+// Dir makes a temporary directory that belongs to the user whom servers run as. The caller removes it.
+func Dir() (string, error) {
+	account, err := testhost.ServerAccount()
+	if err != nil {
+		return "", err
+	}
+	dir, err := os.MkdirTemp(account.TempDir(), "pgrush-")
+	if err != nil {
+		return "", err
+	}
+	return dir, account.Own(dir)
+}
+
 func (s *Server) create(cfg Config) error {
 	if len(s.dir) > maxSocketDir && hasSockets {
 		return fmt.Errorf("%s is too long a path for a socket; set TMPDIR to a shorter one", s.dir)
 	}
-	if err := s.account.Own(s.dir); err != nil {
-		return err
-	}
-	dismiss, err := s.account.Watchdog(`"$1" stop -s -w -m immediate -D "$2/data"; rm -rf "$2"`, filepath.Join(s.bin, "pg_ctl"), s.dir)
+	dismiss, err := s.account.Watchdog(`"$1" stop -s -w -m immediate -D "$3"; rm -rf "$2"`, filepath.Join(s.bin, "pg_ctl"), s.dir, s.data)
 	if err != nil {
 		return err
 	}
 	s.dismissWatchdog = dismiss
+	if cfg.DataDir != "" {
+		return s.adopt(cfg)
+	}
 
-	args := []string{"-D", s.data(), "-U", superuser, "-E", "UTF8", "--locale=C", "-N", "--auth-local=trust", "--auth-host=md5"}
+	args := []string{"-D", s.data, "-U", superuser, "-E", "UTF8", "--locale=C", "-N", "--auth-local=trust", "--auth-host=md5"}
 	if cfg.TCP || !hasSockets {
 		s.password = rand.Text()
 		file := filepath.Join(s.dir, "password")
@@ -121,10 +139,25 @@ func (s *Server) create(cfg Config) error {
 	return s.launch()
 }
 
+func (s *Server) adopt(cfg Config) error {
+	if cfg.TCP {
+		return errors.New("a server on a given data directory listens only on its socket")
+	}
+	rules := filepath.Join(s.dir, "pg_hba.conf")
+	s.args = []string{"-c", "hba_file=" + rules, "-c", "fsync=off"}
+	for name, value := range cfg.Settings {
+		s.args = append(s.args, "-c", name+"="+value)
+	}
+	if err := s.account.WriteFile(rules, "local all,replication all trust\n"); err != nil {
+		return err
+	}
+	return s.launch()
+}
+
 func (s *Server) configure(extra map[string]string) error {
 	settings := map[string]string{"fsync": "off"}
 	maps.Copy(settings, extra)
-	path := filepath.Join(s.data(), "postgresql.conf")
+	path := filepath.Join(s.data, "postgresql.conf")
 	conf, err := os.ReadFile(path)
 	if err != nil {
 		return err
@@ -135,8 +168,6 @@ func (s *Server) configure(extra map[string]string) error {
 	}
 	return os.WriteFile(path, conf, 0o600)
 }
-
-func (s *Server) data() string { return filepath.Join(s.dir, "data") }
 
 func (s *Server) serverCommand(program string, args ...string) *exec.Cmd {
 	cmd := s.Command(program, args...)
@@ -161,7 +192,8 @@ func (s *Server) launch() error {
 	if hasSockets {
 		socketDir, probe = `"`+s.dir+`"`, s.dir
 	}
-	cmd := s.serverCommand("postgres", "-D", s.data(), "-p", strconv.Itoa(s.port), "-h", listen, "-k", socketDir)
+	cmd := s.serverCommand("postgres", "-D", s.data, "-p", strconv.Itoa(s.port), "-h", listen, "-k", socketDir)
+	cmd.Args = append(cmd.Args, s.args...)
 	cmd.Stdout, cmd.Stderr = log, log
 	if err := cmd.Start(); err != nil {
 		return err
