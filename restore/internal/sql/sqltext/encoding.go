@@ -135,6 +135,9 @@ func (e Encoding) Name() string {
 	return e.name
 }
 
+// IsClientOnly reports whether no database can have the encoding.
+func (e Encoding) IsClientOnly() bool { return e.embedsASCII() || e.name == "JOHAB" }
+
 // embedsASCII reports whether a byte inside a character can equal a backslash.
 func (e Encoding) embedsASCII() bool { return e.layout >= shiftJIS }
 

@@ -1,6 +1,9 @@
 package sqltext
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
 // Literal returns s as a string constant.
 func (d Dialect) Literal(s string) string { return d.Encoding.quote(s, '\'', !d.StandardStrings) }
@@ -53,4 +56,13 @@ func (e Encoding) quote(s string, mark byte, doubleBackslash bool) string {
 	}
 	b.WriteByte(mark)
 	return b.String()
+}
+
+// ByteLiteral means the same bytes in any client encoding.
+func ByteLiteral(text string) string {
+	var literal strings.Builder
+	for _, b := range []byte(text) {
+		fmt.Fprintf(&literal, `\x%02x`, b)
+	}
+	return "E'" + literal.String() + "'"
 }

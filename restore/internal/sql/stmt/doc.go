@@ -12,5 +12,6 @@
 //   - definitions: tables, indexes (and constraints), definitions, needs
 //   - removals and changes: drops
 //   - roles and grants: roles
+//   - databases and tablespaces: cluster
 //   - data: rows (COPY and INSERT), calls (sequences, large objects, statistics)
 package stmt
