@@ -28,6 +28,8 @@ type Settings struct {
 	// nothing else supplies, or before the first attempt if AskPassword is set.
 	Password    func() (string, error)
 	AskPassword bool
+	// Private says that the server is pgrush's own, so the environment and the password file mean nothing.
+	Private bool
 
 	OnNotice func(*pgconn.Notice)
 	Warn     func(string)

@@ -99,6 +99,9 @@ func resolve(s Settings) (params, error) {
 	}
 
 	env := environment()
+	if s.Private {
+		env = params{"password": "unused"}
+	}
 	service, named := p["service"]
 	if !named {
 		service, named = env["service"]
