@@ -62,6 +62,8 @@ type Config struct {
 	OnePass bool
 	// ArchivesOnly refuses plain SQL, unless Format asks for it.
 	ArchivesOnly bool
+	// Checksum prepares for Archive.Checksum, which cannot read a pipe again.
+	Checksum bool
 	// Stated is the true encoding, if the user gives one.
 	Stated     plain.Stated
 	Info, Warn func(string)
@@ -86,6 +88,7 @@ type Archive struct {
 	// These do not change once Open has returned.
 	cfg, given Config // the second is as the caller had it
 	stamp      string // see store.Content
+	whole      whole
 	options    container.Options
 	endLife    context.CancelFunc
 	memory     int64

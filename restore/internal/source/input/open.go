@@ -40,7 +40,7 @@ func (a *Archive) openInput(ctx context.Context) error {
 		return a.openReader(ctx, a.cfg.Reader)
 	}
 	content, err := a.cfg.Location.Open(ctx, a.options.Pool)
-	a.stamp = content.Stamp
+	a.stamp, a.whole.modified = content.Stamp, content.Modified
 	switch {
 	case err != nil:
 		return err
@@ -50,7 +50,7 @@ func (a *Archive) openInput(ctx context.Context) error {
 		return a.openDirectory(ctx, content.Folder)
 	}
 	a.onClose(content.Stream.Close)
-	return a.openPipe(ctx, forward.Read(content.Stream, a.memory))
+	return a.openPipe(ctx, a.readPipe(content.Stream))
 }
 
 // openReader treats standard input that is redirected from a file as that file.
@@ -60,7 +60,10 @@ func (a *Archive) openReader(ctx context.Context, r io.Reader) error {
 	}
 	f, ok := r.(*os.File)
 	if !ok || !isUnreadRegularFile(f) {
-		return a.openPipe(ctx, forward.Read(r, a.memory))
+		return a.openPipe(ctx, a.readPipe(r))
+	}
+	if info, err := f.Stat(); err == nil {
+		a.whole.modified = info.ModTime()
 	}
 	file, err := a.options.Pool.OpenFile(f)
 	if err != nil {
@@ -79,7 +82,7 @@ func isUnreadRegularFile(f *os.File) bool {
 
 // openFile opens a file that can be read anywhere. Closing the pool closes it.
 func (a *Archive) openFile(ctx context.Context, file *readahead.File) error {
-	a.rereadable = true
+	a.rereadable, a.whole.file = true, file
 	in := a.options.Probe(ctx, file, 0)
 	content, outer, err := sniff.Recognise(in, a.options.Origin)
 	switch {
@@ -136,6 +139,7 @@ func (a *Archive) openParent(ctx context.Context, toc *archive.TOC) error {
 }
 
 func (a *Archive) newDirectory(ctx context.Context, folder store.Folder) *members.Directory {
+	a.whole.file, a.whole.folder = nil, folder
 	directory := members.NewDirectory(folder)
 	if !a.cfg.TOCOnly {
 		a.totalSize.Store(directory.List(ctx))

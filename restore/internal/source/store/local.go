@@ -34,6 +34,7 @@ func (p Path) Open(ctx context.Context, pool *readahead.Pool) (Content, error) {
 		content.Folder = newDirectory(pool, string(p))
 	case info.Mode().IsRegular():
 		content, err = p.openFile(pool)
+		content.Modified = info.ModTime()
 	default:
 		content.Stream, err = openPipe(ctx, string(p))
 	}

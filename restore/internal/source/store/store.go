@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"time"
 
 	"github.com/pgrush/pgrush/readahead"
 )
@@ -34,6 +35,8 @@ type Content struct {
 
 	// Stamp tells a File from one that takes its place.
 	Stamp string
+	// Modified is zero if it is unknown.
+	Modified time.Time
 }
 
 // A Folder holds files under names. It is safe for concurrent use.

@@ -96,13 +96,14 @@ func (l *Location) openFile(ctx context.Context, pool *readahead.Pool) (store.Co
 		return store.Content{}, err
 	}
 	l.file = o
+	modified, _ := http.ParseTime(o.version.Modified) // zero if the server does not say
 	if body != nil {
 		l.client.Info("the server does not serve byte ranges: reading the archive as a pipe")
-		return store.Content{Stream: &stream{object: o, ctx: life, cancel: stop, body: body}}, nil
+		return store.Content{Stream: &stream{object: o, ctx: life, cancel: stop, body: body}, Modified: modified}, nil
 	}
 	stop()
 	file, err := pool.OpenSource(l.address.String(), o)
-	return store.Content{File: file, Stamp: o.stamp()}, err
+	return store.Content{File: file, Stamp: o.stamp(), Modified: modified}, err
 }
 
 // contact learns a file's version and its first headSize bytes. If the file can
