@@ -54,6 +54,8 @@ type Options struct {
 	Ask Ask
 	// FreshTarget says that the run goes into a database that is yet to be made.
 	FreshTarget bool
+	// NewCluster says that the target makes its own server. An archive's entries for its database are then set aside for it.
+	NewCluster bool
 
 	Notify diag.Sink
 }

@@ -54,7 +54,7 @@ func (c *checker) locksOf(it *selection.Item) int {
 	switch it.Kind {
 	case kind.Blob, kind.BlobMetadata:
 		// Creating a large object locks nothing. Dropping one does, and so does setting its owner.
-		if c.drops[it.DumpID] || c.setsOwner(it) && !c.options.UseSetSessionAuthorization {
+		if c.drops[it.DumpID] || setsOwner(it, c.options) && !c.options.UseSetSessionAuthorization {
 			return 1
 		}
 	case kind.TableData:

@@ -169,7 +169,7 @@ func (c *checker) ownerRights() (rights []right) {
 	owners := users{}
 	for _, it := range c.in.Items {
 		// The members of pg_database_owner cannot be chosen.
-		if owner := it.Owner.String; c.setsOwner(it) && !c.createsAsOwner() && c.target.roles[owner] && owner != "pg_database_owner" {
+		if owner := it.Owner.String; setsOwner(it, c.options) && !c.createsAsOwner() && c.target.roles[owner] && owner != "pg_database_owner" {
 			owners.add(owner, it)
 		}
 	}

@@ -8,7 +8,9 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
+	"github.com/pgrush/pgrush/restore/option"
 )
 
 // checkRoles finds the missing owners, grantees, and roles of policies, settings and user mappings.
@@ -16,7 +18,7 @@ func (c *checker) checkRoles() {
 	needed := users{}
 	// spared holds, for each role, the options that would do without its uses. "" stands for a use that none does without.
 	spared := map[string]names{}
-	use := func(role string, it *selection.Item, option string) {
+	use := func(role string, it *selection.Item, sparing string) {
 		if !c.target.roles.lacks(role) {
 			return
 		}
@@ -24,18 +26,18 @@ func (c *checker) checkRoles() {
 		if spared[role] == nil {
 			spared[role] = names{}
 		}
-		spared[role][option] = true
+		spared[role][sparing] = true
 	}
 	for _, it := range c.in.Items {
-		if c.setsOwner(it) {
+		if setsOwner(it, c.options) {
 			use(it.Owner.String, it, "--no-owner")
 		}
-		option := ""
+		sparing := ""
 		if it.IsACL() {
-			option = "--no-privileges"
+			sparing = "--no-privileges"
 		}
-		for _, role := range c.rolesIn(it) {
-			use(role, it, option)
+		for _, role := range rolesIn(c.in.Generator.Dialect(), it) {
+			use(role, it, sparing)
 		}
 	}
 	for role, items := range needed.sorted {
@@ -56,8 +58,8 @@ func (c *checker) checkRoles() {
 	}
 }
 
-func (c *checker) setsOwner(it *selection.Item) bool {
-	if it.Owner.String == "" || c.options.NoOwner {
+func setsOwner(it *selection.Item, opts *option.Statements) bool {
+	if it.Owner.String == "" || opts.NoOwner {
 		return false
 	}
 	if it.Text != nil {
@@ -67,11 +69,15 @@ func (c *checker) setsOwner(it *selection.Item) bool {
 }
 
 // rolesIn returns the roles that an entry's own SQL names.
-func (c *checker) rolesIn(it *selection.Item) (roles []string) {
+func rolesIn(d sqltext.Dialect, it *selection.Item) []string {
 	if !it.IsACL() && it.Kind != kind.Policy && it.Kind != kind.UserMapping && it.Kind != kind.DatabaseProperties {
 		return nil
 	}
-	for _, role := range stmt.Roles(c.in.Generator.Dialect(), it.Defn) {
+	return rolesNamed(d, it.Defn)
+}
+
+func rolesNamed(d sqltext.Dialect, sql string) (roles []string) {
+	for _, role := range stmt.Roles(d, sql) {
 		if !role.IsString && role.Name != "public" { // the server stores a setting whose role is missing
 			roles = append(roles, role.Name)
 		}

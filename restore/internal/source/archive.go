@@ -25,6 +25,7 @@ type archiveDump struct {
 	selection   *selection.Selection
 	generator   *sqlgen.Generator
 	fingerprint string
+	setAside    []*selection.Item
 	// entered and handedOut say that NextDatabase and NextPart have had their turn.
 	entered, handedOut bool
 }
@@ -36,6 +37,8 @@ func openArchive(ctx context.Context, a *input.Archive, opts dump.Options) (_ Du
 	if opts.Select.List, err = readList(&opts, highestID(a.TOC)); err != nil {
 		return nil, err
 	}
+	setsAside := opts.NewCluster && !opts.Statements.Create
+	opts.Select.Create = opts.Select.Create || setsAside
 	sel, notFound := selection.Select(a.TOC, opts.Select)
 	if sel == nil {
 		return nil, notFound
@@ -53,6 +56,9 @@ func openArchive(ctx context.Context, a *input.Archive, opts dump.Options) (_ Du
 	if err := d.rewrite(newRefiner(ctx, &opts)); err != nil {
 		return nil, err
 	}
+	if setsAside {
+		d.setDatabaseAside()
+	}
 	warnOfUnmatched(d, opts.Notify)
 	if opts.Purpose == dump.Scripting && sel.Schemaless && !opts.Select.NoSchema {
 		opts.Notify.Info("implied no-schema restore")
@@ -64,8 +70,8 @@ func openArchive(ctx context.Context, a *input.Archive, opts dump.Options) (_ Du
 }
 
 func refuseScriptOptions(a *input.Archive, opts *dump.Options) error {
-	// An archive drops nothing without --clean. A compressed pipe may be checked all the same.
-	hasPrecheck := opts.Statements.Clean || !a.Rereadable() && a.ChecksLate()
+	// An archive drops nothing without --clean. A compressed pipe may be checked all the same, and so may the free space.
+	hasPrecheck := opts.Statements.Clean || !a.Rereadable() && a.ChecksLate() || opts.NewCluster || a.StoredSize() >= LargeDump
 	switch {
 	case opts.Purpose == dump.Restoring && opts.Load.NoPrecheck && !hasPrecheck:
 		return diag.Refusef("option --no-precheck requires option -c/--clean, unless the input is plain SQL")
@@ -96,6 +102,16 @@ func (d *archiveDump) rewrite(refiner *rewrite.Refiner) error {
 	d.selection.Recount()
 	d.selection.Unmatched = refiner.WithoutParents(d.selection.Unmatched)
 	return refiner.Finish()
+}
+
+func (d *archiveDump) setDatabaseAside() {
+	for _, it := range d.selection.Ordered() {
+		if it.IsAboutDatabase() {
+			d.setAside = append(d.setAside, it.Clone())
+			it.LeaveOut()
+		}
+	}
+	d.selection.Recount()
 }
 
 // passOnWarnings shows those that old releases of pg_dump stored as entries.
@@ -138,7 +154,10 @@ func (d *archiveDump) Finish(err error) error          { return err }
 func (d *archiveDump) Spool(ctx context.Context) error { return d.input.Spool(ctx) }
 
 func (d *archiveDump) About() About {
-	return About{ServerVersion: d.input.ServerVersion, DumpVersion: d.input.DumpVersion, OnePart: true}
+	return About{
+		ServerVersion: d.input.ServerVersion, DumpVersion: d.input.DumpVersion,
+		Dialect: d.generator.Dialect(), DatabaseEntries: d.setAside, OnePart: true,
+	}
 }
 
 func (d *archiveDump) NextDatabase(context.Context) (*dump.Database, error) {

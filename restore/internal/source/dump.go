@@ -14,6 +14,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/plainselect"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/source/input"
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
 // Dump is an input with the options applied. One goroutine uses it.
@@ -45,6 +46,9 @@ type Dump interface {
 	Spool(context.Context) error
 }
 
+// LargeDump is the stored size from which a server's free space is checked.
+const LargeDump = 256 << 20
+
 // Borrower reads the data of some items from an input, before it returns.
 type Borrower func(*input.Archive, []*selection.Item) error
 
@@ -61,6 +65,10 @@ const (
 // About is what a dump says of itself. A script's is known once its first entry has been read.
 type About struct {
 	ServerVersion, DumpVersion string
+	// Dialect is that of the database that has been reached, or of the first.
+	Dialect sqltext.Dialect
+	// DatabaseEntries are those that Options.NewCluster sets aside: the database, its settings, comments and privileges.
+	DatabaseEntries []*selection.Item
 	// Plain says that it is a script. Cluster says that pg_dumpall wrote it.
 	Plain, Cluster bool
 	// OwnDatabases says that entries go to the databases that the dump connects to.

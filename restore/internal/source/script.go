@@ -122,13 +122,13 @@ func (d *scriptDump) refuseEarly(ctx context.Context) error {
 }
 
 func (d *scriptDump) Input() *input.Archive           { return d.input }
-func (d *scriptDump) ToUTF8(s string) string          { return d.Encoding().ToUTF8(s) }
+func (d *scriptDump) ToUTF8(s string) string          { return d.Dialect().Encoding.ToUTF8(s) }
 func (d *scriptDump) Spool(ctx context.Context) error { return suggestName(d, d.ReadRest(ctx)) }
 
 func (d *scriptDump) About() About {
 	info := d.input.Script().Info()
 	return About{
-		ServerVersion: info.ServerVersion, DumpVersion: info.DumpVersion, Plain: true, Cluster: info.Cluster,
+		ServerVersion: info.ServerVersion, DumpVersion: info.DumpVersion, Plain: true, Cluster: info.Cluster, Dialect: d.Dialect(),
 		OwnDatabases: d.opts.FollowsScript(), Foreseen: d.Foreseen(), OnePart: d.IsOnePart(),
 	}
 }

@@ -46,7 +46,7 @@ type Work struct {
 	queue     []step
 	ending    error // what follows the queue, once that is known
 	current   *plain.Connection
-	encoding  atomic.Pointer[sqltext.Encoding]
+	dialect   atomic.Pointer[sqltext.Dialect]
 
 	// These are known only of a script that New has judged whole.
 	foreseen int
@@ -79,12 +79,12 @@ func New(ctx context.Context, source Source, opts Options) (*Work, error) {
 // Selection returns the verdict on all entries that have been read.
 func (s *Work) Selection() *selection.Selection { return s.judge.selector.Selection }
 
-// Encoding returns that of the current connection, or of the first. Any goroutine may call it.
-func (s *Work) Encoding() sqltext.Encoding {
-	if encoding := s.encoding.Load(); encoding != nil {
-		return *encoding
+// Dialect returns that of the current connection, or of the first. Any goroutine may call it.
+func (s *Work) Dialect() sqltext.Dialect {
+	if dialect := s.dialect.Load(); dialect != nil {
+		return *dialect
 	}
-	return sqltext.Encoding{}
+	return psql.DefaultDialect()
 }
 
 // Foreseen returns the number of wanted entries, or 0 if that is not known ahead.
@@ -147,7 +147,7 @@ func (s *Work) read(ctx context.Context) {
 		it, err = s.judge.see(e)
 	}
 	if it != nil {
-		s.encoding.CompareAndSwap(nil, &e.Connection.Session.Dialect.Encoding)
+		s.dialect.CompareAndSwap(nil, &e.Connection.Session.Dialect)
 	}
 	if err != nil {
 		s.end(err)
@@ -251,7 +251,7 @@ func (s *Work) NextDatabase(ctx context.Context) (*dump.Database, error) {
 	}
 	if ok && first.entry.Connection == s.current {
 		c.Generator = sqlgen.ForScript(&s.current.Session, s.Selection(), s.judge.opts.Statements)
-		s.encoding.Store(&s.current.Session.Dialect.Encoding)
+		s.dialect.Store(&s.current.Session.Dialect)
 		if isAboutDatabase(first.entry) {
 			c.Subject = first.item.Tag
 		}

@@ -68,6 +68,11 @@ func isAnnotation(it *Item) bool {
 	return it.Kind == kind.ACL || it.Kind == kind.Comment || it.Kind == kind.SecurityLabel || it.Kind == kind.StatisticsData
 }
 
+// IsAboutDatabase reports whether an archive's entry is one that only --create restores.
+func (it *Item) IsAboutDatabase() bool {
+	return it.IsDatabase() || isAnnotation(it) && it.Kind != kind.StatisticsData && strings.HasPrefix(it.Tag, "DATABASE ")
+}
+
 func inLedger(it *Item) bool {
 	return it.Namespace.String == LedgerSchema ||
 		it.Kind == kind.Schema && it.Tag == LedgerSchema ||
@@ -100,7 +105,7 @@ func (r *rules) classExcluded(it *Item) bool {
 func (r *rules) picked(it *Item) bool {
 	statistics := it.Kind == kind.StatisticsData
 	if isAnnotation(it) && !statistics {
-		if strings.HasPrefix(it.Tag, "DATABASE ") {
+		if it.IsAboutDatabase() {
 			return r.Create
 		}
 		if it.Standalone { // as an object outside all schemas would be

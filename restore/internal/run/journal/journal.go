@@ -57,6 +57,8 @@ type Outcome struct {
 	// Item is nil for an error of the session itself.
 	Item *selection.Item
 	Rows int64
+	// Dropped counts the rows of COPY data that the server took and did not store, as a trigger can have it.
+	Dropped int64
 	// Ran counts the statements that have succeeded, but for settings.
 	Ran int64
 	// Unmatched and Conflicting count the rows that the item's RowFilter skipped.
