@@ -42,7 +42,7 @@ func (r *Report) finish(ctx context.Context, start time.Time, err error) {
 		r.Status, r.Fatal = StatusInterrupted, err.Error()
 	case err != nil:
 		r.Status, r.Fatal = StatusFailed, err.Error()
-	case len(r.Errors) > 0:
+	case len(r.Errors) > 0 || r.hasFailedCheck():
 		r.Status = StatusErrors
 	default:
 		r.Status = StatusOK

@@ -15,12 +15,16 @@ func (r *restoring) given() advice.Given {
 	for _, option := range r.table() {
 		given[option.flag] = option.value != ""
 	}
+	given["--pgdata"] = r.makesCluster()
 	return given
 }
 
 // adviseNext says how to go on after a restore whose report is finished.
 func (r *restoring) adviseNext(err error) string {
 	report := r.report
+	if r.makesCluster() {
+		return r.adviseStartingOver()
+	}
 	if r.ledgers.Left() && !r.target.Fresh() {
 		return adviseResuming(report.Status, err)
 	}
@@ -32,6 +36,13 @@ func (r *restoring) adviseNext(err error) string {
 		LastFileFailed:     hook.FailedAt(err, ledger.HookAfter),
 		IntoExistingTables: r.Select.loadsExistingTables(),
 	})
+}
+
+func (r *restoring) adviseStartingOver() string {
+	if r.drilling != nil || r.report.DataDir != nil || len(r.report.Entries) == 0 {
+		return ""
+	}
+	return "No data directory was made, and what was restored has been removed. The same command starts over."
 }
 
 // adviseResuming is for a run that has left a ledger without being asked to.

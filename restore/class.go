@@ -16,9 +16,10 @@ const (
 // Classes returns every class, the gravest first.
 func Classes() []Class { return []Class{ClassData, ClassSchema, ClassAccess, ClassComment} }
 
-// Succeeded reports whether the run came to its end with no error that counts under Options.FailOn.
+// Succeeded reports whether the run came to its end with no error that counts under Options.FailOn,
+// and no failed check of a drill.
 func (r *Report) Succeeded() bool {
-	return r.Status == StatusOK || r.Status == StatusErrors && !r.hasErrorIn(r.FailOn)
+	return r.Status == StatusOK || r.Status == StatusErrors && !r.hasErrorIn(r.FailOn) && !r.hasFailedCheck()
 }
 
 // hasErrorIn takes no classes for all. An error that cost rows also counts as ClassData, whatever its own class.

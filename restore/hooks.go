@@ -29,17 +29,16 @@ func (h Hooks) given() []hookPath {
 	return given
 }
 
-func (o *Options) readHooks() ([]*hook.File, error) {
-	var files []*hook.File
-	for _, given := range o.Hooks.given() {
+func (r *restoring) readHooks() error {
+	for _, given := range r.Hooks.given() {
 		file, err := hook.Read(given.point, given.path)
-		if err == nil && o.Statements.SingleTransaction {
+		if err == nil && r.Statements.SingleTransaction {
 			err = file.RefuseOwnCommits()
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
-		files = append(files, file)
+		r.hooks, r.ownSQL = append(r.hooks, file), append(r.ownSQL, file.Statements()...)
 	}
-	return files, nil
+	return nil
 }

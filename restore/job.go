@@ -36,13 +36,18 @@ func locked[T Event | Progress](mu *sync.Mutex, callback func(T)) func(T) {
 	}
 }
 
-// withInput opens the input for some work, and finishes the report.
-func (j *job) withInput(ctx context.Context, work func(*input.Archive) error) (err error) {
+// withInput opens the input for some work, and finishes the report. What comes first may refuse, and so spare a pipe.
+func (j *job) withInput(ctx context.Context, work func(*input.Archive) error, first ...func(context.Context) error) (err error) {
 	defer func() { j.report.finish(ctx, j.start, err) }()
 	if err := j.Validate(); err != nil {
 		return err
 	}
-	a, err := j.openInput(ctx, j.purpose)
+	for _, prepare := range first {
+		if err := prepare(ctx); err != nil {
+			return err
+		}
+	}
+	a, err := j.openInput(ctx)
 	if err != nil {
 		return err
 	}

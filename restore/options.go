@@ -10,8 +10,12 @@ type Options struct {
 	Rename     Rename
 	Statements Statements
 	Target     Target
-	Load       Load
-	Hooks      Hooks
+	DataDir    DataDir
+	// Globals is the path or URL of what pg_dumpall -g writes. It is restored first. On a
+	// running server, the roles and tablespaces that exist already stay as they are.
+	Globals string
+	Load    Load
+	Hooks   Hooks
 	// FailOn holds the classes of error that keep a restore from succeeding; empty
 	// means all. It decides Report.Succeeded and whether Load.Swap swaps.
 	FailOn []Class

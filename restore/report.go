@@ -26,6 +26,9 @@ type Report struct {
 	Unvalidated *Unvalidated `json:"unvalidated,omitempty"`
 	// Previous is the name that the old database has, once Load.Swap has replaced it.
 	Previous string `json:"previous,omitempty"`
+	// DataDir is set once Options.DataDir is ready, and Drill by the function of that name.
+	DataDir *ReadyDataDir `json:"data_directory,omitempty"`
+	Drill   *DrillReport  `json:"drill,omitempty"`
 	// EarlierRows counts the rows of the runs that this one resumed. Rows leaves them out.
 	EarlierRows int64       `json:"earlier_rows,omitempty"`
 	SkippedRows SkippedRows `json:"skipped_rows,omitzero"`
@@ -137,6 +140,10 @@ type Plan struct {
 	Jobs    int
 	Entries int
 	Tables  []TablePlan
+	// Server names the programs that Options.DataDir would use.
+	Server string
+	// Space estimates the bytes that the restore adds to the disk, and Free is what that has. Either is 0 if it is unknown.
+	Space, Free int64
 	// Checked is true when the target was asked for what would fail or do harm.
 	Checked bool
 	// Foreseen holds the classes of the errors that the checks expect.

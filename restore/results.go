@@ -4,7 +4,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/diag"
+	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/output/advice"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/run/engine"
@@ -15,11 +17,32 @@ import (
 
 // addAccount adds one run of the engine to the report. Plain SQL has one for each database.
 func (r *restoring) addAccount(account engine.Account) {
+	if r.drilling != nil {
+		r.drilling.Note(account)
+	}
 	r.report.addEntries(account, r.start)
 	for _, gap := range account.Gaps {
 		r.report.NotLoaded = append(r.report.NotLoaded, NotLoaded{EntryRef: entryRef(gap.Item.Entry, account.Dialect.Encoding.ToUTF8), Reason: string(gap.Reason)})
 	}
 	r.report.addFailures(account, r.given())
+}
+
+// failOutsideEngine reports the error of an entry that the target or --globals has run. The item may be nil.
+func (r *restoring) failOutsideEngine(it *selection.Item, f diag.Failure) error {
+	dialect, step := r.dump.About().Dialect, journal.Outcome{Key: ledger.Key{Kind: ledger.Defined}, Item: it, Failures: []diag.Failure{f}}
+	r.failInEngine(step.Entry(), f)
+	r.report.addFailures(engine.Account{Dialect: dialect, Results: journal.Results{Failed: []journal.Outcome{step}}}, r.given())
+	if r.Load.ExitOnError || r.Statements.SingleTransaction || r.Statements.TransactionSize > 0 {
+		return &journal.StopError{Message: f.Message}
+	}
+	return nil
+}
+
+func (r *restoring) failInEngine(entry *archive.Entry, f diag.Failure) {
+	r.fail(failureOf(entryRef(entry, r.dump.ToUTF8), f))
+	if r.way.Observe != nil {
+		r.way.Observe(f)
+	}
 }
 
 func (r *Report) addEntries(account engine.Account, start time.Time) {

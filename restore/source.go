@@ -69,7 +69,8 @@ func ioReport(stats input.Stats) IOReport {
 }
 
 // openInput reads the archive's table of contents. The caller closes the archive.
-func (o *Options) openInput(ctx context.Context, purpose dump.Purpose) (*input.Archive, error) {
+func (j *job) openInput(ctx context.Context) (*input.Archive, error) {
+	o, purpose := &j.Options, j.purpose
 	encoding, err := o.Source.statedEncoding()
 	if err != nil {
 		return nil, err
@@ -86,6 +87,7 @@ func (o *Options) openInput(ctx context.Context, purpose dump.Purpose) (*input.A
 		DecodeBound:  purpose == dump.Scripting,
 		TOCOnly:      purpose == dump.Listing || o.Select.NoData,
 		OnePass:      purpose != dump.Restoring && o.Select.UseList == "",
+		Checksum:     j.report != nil && j.report.Drill != nil,
 		Info:         o.info,
 		Warn:         func(message string) { o.warn(message, "") },
 	})

@@ -101,6 +101,11 @@ func (o *Options) table() []row {
 		{"--no-precheck", tunes, value(load.NoPrecheck)},
 		{"--swap", oneDatabase, value(load.Swap)},
 		{"--drop-previous", tunes, value(load.DropPrevious)},
+		{"--globals", tunes, value(o.Globals)},
+		{"--pgdata", tunes, value(o.DataDir.Path)},
+		{"--pg-bin", tunes, value(o.DataDir.Bin)},
+		{"--initdb", tunes, values(o.DataDir.Initdb)},
+		{"--tablespace", tunes, pairs(o.DataDir.Tablespaces)},
 
 		// A file counts without its path or content, so that one that failed can be mended.
 		{"--validate-later", changesResult | oneDatabase, value(load.ValidateLater != "")},

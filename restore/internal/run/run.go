@@ -160,6 +160,7 @@ func (r *Restore) run(ctx context.Context, c *dump.Database, database string, fi
 	err := e.Run(ctx)
 	r.end(e)
 	account := e.Account()
+	account.Database = database
 	r.cfg.Done(account)
 	r.noteKeptDatabases(c, account.Results)
 	if refusal := databaseRefusal(err); refusal != nil && database != "" && e.Selected() == 0 {

@@ -36,6 +36,9 @@ func (c cure) fits(given Given) bool {
 	if given[PlainSQL] && (slices.Contains(changes, "--clean") || slices.Contains(changes, "--create")) {
 		return false
 	}
+	if given["--pgdata"] && slices.ContainsFunc(c.adds, func(option string) bool { return option == "--clean" || option == "--swap" || option == "--resume" }) {
+		return false
+	}
 	return !given.any(c.adds...) && !slices.ContainsFunc(c.removes, func(option string) bool { return !given[option] })
 }
 

@@ -17,8 +17,10 @@ import (
 
 // Account is a run that has ended, with what it takes to explain its failures.
 type Account struct {
-	Results journal.Results
-	Gaps    []journal.Gap
+	// Database is the one that the run connected to, or empty for the user's.
+	Database string
+	Results  journal.Results
+	Gaps     []journal.Gap
 	// Findings holds the problems and the occupied tables of all parts.
 	Findings preflight.Findings
 	Archive  []*selection.Item // unwanted ones too

@@ -31,6 +31,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/run/load"
 	"github.com/pgrush/pgrush/restore/internal/run/progress"
 	"github.com/pgrush/pgrush/restore/internal/run/recovery"
+	"github.com/pgrush/pgrush/restore/internal/server/admin"
 	"github.com/pgrush/pgrush/restore/internal/server/session"
 	"github.com/pgrush/pgrush/restore/internal/source/input"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
@@ -67,6 +68,8 @@ type Config struct {
 	// WatchLocks names the sessions that keep drops and pre-data waiting.
 	WatchLocks bool
 
+	// Provide, if set, creates what a part's items expect of the cluster. It follows --sql-before, which may do so first.
+	Provide func(context.Context, admin.Database, []*selection.Item) error
 	// Precheck runs before the first drop, and stops the run if it fails.
 	Precheck func(context.Context, sqltext.Conversion) error
 	// ReadAhead, if set, lends the data of some entries to a check.

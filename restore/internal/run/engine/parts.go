@@ -10,6 +10,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/run/ddl"
 	"github.com/pgrush/pgrush/restore/internal/run/progress"
+	"github.com/pgrush/pgrush/restore/internal/server/admin"
 )
 
 // NextPart returns a part that has items, or io.EOF after the last.
@@ -71,13 +72,13 @@ func (a *attempt) restoreParts(ctx context.Context) error {
 func (a *attempt) phases() []func() error {
 	switch {
 	case a.isVerbatim() && a.number == 0:
-		return []func() error{a.vet, a.checkWrapper, a.runFirstHook, a.beginChanges, a.clear, a.runVerbatim}
+		return []func() error{a.vet, a.checkWrapper, a.runFirstHook, a.provide, a.beginChanges, a.clear, a.runVerbatim}
 	case a.isVerbatim():
-		return []func() error{a.vet, a.checkWrapper, a.runVerbatim}
+		return []func() error{a.vet, a.checkWrapper, a.provide, a.runVerbatim}
 	case a.number == 0:
-		return []func() error{a.vet, a.runFirstHook, a.check, a.checkWrapper, a.admit, a.begin, a.clear, a.clean, a.restore}
+		return []func() error{a.vet, a.runFirstHook, a.provide, a.check, a.checkWrapper, a.admit, a.begin, a.clear, a.clean, a.restore}
 	}
-	return []func() error{a.vet, a.check, a.checkWrapper, a.admit, a.clear, a.restore}
+	return []func() error{a.vet, a.provide, a.check, a.checkWrapper, a.admit, a.clear, a.restore}
 }
 
 func (a *attempt) isVerbatim() bool { return len(a.items) > 0 && a.items[0].Text.Verbatim() }
@@ -87,6 +88,14 @@ func (a *attempt) vet() error {
 		return err
 	}
 	return a.followLedger()
+}
+
+func (a *attempt) provide() error {
+	cfg := &a.run.cfg
+	if cfg.Provide == nil {
+		return nil
+	}
+	return cfg.Provide(a.ctx, admin.Database{Dial: cfg.Dial, Dialect: cfg.Generator.Dialect()}, a.items)
 }
 
 func (a *attempt) clear() error { return a.run.recovery.Clear(a.leader) }

@@ -21,11 +21,11 @@ type rowSource struct {
 	sent    int64 // bytes
 	ended   bool  // no more pieces are handed out
 
-	mu          sync.Mutex
-	stored      int64 // rows
-	failure     *diag.Failure
-	failureLine int64
-	readErr     error
+	mu              sync.Mutex
+	stored, dropped int64 // rows
+	failure         *diag.Failure
+	failureLine     int64
+	readErr         error
 }
 
 // start begins a COPY on a loader's session. It returns nil if the server refuses.
@@ -66,7 +66,7 @@ func (src *rowSource) pump(l *Loader, stream wire.Copy, enough func() bool) erro
 	}
 	src.mu.Lock()
 	defer src.mu.Unlock()
-	src.stored += stored
+	src.stored, src.dropped = src.stored+stored, src.dropped+lines.Sent()-stored
 	return nil
 }
 
@@ -136,7 +136,7 @@ func (src *rowSource) succeeded() bool {
 // settle accounts for the load once its streams have ended, and its rows are all kept or all gone.
 func (src *rowSource) settle(r *task.Runner) error {
 	if src.succeeded() {
-		src.task.Outcome.Rows = src.stored
+		src.task.Outcome.Rows, src.task.Outcome.Dropped = src.stored, src.dropped
 		return nil
 	}
 	src.addRows(-src.stored)

@@ -33,8 +33,9 @@ func NewServer(settings connect.Settings, notify diag.Sink) *Server {
 	return s
 }
 
-func (s *Server) Fresh() bool { return false }
-func (s *Server) Close()      {}
+func (s *Server) Fresh() bool                   { return false }
+func (s *Server) Reserve(context.Context) error { return nil }
+func (s *Server) Close()                        {}
 
 func (s *Server) Finish(_ context.Context, outcome Outcome) (Result, error) {
 	return Result{}, outcome.Err
@@ -47,13 +48,14 @@ func (s *Server) Open(_ context.Context, d source.Dump) (Way, error) {
 	}
 	s.dump.Store(&d)
 	s.warnsByLine.Store(d.About().Plain)
-	return Way{IsLocal: dialer.Local, Dial: func(ctx context.Context, database string) (session.Conn, error) {
+	dial := func(ctx context.Context, database string) (session.Conn, error) {
 		pg, err := dialer.Dial(ctx, database)
 		if err != nil {
 			return nil, err
 		}
 		return wire.New(ctx, pg), nil
-	}}, nil
+	}
+	return Way{IsLocal: dialer.Local, Dial: dial, Lobby: dial}, nil
 }
 
 func (s *Server) showNotice(n *pgconn.Notice) {

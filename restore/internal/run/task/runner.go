@@ -249,6 +249,9 @@ func (r *Runner) Settle(t *Task, st Statement, verdict Verdict) error {
 			t.Outcome.Rows += verdict.Rows
 			r.addRows(verdict.Rows)
 		}
+		if st.Request.Copy {
+			t.Outcome.Dropped += max(st.Rows-verdict.Rows, 0)
+		}
 		return nil
 	}
 	failure := *verdict.Failure
