@@ -77,7 +77,7 @@ func (c *console) conclude(r result) {
 	}
 	c.sayWhatIsLeft(r.report)
 	c.Hint(adviceAfter(c.cmd, r))
-	if restoring && r.report.Status == restore.StatusErrors {
+	if restoring && r.report.Status == restore.StatusErrors && len(r.report.Errors) > 0 {
 		c.Warn(fmt.Sprintf("errors ignored on restore: %d", r.report.ErrorCount()))
 	}
 }

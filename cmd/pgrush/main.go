@@ -55,6 +55,9 @@ func run(args []string) int {
 	})
 	result.completeReport()
 	con.conclude(result)
+	if cmd.Report != "-" {
+		_ = writeString(os.Stdout, summary.Outcome(result.report)) // the work is done, whoever listens
+	}
 
 	if reportFile != nil {
 		if err := writeReport(reportFile, result.report); err != nil {
@@ -121,6 +124,9 @@ func perform(ctx context.Context, cmd *cmdline.Command, con *console, out io.Wri
 	default:
 		if con.showsProgress {
 			opts.OnProgress = con.display.Update
+		}
+		if cmd.Drill {
+			return restore.Drill(ctx, opts, cmd.Checks)
 		}
 		return restore.Run(ctx, opts)
 	}

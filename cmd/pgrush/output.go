@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/pgrush/pgrush/cmd/internal/message"
 	"github.com/pgrush/pgrush/cmd/internal/text"
@@ -88,6 +89,13 @@ func writeReport(to *output, report *restore.Report) error {
 	masked.Errors = make([]restore.Failure, len(report.Errors))
 	for i, f := range report.Errors {
 		masked.Errors[i] = message.MaskFailure(f)
+	}
+	if report.Drill != nil {
+		drill := *report.Drill
+		masked.Drill, drill.Checks = &drill, slices.Clone(drill.Checks)
+		for i := range drill.Checks {
+			drill.Checks[i].Detail = message.Mask(drill.Checks[i].Detail)
+		}
 	}
 	encoder := json.NewEncoder(to)
 	encoder.SetEscapeHTML(false)

@@ -70,6 +70,7 @@ func checkSparesInputs(cmd *cmdline.Command, out namedFile) error {
 	}
 	hooks := cmd.Options.Hooks
 	inputs := []namedFile{{"-L", cmd.Options.Select.UseList}, {"--sql-before", hooks.Before}, {"--sql-before-data", hooks.BeforeData}, {"--sql-after", hooks.After}}
+	inputs = append(inputs, namedFile{"--globals", cmd.Options.Globals}, namedFile{"--check", cmd.Checks.Queries})
 	for _, name := range cmd.FilterFiles {
 		inputs = append(inputs, namedFile{"--filter", name})
 	}

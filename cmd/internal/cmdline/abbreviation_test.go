@@ -41,7 +41,7 @@ func TestAbbreviations(t *testing.T) {
 
 func TestAnAmbiguousPrefixNamesItsCandidates(t *testing.T) {
 	for arg, candidates := range map[string]string{
-		"--dr": "'--dry-run' '--drop-previous'",
+		"--dr": "'--dry-run' '--drop-previous' '--drill'",
 		"--wi": "'--with-dependents' '--window'",
 		"--ex": "'--exclude-schema' '--exit-on-error'",
 	} {

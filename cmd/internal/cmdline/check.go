@@ -16,7 +16,7 @@ func (p *parser) finish(flags []Flag, operands []string) error {
 	if len(operands) > 1 {
 		return syntaxErrorf(`too many command-line arguments (first is "%s")`, withoutSecrets(operands[1]))
 	}
-	p.Connect = p.has("dbname")
+	p.Connect, p.Drill = p.has("dbname"), p.has("drill")
 	if err := p.chooseMode(); err != nil {
 		return err
 	}
@@ -38,7 +38,7 @@ func (p *parser) finish(flags []Flag, operands []string) error {
 	o.Select.NoSchema = p.has("no-schema") || p.has("data-only") || p.has("statistics-only")
 	o.Select.NoStatistics = p.has("no-statistics") || p.has("data-only") || p.has("schema-only")
 	o.Load.ExitOnError = o.Load.ExitOnError || o.Statements.SingleTransaction || o.Statements.TransactionSize > 0
-	if o.Load.Split > 0 && !p.parallel() {
+	if o.Load.Split > 0 && !p.parallel() && (p.has("jobs") || !p.makesCluster()) {
 		p.Warnings = append(p.Warnings, "--split needs more than one job; no table will be split without -j")
 	}
 	return nil
@@ -60,7 +60,7 @@ func (p *parser) chooseMode() error {
 	switch {
 	case p.has("list"):
 		p.Mode = List
-	case p.Connect:
+	case p.Connect || p.makesCluster():
 		p.Mode = Restore
 	case p.has("file"):
 		p.Mode = Script
@@ -70,12 +70,16 @@ func (p *parser) chooseMode() error {
 	return nil
 }
 
+func (p *parser) makesCluster() bool { return p.Drill || p.has("pgdata") }
+
 func (p *parser) parallel() bool {
 	return p.Options.Load.Jobs > 1 || p.Options.Load.Jobs == restore.AutoJobs
 }
 
 var conflicts = [][2]string{
 	{"dbname", "restrict-key"},
+	{"pgdata", "file"},
+	{"drill", "file"},
 	{"schema-only", "data-only"},
 	{"schema-only", "statistics-only"},
 	{"data-only", "statistics-only"},
@@ -113,6 +117,11 @@ func (p *parser) checkConflicts(flags []Flag) error {
 	if p.has("single-transaction") && p.parallel() {
 		return errors.New("cannot specify both --single-transaction and multiple jobs")
 	}
+	for _, name := range []string{"check", "max-age"} {
+		if p.has(name) && !p.Drill {
+			return fmt.Errorf("option %s requires option --drill", label(name))
+		}
+	}
 	if p.has("if-exists") && !p.has("clean") {
 		return errors.New("option --if-exists requires option -c/--clean")
 	}
@@ -148,7 +157,7 @@ func (p *parser) checkEffects(flags []Flag) error {
 		if !p.has(f.Name) || f.Name == "progress" && p.Progress != On {
 			continue
 		}
-		if p.Mode == DryRun && !p.Connect && slices.Contains([]string{"host", "port", "username", "password", "fail-on"}, f.Name) {
+		if p.Mode == DryRun && !p.Connect && !p.makesCluster() && slices.Contains([]string{"host", "port", "username", "password", "fail-on"}, f.Name) {
 			return fmt.Errorf("option %s requires option -d/--dbname", f.Label())
 		}
 		modes := f.modes

@@ -44,6 +44,10 @@ type Command struct {
 	// Options lacks only its callbacks and Source.Reader.
 	Options restore.Options
 
+	// Drill turns a Restore into one, with these Checks.
+	Drill  bool
+	Checks restore.DrillOptions
+
 	Connect     bool   // -d was given, perhaps empty
 	NeverPrompt bool   // -w
 	Output      string // -f; "-", the default, is standard output
@@ -120,7 +124,7 @@ func (p *parser) set(f Flag, value string) error {
 		}
 	}
 	// As a name, a URL's query would reach the catalog and the report, where nothing marks it as a secret.
-	if (f.Name == "into-schema" || f.Name == "map-role") && isURL(value) {
+	if (f.Name == "into-schema" || f.Name == "map-role" || f.Arg == "DIR") && isURL(value) {
 		return valueError{message: fmt.Sprintf("option %s needs a name, not %s", f.Label(), withoutSecrets(value)), hint: "Only the archive can be a URL."}
 	}
 	return f.set(p, f, value)

@@ -102,6 +102,9 @@ func TestShortOptionsMatchPgRestore(t *testing.T) {
 	}
 	for letter := '!'; letter <= '~'; letter++ {
 		arg := "-" + string(letter)
+		if arg == "-D" { // pgrush's own
+			continue
+		}
 		if want, _ := theirs("-l", arg); ourVerdict("-l", arg) != want {
 			t.Errorf("%s: got %q, want %q", arg, ourVerdict("-l", arg), want)
 		}

@@ -44,6 +44,7 @@ func Groups() []Group {
 		{"Restoring a part, or under other names", partialFlags()},
 		{"Shaping the SQL", statementFlags()},
 		{"Loading", loadFlags()},
+		{"Starting without a server", clusterFlags()},
 		{"Running your own SQL", hookFlags()},
 		{"Reading the archive", readFlags()},
 		{"Connecting", connectionFlags()},

@@ -23,6 +23,8 @@ var examples = []struct{ purpose, command string }{
 	{"Replace what the database holds", "pgrush -j auto --clean --if-exists -d mydb backup.dump"},
 	{"Restore so that the same command continues after an interruption", "pgrush -j4 --resume -d mydb backup.dump"},
 	{"Restore a plain SQL dump, or pg_dumpall's output", "pgrush -j4 -d mydb backup.sql.gz"},
+	{"Make a data directory that is ready to start", "pgrush -D /srv/pgdata --globals=globals.sql backup.dump"},
+	{"Prove that last night's dump restores", "pgrush --drill --max-age=26h --report=audit.json backup.dump"},
 	{"Check an archive without a server", "pgrush --verify backup.dump"},
 	{"Print one table as SQL", "pgrush -n public -t orders -f - backup.dump"},
 	{"Bring one table back, beside the live one", "pgrush -t orders --into-schema=rescue -d mydb backup.dump"},

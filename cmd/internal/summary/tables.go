@@ -49,6 +49,8 @@ func Plan(p *restore.Plan) string {
 	target := "not checked; add -d to look for what would fail or do harm"
 	if p.Checked {
 		target = "checked for what would fail or do harm"
+	} else if p.Server != "" {
+		target = "a new data directory, by " + p.Server
 	}
 	for _, field := range [][2]string{
 		{"Archive", p.Archive},
@@ -56,6 +58,7 @@ func Plan(p *restore.Plan) string {
 		{"Reading", p.Backend},
 		{"Jobs", text.Number(p.Jobs)},
 		{"Entries", fmt.Sprintf("%s, of which %s with data (%s%s as stored)", text.Number(p.Entries), text.Number(len(p.Tables)), unsized, text.Bytes(total))},
+		{"Space", space(p)},
 		{"Done", earlierWork(p)},
 		{"Target", target},
 	} {
