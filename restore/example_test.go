@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"time"
 
 	"github.com/pgrush/pgrush/restore"
 )
@@ -49,4 +50,13 @@ func ExampleDryRun() {
 		fmt.Printf("%s: %s, because %s\n", table.Entry.Name, table.Method, table.Reason)
 	}
 	// Output: a_items: batch, because it is too small to gain from FREEZE
+}
+
+func ExampleDrill() {
+	options := restore.Options{Source: restore.Source{Path: "shop.dump"}}
+	report, err := restore.Drill(context.Background(), options, restore.DrillOptions{Queries: "checks.sql", MaxAge: 26 * time.Hour})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(report.Succeeded(), report.Drill.SHA256)
 }
