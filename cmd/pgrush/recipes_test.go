@@ -4,6 +4,7 @@ package main
 
 import (
 	"bufio"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -144,4 +145,28 @@ func TestRecipeRestoresIntoAHostedTarget(t *testing.T) {
 		k.cook("A hosted target", 1)
 		k.wantRows("SELECT count(*), (SELECT roles FROM pg_policies) FROM orders", "30|{"+k.hoster+"}")
 	})
+}
+
+func TestRecipesRecoverAndDrill(t *testing.T) {
+	k := newKitchen(t, "-Fc")
+	bin, err := restoretest.BinDir("")
+	restoretest.Require(t, err)
+	dir, err := restoretest.Dir()
+	restoretest.Require(t, errors.Join(err, os.Chmod(dir, 0o755)))
+	defer func() { _ = os.RemoveAll(dir) }()
+	pgdata, err := restoretest.Dir()
+	restoretest.Require(t, err)
+	defer func() { _ = os.RemoveAll(pgdata) }()
+	k.names, k.env = strings.NewReplacer("-D pgdata", "-D "+pgdata), []string{"TMPDIR=" + dir, "PATH=" + bin + ":" + os.Getenv("PATH")}
+	restoretest.Require(t, k.server.Command("pg_dumpall", "-g", "-f", filepath.Join(k.directory, "globals.sql")).Run())
+	restoretest.Require(t, os.WriteFile(filepath.Join(k.directory, "checks.sql"), []byte(k.find("A nightly drill", "(?s)```sql\n(.*?)```")[0][1]), 0o600))
+	k.cook("A nightly drill", 0)
+	k.cook("Recovery on a new machine", 0)
+
+	s, err := restoretest.Start(restoretest.Config{DataDir: pgdata})
+	restoretest.Require(t, err)
+	defer func() { _ = s.Close() }()
+	if got, err := s.Exec(k.source, "SELECT count(*) FROM orders"); got != "30" {
+		t.Errorf("got %s orders: %v", got, err)
+	}
 }
