@@ -23,8 +23,6 @@ func randomKey() string {
 	return key[:length]
 }
 
-var escapeConnectionValue = strings.NewReplacer(`\`, `\\`, `'`, `\'`)
-
 // connectCommand returns the psql commands that switch to a database. They run
 // outside \restrict, so the name must stay a name.
 func connectCommand(database string) (string, error) {
@@ -36,7 +34,7 @@ func connectCommand(database string) (string, error) {
 		return `\connect ` + ascii.Ident(database) + "\n", nil
 	}
 	// Under SQL_ASCII psql passes the bytes on without reading characters into them.
-	conninfo := "dbname='" + escapeConnectionValue.Replace(database) + "'"
+	conninfo := "dbname=" + sqltext.ConnectionValue(database)
 	return "\\encoding SQL_ASCII\n\\connect -reuse-previous=on " + ascii.Ident(conninfo) + "\n", nil
 }
 

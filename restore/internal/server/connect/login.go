@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
 // baseConfig builds the part of pgconn's configuration that all attempts share.
@@ -17,13 +19,12 @@ import (
 // so the string names everything that it would otherwise look up.
 func baseConfig(p params) (*pgconn.Config, error) {
 	text := "host=/ port=1 user=x password=x sslmode=disable connect_timeout=0 target_session_attrs=any"
-	quote := strings.NewReplacer(`\`, `\\`, `'`, `\'`)
 	keywords := []string{"sslcertmode", "sslnegotiation", "channel_binding", "require_auth", "min_protocol_version", "max_protocol_version"}
 	if p["service"] != "" {
 		keywords = append(keywords, "service", serviceFileKey)
 	}
 	for _, k := range keywords {
-		text += fmt.Sprintf(" %s='%s'", k, quote.Replace(p[k]))
+		text += " " + k + "=" + sqltext.ConnectionValue(p[k])
 	}
 	config, err := pgconn.ParseConfig(text)
 	if err != nil {

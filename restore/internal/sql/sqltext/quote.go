@@ -66,3 +66,8 @@ func ByteLiteral(text string) string {
 	}
 	return "E'" + literal.String() + "'"
 }
+
+var escapeConnectionValue = strings.NewReplacer(`\`, `\\`, `'`, `\'`)
+
+// ConnectionValue returns text as the value of a keyword in a connection string.
+func ConnectionValue(text string) string { return "'" + escapeConnectionValue.Replace(text) + "'" }

@@ -23,6 +23,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/server/programs"
 	"github.com/pgrush/pgrush/restore/internal/server/session"
 	"github.com/pgrush/pgrush/restore/internal/source"
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 	"github.com/pgrush/pgrush/restore/option"
 )
 
@@ -132,11 +133,10 @@ func (t *Target) describeServer() string {
 }
 
 func (t *Target) connect(ctx context.Context, d source.Dump) (target.Way, error) {
-	quote := strings.NewReplacer(`\`, `\\`, `'`, `\'`)
 	// These beat the settings that the dump gives a database or the superuser.
 	const options = "-c default_transaction_read_only=off -c role=none"
 	t.server = target.NewServer(connect.Settings{
-		Database: fmt.Sprintf("dbname='%s' options='%s'", quote.Replace(t.database.first), options),
+		Database: "dbname=" + sqltext.ConnectionValue(t.database.first) + " options=" + sqltext.ConnectionValue(options),
 		Host:     t.cluster.SocketDir(), Port: datadir.Port, User: t.cfg.Cluster.Superuser, Private: true,
 	}, t.cfg.Notify)
 	way, err := t.server.Open(ctx, d)
