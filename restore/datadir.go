@@ -70,14 +70,21 @@ func (r *restoring) validateTarget() error {
 	return nil
 }
 
+// clusterJobs is how many connections share the work around the restore, such as ANALYZE.
+func (r *restoring) clusterJobs() int {
+	if r.Load.Jobs > 0 {
+		return r.Load.Jobs
+	}
+	return runtime.NumCPU()
+}
+
 func (r *restoring) newDataDir(dryRun bool) *newdir.Target {
-	jobs := r.Load.Jobs
-	if jobs <= 0 {
-		r.Load.Jobs, jobs = AutoJobs, runtime.NumCPU()
+	if r.Load.Jobs <= 0 {
+		r.Load.Jobs = AutoJobs
 	}
 	cfg := newdir.Config{
 		Cluster: datadir.Config{
-			Path: r.DataDir.Path, Superuser: cmp.Or(r.Target.User, "postgres"), Initdb: r.DataDir.Initdb, Tablespaces: r.DataDir.Tablespaces, Jobs: jobs,
+			Path: r.DataDir.Path, Superuser: cmp.Or(r.Target.User, "postgres"), Initdb: r.DataDir.Initdb, Tablespaces: r.DataDir.Tablespaces, Jobs: r.clusterJobs(),
 		},
 		Bin: r.DataDir.Bin, Database: r.Target.Database, FromDatabase: r.Select.FromDatabase, Statements: r.Statements,
 		HasGlobals: r.Globals != "", OwnSQL: func() []string { return r.ownSQL }, DryRun: dryRun, Fail: r.failOutsideEngine, Notify: r.sink(),

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -94,11 +93,7 @@ func (r *restoring) prepareDrill() (err error) {
 	case d.MaxAge < 0:
 		return errors.New("--max-age must be positive")
 	}
-	jobs := r.Load.Jobs
-	if jobs <= 0 {
-		jobs = runtime.NumCPU()
-	}
-	d.Drill, err = drill.New(d.Queries, jobs, r.sink())
+	d.Drill, err = drill.New(d.Queries, r.clusterJobs(), r.sink())
 	return err
 }
 
