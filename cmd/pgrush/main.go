@@ -55,8 +55,9 @@ func run(args []string) int {
 	})
 	result.completeReport()
 	con.conclude(result)
-	if cmd.Report != "-" {
-		_ = writeString(os.Stdout, summary.Outcome(result.report)) // the work is done, whoever listens
+	// Even an empty write would wait for a script that is stuck in standard output.
+	if outcome := summary.Outcome(result.report); outcome != "" && cmd.Report != "-" {
+		_ = writeString(os.Stdout, outcome) // the work is done, whoever listens
 	}
 
 	if reportFile != nil {
