@@ -89,7 +89,7 @@ Damage found in 1 of 2 data entries.
 }
 
 func TestPlan(t *testing.T) {
-	expect(t, Plan(&restore.Plan{Archive: "custom", Locate: "offsets", Backend: "pread", Jobs: 2, Entries: 9, Checked: true, Tables: []restore.TablePlan{
+	expect(t, Plan(&restore.Plan{Archive: "custom", Locate: "offsets", Backend: "pread", Jobs: 2, Entries: 9, Space: 8 << 20, Free: 2 << 30, Checked: true, Tables: []restore.TablePlan{
 		{Entry: ref("TABLE DATA", "a"), Bytes: 3 << 20, Method: "freeze", Reason: "new and large"},
 		{Entry: ref("TABLE DATA", "b"), Bytes: -1, Method: "copy"},
 	}}), `
@@ -98,6 +98,7 @@ Locating: offsets
 Reading:  pread
 Jobs:     2
 Entries:  9, of which 2 with data (at least 3.0 MiB as stored)
+Space:    about 8.0 MiB; 2.0 GiB is free
 Target:   checked for what would fail or do harm
 
      SIZE  METHOD         DATA
