@@ -14,6 +14,6 @@ func (s *Server) signalStop(immediate bool) error {
 	if immediate {
 		mode = "immediate"
 	}
-	_, err := output(s.serverCommand("pg_ctl", "stop", "-m", mode, "-D", s.data()))
+	_, err := output(s.serverCommand("pg_ctl", "stop", "-m", mode, "-D", s.data))
 	return err
 }
