@@ -21,6 +21,7 @@ func standIn(t *testing.T, extraFlags string) string {
 	script := fmt.Sprintf(`#!/bin/sh
 case $1 in
 --version) echo stand-in; exit;;
+-D) exec go run ../pgrush "$@";;
 --report=*) echo '{}' >"${1#--report=}"; shift;;
 esac
 exec '%s/pg_restore' %s "$@"
