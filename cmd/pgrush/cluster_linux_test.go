@@ -180,7 +180,7 @@ func TestAFullDiskLeavesNoDataDirectory(t *testing.T) {
 		megabytes      int
 		input, message string
 	}{
-		{20, script, "is free at"}, {34, script, "No space left"}, {36, fixture(t, "wide.dump"), "is free at"}, {80, script, "No space left"},
+		{20, script, "is free at"}, {34, script, "No space left"}, {36, fixture(t, "wide.dump"), "is free at"}, {80, script, "the disk is full"},
 	} {
 		check(t, resize(syscall.MS_REMOUNT, c.megabytes))
 		run := p.restore(c.input)
