@@ -10,18 +10,26 @@ import (
 	"os/exec"
 	"runtime"
 	"syscall"
+	"time"
 )
 
 // guardScript reads the id of each program that is started, and 0 once that has ended. Its input ends
 // with pgrush, however that ends. It then stops the program, waits until no process holds the
-// other end of descriptor 3, and removes the paths that it was given.
+// other end of descriptor 3, and removes the paths that it was given. Its loop is endGroup's.
 const guardScript = `trap '' HUP INT TERM
 group=0
 while read -r line; do
 	[ "$line" = dismissed ] && exit
 	group=$line
 done
-[ "$group" = 0 ] || kill -s QUIT -- "-$group"
+if [ "$group" != 0 ]; then
+	signal=QUIT polls=0
+	while kill -s "$signal" -- "-$group" && [ "$signal" != KILL ]; do
+		command -p sleep 0.02
+		signal=0 polls=$((polls + 1))
+		[ "$polls" -lt 350 ] || signal=KILL
+	done
+fi
 read -r line <&3
 command -p rm -rf -- "$@"`
 
@@ -83,11 +91,26 @@ func (g *guard) start(cmd *exec.Cmd) (*process, error) {
 		}
 		if started <- err; err == nil {
 			p.err = cmd.Wait()
+			endGroup(cmd.Process.Pid)
 			fmt.Fprintln(g.orders, 0)
 			close(p.ended)
 		}
 	}()
 	return p, <-started
+}
+
+// groupPatience is longer than a server waits before it kills its own processes.
+const groupPatience = 7 * time.Second
+
+// endGroup waits for the processes that a program has left behind, and kills those that stay.
+// A backend of initdb's can hang for good if its files are removed while it ends.
+func endGroup(id int) {
+	for deadline := time.Now().Add(groupPatience); syscall.Kill(-id, 0) == nil; time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			_ = syscall.Kill(-id, syscall.SIGKILL)
+			return
+		}
+	}
 }
 
 // shutDown asks a server to write a checkpoint and end.
