@@ -10,7 +10,7 @@ const (
 	Auto Backend = iota
 	// Ring uses io_uring, or fails with the reason.
 	Ring
-	// Pread uses ordinary positional reads from a pool of goroutines.
+	// Pread uses ordinary positional reads and writes from a pool of goroutines.
 	// It never makes an io_uring system call.
 	Pread
 )

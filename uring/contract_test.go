@@ -87,6 +87,15 @@ func faultyPread(depth int) (engine, error) {
 		}
 		return n, err
 	}
+	pool.pwrite = func(f *File, p []byte, offset int64) (int, error) {
+		mu.Lock()
+		interrupted, length := rng.IntN(4) == 0, shorten(rng, len(p))
+		mu.Unlock()
+		if interrupted {
+			return 0, syscall.EINTR
+		}
+		return f.pwrite(p[:length], offset)
+	}
 	return pool, nil
 }
 
@@ -120,6 +129,9 @@ func TestContract(t *testing.T) {
 		for promise, test := range map[string]func(*testing.T, fixture){
 			"buffered reads":         func(t *testing.T, x fixture) { testReads(t, x, Open, 1) },
 			"direct reads":           func(t *testing.T, x fixture) { testReads(t, x, OpenDirect, Alignment) },
+			"buffered writes":        func(t *testing.T, x fixture) { testWrites(t, x, false, 777) },
+			"direct writes":          func(t *testing.T, x fixture) { testWrites(t, x, true, Alignment) },
+			"write errors":           testWriteErrors,
 			"concurrent ReadAt":      testConcurrentReadAt,
 			"reads after advice":     testReadsAfterAdvice,
 			"errors":                 testErrors,

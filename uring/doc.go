@@ -1,5 +1,5 @@
-// Package uring queues positional file reads and page-cache advice, and
-// carries them out through io_uring or through a pool of pread calls. The two
+// Package uring queues positional reads and writes, syncs and page-cache advice, and
+// carries them out through io_uring or through a pool of pread and pwrite calls. The two
 // back ends keep the same contract, so a program need not know which it got:
 // most containers forbid io_uring, and only Linux has it.
 //

@@ -42,7 +42,9 @@ type cqe struct {
 }
 
 const (
+	opFsync   = 3
 	opRead    = 22
+	opWrite   = 23
 	opFadvise = 24
 
 	setupCoopTaskrun = 1 << 8

@@ -7,7 +7,7 @@ import (
 	"os"
 )
 
-// Alignment divides the address, offset and length of every direct read.
+// Alignment divides the address, offset and length of every direct read and write.
 const Alignment = 4096
 
 // ErrNoDirect is wrapped by the error of [OpenDirect] when the file exists but
@@ -33,7 +33,7 @@ const (
 // isPattern reports whether the advice is about the whole file, and not a range.
 func (a Advice) isPattern() bool { return a == Random || a == Sequential }
 
-// A File is an open file that a [Queue] can read. Requests keep it alive, but
+// A File is an open file that a [Queue] can use. Requests keep it alive, but
 // it must not be closed while any is in flight.
 type File struct {
 	handle
@@ -73,17 +73,38 @@ func open(path string, direct bool) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	info, err := file.Stat()
+	f, info, err := wrap(file, direct)
 	if err == nil && info.IsDir() {
-		err = fmt.Errorf("%s is a directory", path)
+		_ = f.Close()
+		return nil, fmt.Errorf("%s is a directory", path)
 	}
+	return f, err
+}
+
+// Adopt takes over an open file or directory, which is how one is written or synced, and closes it on
+// failure. With direct, the file bypasses the page cache where Linux allows that, and requests must be aligned.
+func Adopt(file *os.File, direct bool) (*File, error) {
+	f, _, err := wrap(file, direct && bypassCache(file))
+	return f, err
+}
+
+func wrap(file *os.File, direct bool) (*File, fs.FileInfo, error) {
+	info, err := file.Stat()
 	if err != nil {
 		_ = file.Close()
-		return nil, err
+		return nil, nil, err
 	}
-	f := &File{path: path, size: info.Size(), direct: direct}
+	f := &File{path: file.Name(), size: info.Size(), direct: direct}
 	f.adopt(file)
-	return f, nil
+	return f, info, nil
+}
+
+// withoutPath is for an error that a Request will add the path to.
+func withoutPath(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
 }
 
 // Size returns the file's length when it was opened.

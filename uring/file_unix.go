@@ -26,6 +26,14 @@ func (f *File) pread(p []byte, offset int64) (int, error) {
 	}
 }
 
+func (f *File) pwrite(p []byte, offset int64) (int, error) {
+	defer runtime.KeepAlive(f)
+	n, err := unix.Pwrite(f.fd, p, offset)
+	return max(n, 0), err
+}
+
+func (f *File) sync() error { return withoutPath(f.file.Sync()) }
+
 func (f *File) close() error {
 	f.fd = -1 // a late read must not reach whichever file gets the number next
 	return f.file.Close()

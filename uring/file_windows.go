@@ -80,3 +80,10 @@ func (f *File) close() error {
 func refusesDirect(err error) bool {
 	return errors.Is(err, windows.ERROR_INVALID_PARAMETER) || errors.Is(err, errors.ErrUnsupported)
 }
+
+func (f *File) pwrite(p []byte, offset int64) (int, error) {
+	n, err := f.first.WriteAt(p, offset)
+	return n, withoutPath(err)
+}
+
+func (f *File) sync() error { return withoutPath(f.first.Sync()) }

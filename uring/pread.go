@@ -9,8 +9,8 @@ import (
 // preadPool is the portable back end. Workers are started as requests arrive
 // and end when none is left, so an idle pool costs nothing.
 type preadPool struct {
-	pread func(f *File, p []byte, offset int64) (int, error)
-	slots chan struct{} // holds a token for each request in flight
+	pread, pwrite func(f *File, p []byte, offset int64) (int, error)
+	slots         chan struct{} // holds a token for each request in flight
 
 	mu      sync.Mutex
 	parked  backlog
@@ -20,7 +20,7 @@ type preadPool struct {
 }
 
 func newPreadPool(depth int) *preadPool {
-	return &preadPool{pread: (*File).pread, slots: make(chan struct{}, depth)}
+	return &preadPool{pread: (*File).pread, pwrite: (*File).pwrite, slots: make(chan struct{}, depth)}
 }
 
 func (p *preadPool) submit(r *Request) error {
@@ -75,6 +75,10 @@ func (p *preadPool) perform(r *Request) error {
 			return nil
 		case r.Advice != 0:
 			err = r.File.advise(r.Advice, offset, int64(n))
+		case r.Action == Sync:
+			err = r.File.sync()
+		case r.Action == Write:
+			n, err = p.pwrite(r.File, r.Buffer[r.progress:][:n], offset)
 		default:
 			n, err = p.pread(r.File, r.Buffer[r.progress:][:n], offset)
 		}

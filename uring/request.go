@@ -17,13 +17,26 @@ var (
 // maxTransfer bounds one system call or ring entry, whose lengths have 32 bits.
 const maxTransfer = 1 << 30
 
-// A Request is one read or one piece of advice. It must not be changed or
+// Action is what a Request does with its File.
+type Action int
+
+const (
+	// Read fills Buffer, or gives Advice if that is set.
+	Read Action = iota
+	// Write writes all of Buffer, to a File from [Adopt].
+	Write
+	// Sync makes the File durable, with every write that was done before it was submitted.
+	Sync
+)
+
+// A Request is one read, write, sync or piece of advice. It must not be changed or
 // submitted again until Done has been called.
 type Request struct {
+	Action Action
 	File   *File
 	Offset int64
 
-	// Buffer receives a read, and belongs to the queue until Done is called.
+	// Buffer is read into or written from, and belongs to the queue until Done is called.
 	// For a direct File its address, its length and Offset must be multiples
 	// of [Alignment].
 	Buffer []byte
@@ -37,7 +50,7 @@ type Request struct {
 	// error, which is io.EOF at the end of the file. Done may submit requests.
 	Done func(n int, err error)
 
-	progress int64 // bytes read or advised so far
+	progress int64 // bytes read, written or advised so far
 	canceled atomic.Bool
 }
 
@@ -50,6 +63,8 @@ func (r *Request) remainder() (offset int64, length int) {
 	total := int64(len(r.Buffer))
 	if r.Advice != 0 {
 		total = r.Length
+	} else if r.Action == Sync {
+		total = 1 // so that it is one transfer
 	}
 	return r.Offset + r.progress, int(max(0, min(total-r.progress, maxTransfer)))
 }
@@ -61,13 +76,17 @@ func (r *Request) advance(n int) (done bool, err error) {
 	if _, left := r.remainder(); left == 0 {
 		return true, nil
 	}
+	stuck := io.EOF
+	if r.Action == Write {
+		stuck = io.ErrShortWrite
+	}
 	if n == 0 {
-		return true, io.EOF
+		return true, stuck
 	}
 	if partial := r.progress % Alignment; partial != 0 && r.File.direct && r.Advice == 0 {
-		// A direct read can only be continued from a block boundary.
-		if r.progress-partial == before || r.Offset+r.progress == r.File.size {
-			return true, io.EOF
+		// A direct transfer can only be continued from a block boundary.
+		if r.progress-partial == before || r.Action == Read && r.Offset+r.progress == r.File.size {
+			return true, stuck
 		}
 		r.progress -= partial
 	}
@@ -77,8 +96,13 @@ func (r *Request) advance(n int) (done bool, err error) {
 // result turns the request's last error into what its caller is told.
 func (r *Request) result(err error) (int, error) {
 	op, n := "read", int(r.progress)
-	if r.Advice != 0 {
+	switch {
+	case r.Advice != 0:
 		op, n = "advise", 0
+	case r.Action == Write:
+		op = "write"
+	case r.Action == Sync:
+		op, n = "sync", 0
 	}
 	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, ErrCanceled) {
 		err = &fs.PathError{Op: op, Path: r.File.path, Err: err}
@@ -101,6 +125,8 @@ func (r *Request) validate() error {
 		return errors.New("I/O request has a negative offset or length")
 	case r.Advice < 0 || r.Advice > Sequential:
 		return errors.New("I/O request has unknown advice")
+	case r.Action < Read || r.Action > Sync || r.Action != Read && r.Advice != 0:
+		return errors.New("I/O request has an unknown action, or advice beside one")
 	}
 	return nil
 }

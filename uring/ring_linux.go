@@ -175,10 +175,16 @@ func (r *ring) prepare(index uint32) {
 		fd: int32(request.File.fd), offset: uint64(offset), length: uint32(length),
 		userData: uint64(s.generation)<<32 | uint64(index),
 	}
-	if request.Advice != 0 {
+	switch {
+	case request.Advice != 0:
 		entry.opcode, entry.opFlags = opFadvise, uint32(request.Advice.posix())
-	} else {
+	case request.Action == Sync:
+		entry.opcode, entry.offset, entry.length = opFsync, 0, 0 // no range means the whole file
+	default:
 		entry.opcode, entry.address = opRead, uint64(uintptr(unsafe.Pointer(&request.Buffer[request.progress])))
+		if request.Action == Write {
+			entry.opcode = opWrite
+		}
 	}
 	r.push(entry)
 }
@@ -248,7 +254,7 @@ func (r *ring) complete(event cqe) {
 		}
 		return
 	}
-	if request.Advice != 0 {
+	if request.Advice != 0 || request.Action == Sync {
 		_, n = request.remainder()
 	}
 	if done, err := request.advance(n); done {

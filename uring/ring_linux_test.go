@@ -53,7 +53,7 @@ func (d *faultyDriver) next() *sqe {
 
 func (d *faultyDriver) submitAndWait() (int, error) {
 	for _, entry := range d.fresh {
-		if entry.opcode == opRead {
+		if entry.opcode == opRead || entry.opcode == opWrite {
 			entry.length = uint32(shorten(d.rng, int(entry.length)))
 		}
 	}

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package uring
+
+import "os"
+
+func bypassCache(*os.File) bool { return false }
