@@ -36,6 +36,11 @@ linters:
           list-mode: lax
           deny: *internal
           allow: [*diag, &decode github.com/pgrush/pgrush/restore/internal/decode]
+        page:
+          files: ["**/restore/internal/page/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow: [*sql, &page github.com/pgrush/pgrush/restore/internal/page]
         dump:
           files: ["**/restore/internal/dump/**", "!$test"]
           list-mode: lax
@@ -65,7 +70,7 @@ linters:
           files: ["**/restore/internal/run/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*diag, *sql, *dump, *source, *plan, *server, *preflight, &run github.com/pgrush/pgrush/restore/internal/run]
+          allow: [*diag, *sql, *page, *dump, *source, *plan, *server, *preflight, &run github.com/pgrush/pgrush/restore/internal/run]
         output:
           files: ["**/restore/internal/output/**", "!$test"]
           list-mode: lax
