@@ -68,7 +68,7 @@ func (n needs) needsBtreeClasses(table sqltext.Name, keys []stmt.IndexKey) bool 
 	for _, key := range keys {
 		i := slices.IndexFunc(columns, func(c stmt.TableColumn) bool { return c.Name == key.Name })
 		switch {
-		case key.HasClass:
+		case key.Class != "":
 		case key.IsExpression && (key.Name == "to_tsvector" || strings.HasSuffix(key.Name, "range")):
 		case key.IsExpression, i < 0, !n.hasOwnClass(columns[i]):
 			return true

@@ -190,21 +190,56 @@ type IndexKey struct {
 	// Name is that of the column, or of the function that an expression starts with.
 	Name         string
 	IsExpression bool
-	// HasClass says that it names its operator class.
-	HasClass bool
+	// Collation and Class are the last parts of their names, or empty.
+	Collation, Class string
 }
 
 func indexKeys(s sqltext.Scanner) (keys []IndexKey) {
 	for more := s.Accept("("); more; more = s.Accept(",") {
 		name, _ := s.Name("")
 		_, isExpression := s.Group()
+		key := IndexKey{Name: name.Name, IsExpression: isExpression}
 		if s.Accept("COLLATE") {
-			s.Name("")
+			key.Collation = readName(&s, "").Name
 		}
-		keys = append(keys, IndexKey{name.Name, isExpression, !s.AtAny(",", ")", "WITH")})
+		if !s.AtAny(",", ")", "WITH", "ASC", "DESC", "NULLS") {
+			key.Class = readName(&s, "").Name
+		}
+		keys = append(keys, key)
 		s.SkipTo(",", ")")
 	}
 	return keys
+}
+
+// BTreeKeys returns the keys of an index, a primary key or a unique constraint, or nil if it is no B-tree or holds other columns too.
+func BTreeKeys(d sqltext.Dialect, defn string) []IndexKey {
+	s := d.Scan(defn)
+	if s.Accept("CREATE") && !s.Seek("USING", "btree") {
+		return nil
+	}
+	s.SkipTo("(")
+	keys := indexKeys(*s)
+	if s.Group(); s.At("INCLUDE") {
+		return nil
+	}
+	return keys
+}
+
+// OnlyMarksIndex reports whether the first statement has one action, and the others are such as pg_dump adds to an index, which read no row.
+func OnlyMarksIndex(d sqltext.Dialect, defn string) bool {
+	s := d.Scan(defn)
+	for s.SkipTo(",", ";"); s.Accept(";") && !s.Done(); s.SkipTo(",", ";") {
+		onTable := s.Accept("ALTER", "TABLE")
+		if !onTable && !s.Accept("ALTER", "INDEX") {
+			return false
+		}
+		s.Accept("ONLY")
+		s.Name("")
+		if !s.Accept("CLUSTER", "ON") && !s.Accept("REPLICA", "IDENTITY") && (onTable || !s.AtAny("ALTER", "DEPENDS")) {
+			return false
+		}
+	}
+	return s.Done()
 }
 
 // AddForeignKey is an entry that adds one foreign key, and does nothing else.

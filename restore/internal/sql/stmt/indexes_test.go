@@ -98,3 +98,22 @@ func TestSkipsValidation(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyMarksIndex(t *testing.T) {
+	for more, want := range map[string]bool{
+		"": true,
+		"ALTER TABLE s.t CLUSTER ON i; ALTER TABLE ONLY s.t REPLICA IDENTITY USING INDEX i;": true,
+		"ALTER INDEX s.i DEPENDS ON EXTENSION e;":                                            true,
+		"ALTER TABLE s.t CLUSTER ON i, ADD CHECK (a > 0);":                                   false,
+		"ALTER TABLE s.t ALTER a SET NOT NULL;":                                              false,
+		"ALTER INDEX s.i SET TABLESPACE x;":                                                  false,
+		"INSERT INTO s.t VALUES (1)":                                                         false,
+	} {
+		if got := OnlyMarksIndex(plain, "CREATE INDEX i ON s.t USING btree (a);\n"+more); got != want {
+			t.Errorf("%q: got %v", more, got)
+		}
+	}
+	if OnlyMarksIndex(plain, "ALTER TABLE s.t ADD CONSTRAINT k PRIMARY KEY (a, b), ADD CHECK (a > 0);") {
+		t.Error("a second action has passed")
+	}
+}

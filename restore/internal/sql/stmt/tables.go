@@ -17,6 +17,7 @@ type Table struct {
 	Parents []sqltext.Name
 	// Partitioned says that it keeps its rows in partitions.
 	Partitioned bool
+	Unlogged    bool
 
 	isPartition bool
 	typed       bool // its first parent is a composite type
@@ -28,6 +29,8 @@ type TableColumn struct {
 	// TypeName has no schema if it is built in. Of a type with several words, it is the first.
 	TypeName sqltext.Name
 	IsArray  bool
+	// Collation is the last part of its name, or empty.
+	Collation string
 	// Generated is the expression of a generated column.
 	Generated string
 }
@@ -39,6 +42,8 @@ func ParseTable(d sqltext.Dialect, sql, schema string) (t Table, ok bool) {
 	if s.Accept("DO") {
 		s.Seek(";")
 	}
+	ahead := *s
+	t.Unlogged = ahead.Accept("CREATE", "UNLOGGED")
 	sum := summarize(s, schema)
 	if sum.Verb != "create" || sum.Temporary || sum.Name.Name == "" || !isTable(sum.Kind) && sum.Kind != kind.Type {
 		return t, false
@@ -61,33 +66,54 @@ func isTable(k kind.Kind) bool { return k == kind.Table || k == kind.ForeignTabl
 
 var (
 	constraintWords = []string{"CONSTRAINT", "NOT", "PRIMARY", "UNIQUE", "CHECK", "FOREIGN", "LIKE"}
-	wordsAfterType  = slices.Concat(constraintWords, []string{"NULL", "DEFAULT", "GENERATED", "COLLATE", "REFERENCES", "OPTIONS", "COMPRESSION", "STORAGE", ",", ")"})
+	wordsAfterType  = slices.Concat(constraintWords, []string{"NULL", "DEFAULT", "GENERATED", "COLLATE", "REFERENCES", "OPTIONS", "COMPRESSION", "STORAGE", ",", ")", ";"})
 )
 
 func readColumns(s *sqltext.Scanner) (columns []TableColumn) {
 	for more := s.Accept("("); more; more = s.Accept(",") {
 		isConstraint := s.AtAny(constraintWords...)
 		name, named := s.Identifier()
-		column, start := TableColumn{Name: name}, s.Consumed()
-		if !s.AtAny(wordsAfterType...) {
-			column.TypeName, _ = s.Name("")
-		}
-		for ; !s.Done() && !s.AtAny(wordsAfterType...); s.Skip() {
-			column.IsArray = column.IsArray || s.At("[")
-			s.Accept(".") // whatever follows is a name
-		}
-		column.Type = strings.TrimSpace(s.SQL()[start:s.Consumed()])
-		for s.SkipTo(",", ")", "GENERATED"); s.Accept("GENERATED"); s.SkipTo(",", ")", "GENERATED") {
-			if s.Accept("ALWAYS", "AS") {
-				column.Generated, _ = s.Group()
-			}
-		}
+		column := readColumnType(s)
+		column.Name = name
 		if named && !isConstraint {
 			columns = append(columns, column)
 		}
 	}
 	s.Accept(")")
 	return columns
+}
+
+// readColumnType reads what follows the name of a column, up to the next one.
+func readColumnType(s *sqltext.Scanner) (column TableColumn) {
+	start := s.Consumed()
+	if !s.AtAny(wordsAfterType...) {
+		column.TypeName, _ = s.Name("")
+	}
+	for ; !s.Done() && !s.AtAny(wordsAfterType...); s.Skip() {
+		column.IsArray = column.IsArray || s.At("[")
+		s.Accept(".") // whatever follows is a name
+	}
+	column.Type = strings.TrimSpace(s.SQL()[start:s.Consumed()])
+	for {
+		switch s.SkipTo(",", ")", "GENERATED", "COLLATE"); {
+		case s.Accept("COLLATE"):
+			column.Collation = readName(s, "").Name
+		case !s.Accept("GENERATED"):
+			return column
+		case s.Accept("ALWAYS", "AS"):
+			column.Generated, _ = s.Group()
+		}
+	}
+}
+
+// ParseDomain returns what a CREATE DOMAIN is based on, as a column without a name.
+func ParseDomain(d sqltext.Dialect, sql string) (base TableColumn, ok bool) {
+	s := d.Scan(sql)
+	if sum := summarize(s, ""); sum.Verb != "create" || sum.Type != "DOMAIN" {
+		return base, false
+	}
+	s.Accept("AS")
+	return readColumnType(s), true
 }
 
 // Tie says that a query of one table also reads the rows of another.
