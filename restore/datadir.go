@@ -6,6 +6,8 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/pgrush/pgrush/readahead"
+	"github.com/pgrush/pgrush/restore/internal/run/pages"
 	"github.com/pgrush/pgrush/restore/internal/run/target/newdir"
 	"github.com/pgrush/pgrush/restore/internal/server/datadir"
 )
@@ -25,6 +27,31 @@ type DataDir struct {
 	Initdb []string
 	// Tablespaces holds the directories of some tablespaces, by their names. All others are kept inside Path.
 	Tablespaces map[string]string
+	// Pages says when pgrush writes the pages of tables and indexes itself, and so spares the server.
+	Pages Pages
+}
+
+// Pages is a value of DataDir.Pages.
+type Pages int
+
+// Whatever pgrush is not sure of is left to the server in any case.
+const (
+	PagesAuto Pages = iota // for tables of 1 MiB and more
+	PagesOn                // for small tables too
+	PagesOff
+)
+
+// clusterMemory is the default budget where pages are written, most of which is for sorting.
+const clusterMemory = 1 << 30
+
+// sharePagesMemory returns the pages' part of the budget, and leaves the rest to the input.
+func (r *restoring) sharePagesMemory() int64 {
+	io := &r.Source.IO
+	total := cmp.Or(io.Memory, clusterMemory)
+	if io.Validate() == nil { // or else Validate reports it
+		io.Memory = max(min(total/4, readahead.DefaultMemory), readahead.MinMemory)
+	}
+	return total - io.Memory
 }
 
 // ReadyDataDir is a data directory that Run has finished.
@@ -46,8 +73,8 @@ func (r *restoring) validateTarget() error {
 		option = "option --drill"
 	}
 	switch {
-	case !r.makesCluster() && (dir.Bin != "" || len(dir.Initdb)+len(dir.Tablespaces) > 0):
-		return errors.New("options --pg-bin, --initdb and --tablespace require option -D/--pgdata or --drill")
+	case !r.makesCluster() && (dir.Bin != "" || len(dir.Initdb)+len(dir.Tablespaces) > 0 || dir.Pages != PagesAuto):
+		return errors.New("options --pg-bin, --initdb, --tablespace and --pages require option -D/--pgdata or --drill")
 	case !r.makesCluster():
 		return nil
 	case r.drilling != nil && dir.Path != "":
@@ -88,6 +115,12 @@ func (r *restoring) newDataDir(dryRun bool) *newdir.Target {
 		},
 		Bin: r.DataDir.Bin, Database: r.Target.Database, FromDatabase: r.Select.FromDatabase, Statements: r.Statements,
 		HasGlobals: r.Globals != "", OwnSQL: func() []string { return r.ownSQL }, DryRun: dryRun, Fail: r.failOutsideEngine, Notify: r.sink(),
+	}
+	if cfg.Backend = r.Source.IO.Backend; r.DataDir.Pages != PagesOff {
+		cfg.Pages = &pages.Config{
+			Memory: r.sharePagesMemory(), Jobs: min(r.clusterJobs(), runtime.NumCPU()), EvenSmall: r.DataDir.Pages == PagesOn,
+			Buffered: r.Source.IO.Direct == readahead.DirectOff, Notify: r.sink(),
+		}
 	}
 	if r.drilling != nil {
 		cfg.Inspect = r.inspect

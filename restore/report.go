@@ -76,9 +76,11 @@ type EntryRef struct {
 // EntryReport says how one entry was restored or verified.
 type EntryReport struct {
 	EntryRef
-	// Method is one of sql, batch, copy, freeze, split, insert, sift, large-objects,
+	// Method is one of sql, batch, copy, freeze, split, pages, insert, sift, large-objects,
 	// build-attach, add-validate, resumed, skipped, script and verify.
-	Method  string  `json:"method"`
+	Method string `json:"method"`
+	// Reason says why the server did some or all of the work, where pages are written.
+	Reason  string  `json:"reason,omitempty"`
 	Start   float64 `json:"start"` // seconds into the run
 	Seconds float64 `json:"seconds"`
 	Rows    int64   `json:"rows"`
@@ -140,6 +142,8 @@ type Plan struct {
 	Jobs    int
 	Entries int
 	Tables  []TablePlan
+	// Indexes says who would build each index and check each key, where pages are written.
+	Indexes []TablePlan
 	// Server names the programs that Options.DataDir would use.
 	Server string
 	// Space estimates the bytes that the restore adds to the disk, and Free is what that has. Either is 0 if it is unknown.
@@ -154,7 +158,7 @@ type Plan struct {
 	EarlierRows int64
 }
 
-// TablePlan says how one data entry would be loaded.
+// TablePlan says how one entry would be restored.
 type TablePlan struct {
 	Entry  EntryRef
 	Bytes  int64  // as stored; negative if unknown

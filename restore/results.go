@@ -21,6 +21,7 @@ func (r *restoring) addAccount(account engine.Account) {
 		r.drilling.Note(account)
 	}
 	r.report.addEntries(account, r.start)
+	r.reportPages(account)
 	for _, gap := range account.Gaps {
 		r.report.NotLoaded = append(r.report.NotLoaded, NotLoaded{EntryRef: entryRef(gap.Item.Entry, account.Dialect.Encoding.ToUTF8), Reason: string(gap.Reason)})
 	}
@@ -143,6 +144,6 @@ func (r *Report) discard(dumpIDs []int) {
 
 func (plan *Plan) addLoads(loads []engine.LoadPreview, toUTF8 func(string) string) {
 	for _, load := range loads {
-		plan.Tables = append(plan.Tables, TablePlan{Entry: entryRef(load.Entry, toUTF8), Bytes: load.Bytes, Method: string(load.Method), Reason: load.Reason})
+		plan.Tables = append(plan.Tables, TablePlan{Entry: entryRef(load.Item.Entry, toUTF8), Bytes: load.Bytes, Method: string(load.Method), Reason: load.Reason})
 	}
 }

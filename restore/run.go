@@ -83,7 +83,10 @@ func (r *restoring) preview(ctx context.Context, a *input.Archive, plan *Plan) e
 	if r.globals != nil && plan.Checked {
 		r.warn("a dry run does not restore --globals, so the checks do not allow for its roles and tablespaces", "")
 	}
-	err = work.Preview(ctx, plan.Checked, func(loads []engine.LoadPreview) { plan.addLoads(loads, r.dump.ToUTF8) })
+	err = work.Preview(ctx, plan.Checked, func(account engine.Account, loads []engine.LoadPreview) {
+		plan.addLoads(loads, r.dump.ToUTF8)
+		r.foreseePages(plan, account, loads)
+	})
 	plan.Archive, plan.Backend, plan.Jobs, plan.Entries = a.Describe(), a.Stats().Backend, work.Jobs(), work.Selected()
 	plan.Server, plan.Space, plan.Free = r.way.Server, space.Expected, disk.Free
 	return r.dump.Finish(err)
@@ -196,7 +199,7 @@ func (r *restoring) join(ctx context.Context, done func(engine.Account)) (_ *run
 		return nil, err
 	}
 	shared := engine.Config{
-		Dial: r.way.Dial, ServerIsLocal: r.way.IsLocal, Provide: r.way.Provide, NewDatabase: r.target.Fresh(),
+		Dial: r.way.Dial, ServerIsLocal: r.way.IsLocal, Provide: r.way.Provide, Pages: r.way.Pages, NewDatabase: r.target.Fresh(),
 		Load: r.Load, Ledgers: r.ledgers, Identity: r.identity(r.dump), Hooks: r.hooks,
 		WatchBuilds: r.OnProgress != nil, WatchLocks: r.OnProgress != nil || r.Statements.Verbose,
 		Notify: r.sink(), Echo: r.echo, Fail: r.failInEngine,

@@ -103,6 +103,7 @@ func (o *Options) table() []row {
 		{"--drop-previous", tunes, value(load.DropPrevious)},
 		{"--globals", tunes, value(o.Globals)},
 		{"--pgdata", tunes, value(o.DataDir.Path)},
+		{"--pages", tunes, value(int(o.DataDir.Pages))},
 		{"--pg-bin", tunes, value(o.DataDir.Bin)},
 		{"--initdb", tunes, values(o.DataDir.Initdb)},
 		{"--tablespace", tunes, pairs(o.DataDir.Tablespaces)},

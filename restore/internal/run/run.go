@@ -292,7 +292,7 @@ func (r *Restore) removeLedgers(ctx context.Context) error {
 }
 
 // Preview plans each run and changes nothing. Only the user's own database is there to be checked.
-func (r *Restore) Preview(ctx context.Context, checkTarget bool, loads func([]engine.LoadPreview)) error {
+func (r *Restore) Preview(ctx context.Context, checkTarget bool, loads func(engine.Account, []engine.LoadPreview)) error {
 	if checkTarget {
 		if err := r.refusePooler(ctx); err != nil {
 			return err
@@ -326,7 +326,8 @@ func (r *Restore) Preview(ctx context.Context, checkTarget bool, loads func([]en
 			return err
 		}
 		r.end(e)
-		loads(planned)
-		r.cfg.Done(e.Account())
+		account := e.Account()
+		loads(account, planned)
+		r.cfg.Done(account)
 	}
 }

@@ -18,6 +18,7 @@ const (
 	MethodCopy         Method = "copy"
 	MethodFreeze       Method = "freeze"
 	MethodSplit        Method = "split"
+	MethodPages        Method = "pages"
 	MethodInsert       Method = "insert"
 	MethodSift         Method = "sift"
 	MethodLargeObjects Method = "large-objects"

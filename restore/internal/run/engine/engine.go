@@ -29,6 +29,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/run/hook"
 	"github.com/pgrush/pgrush/restore/internal/run/journal"
 	"github.com/pgrush/pgrush/restore/internal/run/load"
+	"github.com/pgrush/pgrush/restore/internal/run/pages"
 	"github.com/pgrush/pgrush/restore/internal/run/progress"
 	"github.com/pgrush/pgrush/restore/internal/run/recovery"
 	"github.com/pgrush/pgrush/restore/internal/server/admin"
@@ -78,7 +79,8 @@ type Config struct {
 	CheckWrapper func(context.Context) error
 	Notify       diag.Sink
 	Fail         func(*archive.Entry, diag.Failure)
-	// Amendment may be nil.
+	// Pages and Amendment may be nil.
+	Pages     *pages.Writer
 	Amendment Amendment
 }
 

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
@@ -93,10 +92,13 @@ func (e *Engine) graphInput(items []*selection.Item, policy graph.Policy, server
 
 // LoadPreview says how a data entry would be loaded.
 type LoadPreview struct {
-	Entry  *archive.Entry
+	Item   *selection.Item
 	Bytes  int64 // as stored; negative if unknown
 	Method graph.Method
 	Reason string
+	// Plan and IsSmall are what the method was chosen by.
+	Plan    graph.LoadPlan
+	IsSmall bool
 }
 
 // Preview plans a run and changes nothing.
@@ -122,9 +124,9 @@ func (e *Engine) Preview(ctx context.Context, checkTarget bool) ([]LoadPreview, 
 	previews := make([]LoadPreview, len(loads))
 	for i, data := range e.feed.Forecast(loads, in.Policy) {
 		p := &previews[i]
-		p.Entry, p.Bytes = loads[i].Item.Entry, -1
+		p.Item, p.Bytes, p.Plan, p.IsSmall = loads[i].Item, -1, loads[i].Load, data.Bytes < in.Policy.Large()
 		p.Method, p.Reason = in.Policy.Choose(loads[i].Load, data)
-		if stored, known := e.cfg.Archive.Size(p.Entry); known {
+		if stored, known := e.cfg.Archive.Size(p.Item.Entry); known {
 			p.Bytes = stored
 		}
 	}
@@ -135,7 +137,7 @@ func (e *Engine) Preview(ctx context.Context, checkTarget bool) ([]LoadPreview, 
 func (e *Engine) earlierLoads() (loads []LoadPreview) {
 	for _, it := range e.items {
 		if outcome, done := e.journal.Lookup(graph.Load, it); done {
-			load := LoadPreview{Entry: it.Entry, Bytes: -1, Method: graph.MethodResumed}
+			load := LoadPreview{Item: it, Bytes: -1, Method: graph.MethodResumed}
 			if stored, known := e.cfg.Archive.Size(it.Entry); known {
 				load.Bytes = stored
 			}

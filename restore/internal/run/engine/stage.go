@@ -43,7 +43,7 @@ func (a *attempt) newStage(g *graph.Graph, jobs int) *stage {
 	st.loading = load.Config{
 		Feed: e.feed, Generator: e.cfg.Generator, Journal: e.journal, Notify: e.cfg.Notify,
 		Policy: policy, PieceBytes: load.PieceBytes(e.cfg.Archive.Memory(), policy),
-		Load:    e.cfg.Load,
+		Load: e.cfg.Load, Pages: e.cfg.Pages,
 		AddRows: e.meter.AddRows, DoneReading: st.doneReading,
 	}
 	if e.findings != nil {

@@ -155,7 +155,10 @@ func (w *worker) task(step *graph.Step) *task.Task {
 		}
 		return t
 	}
-	return w.stage.attempt.definer.Task(w.runner, step)
+	a := w.stage.attempt
+	t := a.definer.Task(w.runner, step)
+	w.runner.Offer(t, a.run.cfg.Pages.ShortcutFor(a.ctx, w.runner.Session, step))
+	return t
 }
 
 // watched shows a task while it runs, and lets the sidecar ask about it if it scans much.

@@ -14,6 +14,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/run/journal"
+	"github.com/pgrush/pgrush/restore/internal/run/pages"
 	"github.com/pgrush/pgrush/restore/internal/run/task"
 	"github.com/pgrush/pgrush/restore/internal/server/ledger"
 	"github.com/pgrush/pgrush/restore/internal/source/input"
@@ -44,6 +45,9 @@ type Config struct {
 	Policy     graph.Policy
 	PieceBytes int
 	Notify     diag.Sink
+
+	// Pages may be nil.
+	Pages *pages.Writer
 
 	// AsReplica holds the tables whose triggers session_replication_role turns off.
 	AsReplica map[sqltext.Name]bool

@@ -25,10 +25,10 @@ func (l *Loader) openCopy(ctx context.Context, t *task.Task) (opened, error) {
 	if err != nil {
 		return opened{}, err
 	}
-	if !first.Last {
-		cutter.Unread(first)
+	if !first.Last || l.cfg.Pages.EvenSmall() && first.Rows > 0 {
+		cutter.PushBack(first.Data, 0)
 		table := &tableLoad{owner: l, task: t, rows: &rowSource{task: t, cutter: cutter, addRows: l.cfg.AddRows}}
-		return opened{stream: table.run}, nil
+		return opened{stream: func() error { return table.writeOrSend(ctx) }}, nil
 	}
 	l.used += len(first.Data)
 	t.Step.Filled(int64(len(first.Data)))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
+	"github.com/pgrush/pgrush/restore/internal/run/pages"
 	"github.com/pgrush/pgrush/restore/internal/run/room"
 	"github.com/pgrush/pgrush/restore/internal/server/admin"
 	"github.com/pgrush/pgrush/restore/internal/server/session"
@@ -47,6 +48,9 @@ type Way struct {
 	// Provide is the engine's. Observe is told of each failure, from any goroutine.
 	Provide func(context.Context, admin.Database, []*selection.Item) error
 	Observe func(diag.Failure)
+	// Pages may be nil. A dry run has Outlook in its place.
+	Pages   *pages.Writer
+	Outlook *pages.Outlook
 }
 
 // Outcome is how a run went.

@@ -173,8 +173,20 @@ func (r *Runner) judgeOutcome(t *Task, st Statement, result wire.Result) Verdict
 	return Verdict{Failure: r.Session.Failure(result.Err, st.Request.SQL)}
 }
 
+// Offer lets a shortcut do the work of a task's definitions, which then runs alone. A nil one changes nothing.
+func (r *Runner) Offer(t *Task, shortcut func(sql string) (done bool, err error)) {
+	if t.shortcut = shortcut; shortcut != nil && t.Run == nil {
+		t.Run = func() error { return r.RunEach(t, t.Statements) }
+	}
+}
+
 // Execute runs a statement until it succeeds or fails for reasons of its own. It accounts for nothing.
 func (r *Runner) Execute(t *Task, st Statement) (Verdict, error) {
+	if t.shortcut != nil && st.Kind == sqlgen.Definition {
+		if done, err := t.shortcut(st.Request.SQL); done || err != nil {
+			return Verdict{}, err
+		}
+	}
 	s := r.Session
 	// A statement whose failure ends the run needs a savepoint only for a second try.
 	fatal := r.InOuter() || st.Request.Params != nil

@@ -53,6 +53,9 @@ type Task struct {
 	// branches. Such a task never joins a batch.
 	Run func() error
 
+	// shortcut, if set, is offered each definition before the server is.
+	shortcut func(sql string) (done bool, err error)
+
 	// Postpone, if set, takes the failures after which the step is to be tried
 	// again later. Such a failure is not reported, and the step is not done.
 	Postpone func(diag.Failure) bool

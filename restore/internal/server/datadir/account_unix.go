@@ -84,6 +84,10 @@ func (a account) checkOwner(path string) error {
 	return nil
 }
 
+func (a account) owns(info fs.FileInfo) bool {
+	return !a.isOther() || info.Sys().(*syscall.Stat_t).Uid == a.credential.Uid
+}
+
 func (a account) own(root *os.Root, name string) error {
 	if !a.isOther() {
 		return nil

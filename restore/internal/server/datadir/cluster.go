@@ -11,11 +11,13 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/kballard/go-shellquote"
 
 	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/server/programs"
+	"github.com/pgrush/pgrush/uring"
 )
 
 // Config describes a new cluster.
@@ -42,6 +44,7 @@ type Cluster struct {
 	socketDir   string
 	guard       *guard
 	server      *process
+	orphans     sync.Map // of paths
 }
 
 // New refuses what cannot work, and changes nothing.
@@ -144,13 +147,13 @@ func (c *Cluster) Create(ctx context.Context, install programs.Install, locale L
 func (c *Cluster) SocketDir() string { return c.socketDir }
 
 // Publish makes the directory of a stopped server durable, and only then a data directory.
-func (c *Cluster) Publish(ctx context.Context) error {
+func (c *Cluster) Publish(ctx context.Context, queue *uring.Queue) error {
 	home := c.home
 	// "pg_ctl restart" would take the private settings from postmaster.opts.
-	err := errors.Join(home.root.Remove(contentDir+"/postmaster.opts"), c.placeLinks(), home.root.Rename(configFile, contentDir+"/postgresql.conf"))
+	err := errors.Join(c.removeOrphans(), home.root.Remove(contentDir+"/postmaster.opts"), c.placeLinks(), home.root.Rename(configFile, contentDir+"/postgresql.conf"))
 	for _, s := range c.sites {
 		if err == nil {
-			err = s.moveUp(ctx, home.path)
+			err = s.moveUp(ctx, queue, home.path)
 		}
 	}
 	if err == nil {

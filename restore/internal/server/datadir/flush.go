@@ -8,18 +8,20 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/pgrush/pgrush/uring"
 )
 
 // flushers is how many files are flushed at once. Those share the commits of the file system's journal.
 const flushers = 32
 
 // flushTree makes every file and folder beneath a folder durable. It follows no link.
-func (s *site) flushTree(ctx context.Context, top string) error {
+func (s *site) flushTree(ctx context.Context, queue *uring.Queue, top string) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(flushers)
 	walkErr := fs.WalkDir(s.root.FS(), top, func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && (entry.IsDir() || entry.Type().IsRegular()) {
-			group.Go(func() error { return s.flush(name) })
+			group.Go(func() error { return s.flushThrough(queue, name) })
 		}
 		return errors.Join(err, ctx.Err())
 	})
@@ -27,6 +29,18 @@ func (s *site) flushTree(ctx context.Context, top string) error {
 		return err
 	}
 	return walkErr
+}
+
+func (s *site) flushThrough(queue *uring.Queue, name string) error {
+	opened, err := s.root.Open(name)
+	if err != nil {
+		return err
+	}
+	file, err := uring.Adopt(opened, false)
+	if err != nil {
+		return err
+	}
+	return errors.Join(queue.Sync(file), file.Close())
 }
 
 func (s *site) flush(names ...string) error {

@@ -3,6 +3,7 @@ package datadir
 import (
 	"cmp"
 	"io"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -105,4 +106,22 @@ func (c *Cluster) Overridden() (names []string) {
 		names = append(names, "ENCODING")
 	}
 	return names
+}
+
+// WouldSortByBytes foresees the default collation of a cluster that is made for a dump's locale.
+func (c *Cluster) WouldSortByBytes(locale Locale) bool {
+	args := c.options.passed
+	if !c.options.choosesLocale() {
+		args = locale.localeArgs()
+	}
+	given := map[string]string{}
+	for _, arg := range args {
+		name, value, _ := strings.Cut(strings.Replace(arg, "--no-locale", "--locale=C", 1), "=")
+		given[name] = value
+	}
+	if provider := cmp.Or(given["--locale-provider"], "libc"); provider != "libc" {
+		return provider == "builtin"
+	}
+	collate := cmp.Or(given["--lc-collate"], given["--locale"], os.Getenv("LC_ALL"), os.Getenv("LC_COLLATE"), os.Getenv("LANG"), "C")
+	return collate == "C" || collate == "POSIX"
 }

@@ -42,9 +42,12 @@ func (c *Cluster) privateSettings() []setting {
 	if c.options.sets("shared_preload_libraries") {
 		settings = append(settings, setting{"max_worker_processes", "0"})
 	}
-	for _, unlessSet := range []setting{
-		{"max_connections", strconv.Itoa(max(100, 2*c.cfg.Jobs))}, {"max_locks_per_transaction", "512"}, {"maintenance_work_mem", "256MB"},
-	} {
+	tuning := []setting{{"max_connections", strconv.Itoa(max(100, 2*c.cfg.Jobs))}, {"max_locks_per_transaction", "512"}, {"maintenance_work_mem", "256MB"}}
+	// ANALYZE samples pages that are in no cache. Three I/O workers fetch fewer at once than the kernel does.
+	if c.install.Major >= 18 {
+		tuning = append(tuning, setting{"io_method", "sync"}, setting{"maintenance_io_concurrency", "128"})
+	}
+	for _, unlessSet := range tuning {
 		if !c.options.sets(unlessSet.name) {
 			settings = append(settings, unlessSet)
 		}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/pgrush/pgrush/restore/internal/diag"
+	"github.com/pgrush/pgrush/uring"
 )
 
 // The names of a site's own files, from its top. The package comment draws them.
@@ -207,8 +208,8 @@ func (s *site) write(name, text string) error {
 func (s *site) at(name string) string { return filepath.Join(s.path, name) }
 
 // moveUp makes the content durable in its place, but for PG_VERSION. pgdata is the directory that will get that.
-func (s *site) moveUp(ctx context.Context, pgdata string) error {
-	if err := s.flushTree(ctx, contentDir); err != nil {
+func (s *site) moveUp(ctx context.Context, queue *uring.Queue, pgdata string) error {
+	if err := s.flushTree(ctx, queue, contentDir); err != nil {
 		return err
 	}
 	names, err := s.list(contentDir)

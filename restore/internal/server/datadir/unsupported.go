@@ -24,6 +24,7 @@ type (
 
 func accountFor(string) (account, error)                                 { return account{}, errUnsupported }
 func (account) isOther() bool                                            { return false }
+func (account) owns(fs.FileInfo) bool                                    { return false }
 func (account) checkOwner(string) error                                  { return errUnsupported }
 func (account) own(*os.Root, string) error                               { return errUnsupported }
 func giveBack(*os.Root, fs.FileInfo) error                               { return errUnsupported }

@@ -77,11 +77,17 @@ func (c *Cutter) Fill(buf []byte) (Piece, error) {
 	return piece, nil
 }
 
-// Unread takes back the latest piece, which must not be the last.
-func (c *Cutter) Unread(p Piece) {
-	c.carry = slices.Concat(p.Data, c.carry)
-	c.rows = p.FirstRow
+// PushBack takes back any number of the latest rows, the first of which had firstRow before it.
+func (c *Cutter) PushBack(rows []byte, firstRow int64) {
+	if c.pending = slices.Concat(rows, c.carry, c.pending); c.ended {
+		c.pending, c.source, c.ended = append(c.pending, endMarker...), ended{}, false
+	}
+	c.carry, c.rows = c.carry[:0], firstRow
 }
+
+type ended struct{}
+
+func (ended) Next() ([]byte, error) { return nil, io.EOF }
 
 func withoutMarker(data []byte) []byte {
 	if rows, found := bytes.CutSuffix(bytes.TrimRight(data, "\r\n"), []byte(endMarker)); found {

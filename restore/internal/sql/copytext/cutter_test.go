@@ -41,8 +41,9 @@ func TestPiecesEndAtRowsAndLeaveOutTheMarker(t *testing.T) {
 			if piece, err = cutter.Fill(buffer); err != nil {
 				t.Fatal(err)
 			}
-			if !piece.Last && random.IntN(4) == 0 {
-				cutter.Unread(piece)
+			if random.IntN(4) == 0 {
+				cutter.PushBack(piece.Data, piece.FirstRow)
+				piece.Last = false
 				continue
 			}
 			if want := int64(bytes.Count(got, []byte("\n"))); piece.FirstRow != want {

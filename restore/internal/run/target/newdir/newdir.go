@@ -15,6 +15,7 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
+	"github.com/pgrush/pgrush/restore/internal/run/pages"
 	"github.com/pgrush/pgrush/restore/internal/run/room"
 	"github.com/pgrush/pgrush/restore/internal/run/target"
 	"github.com/pgrush/pgrush/restore/internal/server/admin"
@@ -25,6 +26,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/source"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 	"github.com/pgrush/pgrush/restore/option"
+	"github.com/pgrush/pgrush/uring"
 )
 
 // Config is the options of a Target.
@@ -38,7 +40,10 @@ type Config struct {
 	HasGlobals bool
 	// OwnSQL returns the statements of the user's files, once they are read.
 	OwnSQL func() []string
-	DryRun bool
+	// Pages is nil if the server does all the work. The target adds its Files and its Queue.
+	Pages   *pages.Config
+	Backend uring.Backend
+	DryRun  bool
 	// Inspect, if set, is given the restored cluster, which is then not kept.
 	Inspect func(context.Context, Restored) error
 	// Fail reports the error of an entry that the target runs itself. Its own error ends the run.
@@ -66,6 +71,8 @@ type Target struct {
 	database database
 	server   *target.Server // nil until it runs
 	dial     session.Dial
+	queue    *uring.Queue
+	pages    *pages.Writer
 
 	prepare    sync.Once
 	prepareErr error
@@ -88,8 +95,19 @@ func (t *Target) Reserve(ctx context.Context) (err error) {
 	if t.installs, err = programs.Find(t.cfg.Bin); err != nil || t.cfg.DryRun {
 		return err
 	}
+	if t.queue, err = uring.New(t.cfg.Backend, queueDepth); err != nil {
+		return err
+	}
+	if cfg := t.cfg.Pages; cfg != nil {
+		cfg.Files, cfg.Queue = t.cluster, t.queue
+		if t.pages, err = pages.New(*cfg); err != nil {
+			return err
+		}
+	}
 	return t.cluster.Reserve(ctx)
 }
+
+const queueDepth = 64
 
 // Ask finds nothing before the server runs, as it would in an empty database.
 func (t *Target) Ask(ctx context.Context, database, sql string) ([][]string, error) {
@@ -116,7 +134,11 @@ func (t *Target) Open(ctx context.Context, d source.Dump) (target.Way, error) {
 	t.dump, t.database = d, t.cfg.databaseOf(d, known.Selection)
 	t.install = programs.Choose(t.installs, programs.MajorOf(d.About().ServerVersion))
 	if err := t.refuseUnusedTablespaces(known); err != nil || t.cfg.DryRun {
-		return target.Way{IsLocal: func() bool { return true }, Server: t.describeServer()}, err
+		return target.Way{IsLocal: func() bool { return true }, Server: t.describeServer(), Outlook: t.outlook()}, err
+	}
+	// SQL that is not pg_dump's own could change any row.
+	if t.pages != nil && !d.About().Plain && len(t.cfg.OwnSQL()) == 0 {
+		t.pages.Expect(d.About().Dialect, known.Selection.Items)
 	}
 	t.cfg.Notify.Info("making a new cluster with " + t.describeServer())
 	if err := t.cluster.Create(ctx, t.install, t.database.locale); err != nil {
@@ -126,6 +148,13 @@ func (t *Target) Open(ctx context.Context, d source.Dump) (target.Way, error) {
 		return target.Way{}, err
 	}
 	return t.connect(ctx, d)
+}
+
+func (t *Target) outlook() *pages.Outlook {
+	if t.cfg.Pages == nil {
+		return nil
+	}
+	return &pages.Outlook{Major: programs.MajorOf(t.install.Version), Bytewise: t.cluster.WouldSortByBytes(t.database.locale), EvenSmall: t.cfg.Pages.EvenSmall}
 }
 
 func (t *Target) describeServer() string {
@@ -158,7 +187,7 @@ func (t *Target) connect(ctx context.Context, d source.Dump) (target.Way, error)
 		}
 		return t.dial(dialing, database)
 	}
-	way.Provide, way.Observe = t.provide, t.observe
+	way.Provide, way.Observe, way.Pages = t.provide, t.observe, t.pages
 	return way, err
 }
 
@@ -214,7 +243,7 @@ func (t *Target) complete(ctx context.Context) (target.Result, error) {
 		err = t.cluster.Stop(ctx)
 	}
 	if err == nil {
-		err = t.cluster.Publish(ctx)
+		err = t.cluster.Publish(ctx, t.queue)
 	}
 	if err != nil {
 		return target.Result{}, err
@@ -242,6 +271,12 @@ func (t *Target) warnOfLeftovers(ctx context.Context, database string) error {
 }
 
 func (t *Target) Close() {
+	if t.queue != nil {
+		_ = t.queue.Close() // it has no error of its own
+	}
+	if t.pages != nil {
+		t.pages.Close()
+	}
 	if t.cluster == nil {
 		return
 	}
