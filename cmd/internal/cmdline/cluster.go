@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/kballard/go-shellquote"
+
+	"github.com/pgrush/pgrush/restore"
 )
 
 func clusterFlags() []Flag {
@@ -20,6 +22,8 @@ func clusterFlags() []Flag {
 			set: once(func(p *parser) *string { return &p.Options.DataDir.Bin })},
 		{Name: "initdb", Arg: "OPTIONS", Help: "pass options to initdb, such as --locale=C or -c NAME=VALUE; repeatable", Own: true, modes: making, set: filled(addInitdb)},
 		{Name: "tablespace", Arg: "NAME=DIR", Help: "put a tablespace there (default: inside the data directory); repeatable", Own: true, modes: making, set: placeTablespace},
+		{Name: "pages", Arg: "auto|on|off", Help: "write tables and indexes without the server (auto: tables from 1 MiB)", Choices: switchWords, Own: true, modes: making,
+			set: choose(func(p *parser, i int) { p.Options.DataDir.Pages = restore.Pages(i) })},
 		{Name: "drill", Help: "restore into a temporary directory, check the result, and remove it", Own: true, modes: Restore, set: present},
 		{Name: "check", Arg: "FILE", Help: "with --drill, run these queries, each of which must return true", Own: true, modes: Restore,
 			set: once(func(p *parser) *string { return &p.Checks.Queries })},

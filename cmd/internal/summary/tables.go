@@ -74,14 +74,24 @@ func Plan(p *restore.Plan) string {
 		if t.Bytes >= 0 {
 			size = text.Bytes(t.Bytes)
 		}
-		fmt.Fprintf(&b, "%9s  %-13s  %s", size, t.Method, text.DataName(t.Entry))
-		if t.Reason != "" {
-			b.WriteString(" (" + text.Escape(t.Reason) + ")")
-		}
-		b.WriteString("\n")
+		b.WriteString(planLine(size, t))
+	}
+	if len(p.Indexes) > 0 {
+		fmt.Fprintf(&b, "\n%9s  %-13s  %s\n", "", "METHOD", "INDEX OR KEY")
+	}
+	for _, index := range p.Indexes {
+		b.WriteString(planLine("", index))
 	}
 	b.WriteString("\nNothing was changed.\n")
 	return b.String()
+}
+
+func planLine(size string, t restore.TablePlan) string {
+	line := fmt.Sprintf("%9s  %-13s  %s", size, t.Method, text.DataName(t.Entry))
+	if t.Reason != "" {
+		line += " (" + text.Escape(t.Reason) + ")"
+	}
+	return line + "\n"
 }
 
 // earlierWork returns "" unless the plan continues from a ledger.
