@@ -34,9 +34,12 @@ func TestDataDirCases(t *testing.T) {
 					d.Source = restore.Source{Reader: pipeFrom(t, d.Source.Path)}
 				}
 				// Only -D gives the database its own settings.
-				got := d.restored(t)
+				report := mustSucceed(t, d.withPages().Options)
+				d.checksummed(t, source.server)
+				got := database{d.start(t), report.DataDir.Database}
 				got.exec(t, "ALTER DATABASE "+got.name+" RESET ALL")
 				outcome{snapshot: through.snapshot(t)}.mustEqual(t, outcome{snapshot: got.snapshot(t)})
+				audited(t, got)
 			})
 		}
 	}
@@ -59,7 +62,7 @@ func TestDataDirCorpora(t *testing.T) {
 func equalsServer(t *testing.T, version, path string) {
 	d := intoNewDir(t, version, path)
 	d.DataDir.Initdb = []string{"--locale=C", "--encoding=UTF8"} // this machine lacks the dumps' locales
-	report, err := restore.Run(t.Context(), d.Options)
+	report, err := restore.Run(t.Context(), d.withPages().Options)
 
 	if filepath.Ext(path) == ".sql" {
 		path = saveScript(t, regexp.MustCompile(`(?m)^(CREATE DATABASE \S+) WITH .*;`).ReplaceAllString(readFile(t, path), "$1 TEMPLATE template0;"))
@@ -75,6 +78,7 @@ func equalsServer(t *testing.T, version, path string) {
 		d.wantEmpty(t)
 		return
 	}
+	d.checksummed(t, s)
 	got := database{d.start(t), report.DataDir.Database}
 	if filepath.Ext(path) != ".sql" {
 		got.exec(t, "SELECT format('ALTER DATABASE %I RESET ALL', current_database()) \\gexec")
@@ -91,6 +95,7 @@ func equalsServer(t *testing.T, version, path string) {
 	through.name = got.name
 	outcome{exits: []exit{{Errors: want.ErrorCount()}}, snapshot: through.snapshot(t)}.mustEqual(t,
 		outcome{exits: []exit{{Errors: report.ErrorCount()}}, snapshot: got.snapshot(t), log: messagesOf(report)})
+	audited(t, got)
 }
 
 func messagesOf(report *restore.Report) (log string) {

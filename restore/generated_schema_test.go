@@ -46,6 +46,7 @@ type genSchema struct {
 	schemas       []string
 	roots, tables []*genTable
 	columns       string
+	check         string // the expression that every table checks
 	taken         map[string]bool
 	script        strings.Builder
 }
@@ -57,7 +58,8 @@ func generateSchema(rng *rand.Rand, role string) *genSchema {
 	mood, accepts := s.newObject(), s.newObject()
 	s.add("CREATE TYPE %s AS ENUM ('ok'); REVOKE ALL ON TYPE %[1]s FROM PUBLIC", mood)
 	s.add("CREATE FUNCTION %s(%s text) RETURNS bool IMMUTABLE LANGUAGE sql AS 'SELECT true'; REVOKE ALL ON FUNCTION %[1]s FROM PUBLIC", accepts, quoted(s.newName()))
-	s.columns = fmt.Sprintf("k int NOT NULL, note text CHECK (%s(note)), %s %s DEFAULT 'ok'", accepts, quoted(s.newName()), mood)
+	s.check = accepts + "(note)"
+	s.columns = fmt.Sprintf("k int NOT NULL, note text CHECK (%s), %s %s DEFAULT 'ok'", s.check, quoted(s.newName()), mood)
 	for range 2 + rng.IntN(2) {
 		root := s.newTable()
 		s.roots = append(s.roots, root)
