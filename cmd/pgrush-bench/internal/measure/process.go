@@ -16,7 +16,9 @@ import (
 type Usage struct {
 	Wall time.Duration
 	CPU  time.Duration // user and system time, with that of the program's own workers
-	Peak Memory
+	// Children is the part of CPU that its own children took, or 0 if the system does not tell.
+	Children time.Duration
+	Peak     Memory
 }
 
 // Memory is the peak resident size of a program's largest process.
@@ -40,17 +42,20 @@ func (m Memory) String() string {
 func Run(ctx context.Context, cmd *exec.Cmd) (Usage, error) {
 	shrinkOwnPeak()
 	start := time.Now()
-	if err := Execute(ctx, cmd); err != nil {
+	var children time.Duration
+	if err := execute(ctx, cmd, func(pid int) { children = childrenAtExit(pid) }); err != nil {
 		return Usage{}, err
 	}
 	wall := time.Since(start)
 	state := cmd.ProcessState
-	return Usage{Wall: wall, CPU: state.UserTime() + state.SystemTime(), Peak: peakOf(state)}, nil
+	return Usage{Wall: wall, CPU: state.UserTime() + state.SystemTime(), Children: children, Peak: peakOf(state)}, nil
 }
 
 // Execute runs cmd until it exits or ctx ends. Unless the caller takes the standard
 // error, a failure quotes the end of it.
-func Execute(ctx context.Context, cmd *exec.Cmd) error {
+func Execute(ctx context.Context, cmd *exec.Cmd) error { return execute(ctx, cmd, func(int) {}) }
+
+func execute(ctx context.Context, cmd *exec.Cmd, started func(pid int)) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -63,6 +68,7 @@ func Execute(ctx context.Context, cmd *exec.Cmd) error {
 		return err
 	}
 	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })()
+	started(cmd.Process.Pid)
 	err := cmd.Wait()
 	switch {
 	case err == nil:

@@ -2,6 +2,7 @@ package measure
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // shrinkOwnPeak lowers this process's recorded peak, which the next child inherits.
@@ -85,4 +88,14 @@ func readStat(path string) (parent int, times cpuTimes, err error) {
 	}
 	parent, err = strconv.Atoi(fields[parentField])
 	return parent, cpuTimes{own: ticks[0] + ticks[1], reaped: ticks[2] + ticks[3]}, err
+}
+
+// childrenAtExit waits for a child to end, and looks at it before it is reaped.
+func childrenAtExit(pid int) time.Duration {
+	var info unix.Siginfo
+	for errors.Is(unix.Waitid(unix.P_PID, pid, &info, unix.WEXITED|unix.WNOWAIT, nil), unix.EINTR) {
+		continue
+	}
+	_, times, _ := readStat(fmt.Sprintf("/proc/%d/stat", pid)) // zero says that it is unknown
+	return times.reaped
 }

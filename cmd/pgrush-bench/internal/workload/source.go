@@ -52,6 +52,10 @@ var (
 	Sample = Script("sample", func(scaled Scaler) string {
 		return indexedEvents(scaled(200_000)) + linkedTables(scaled(200)) + largeObjects(scaled(3000))
 	})
+	// LongValues is 12,000 rows of about 13 kB, of words and of random bytes.
+	LongValues = Script("long_values", func(scaled Scaler) string { return longValues(scaled(12_000)) })
+	// OddTypes is 500,000 rows with a range, a point and a hardware address.
+	OddTypes = Script("odd_types", func(scaled Scaler) string { return oddTypes(scaled(500_000)) })
 	// Shop is an application's database of 4.4 million rows, with a star of foreign keys and a partitioned table.
 	Shop = Script("shop", shop)
 	// Pgbench20 is pgbench's database at its scale factor 20.
@@ -161,4 +165,22 @@ func largeObjects(count int) string {
 SELECT count(lo_from_bytea(0, (SELECT string_agg(sha512((g || '/' || part)::bytea), '') FROM generate_series(1, 32) part)))
 FROM generate_series(1, %d) g;
 `, count)
+}
+
+func longValues(rows int) string {
+	return fmt.Sprintf(`
+CREATE TABLE documents AS SELECT g AS id,
+	(SELECT string_agg('word' || abs(hashint4(g * 1000 + n) %% 700), ' ') FROM generate_series(1, 1000) n) AS body,
+	(SELECT string_agg(sha512((g || '/' || n)::bytea), '') FROM generate_series(1, 40) n) AS picture
+FROM generate_series(1, %d) g;
+ALTER TABLE documents ADD PRIMARY KEY (id);
+`, rows)
+}
+
+func oddTypes(rows int) string {
+	return fmt.Sprintf(`
+CREATE TABLE readings AS SELECT g AS id, int4range(g, g + g %% 50) AS span, point(g %% 360, g %% 90) AS place, left(md5(g::text), 12)::macaddr AS sensor
+FROM generate_series(1, %d) g;
+ALTER TABLE readings ADD PRIMARY KEY (id);
+`, rows)
 }
