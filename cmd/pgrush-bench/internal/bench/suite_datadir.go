@@ -71,7 +71,10 @@ func (s *Session) dataDir(name string, job dataDirJob, fill dataDirMaker) conten
 		if err := bringIntoCache(s.path(job.archive)); err != nil {
 			return sample{}, err
 		}
-		syscall.Sync() // so that no run pays for the one before
+		// No run pays for the writes of the one before.
+		if err := measure.Execute(ctx, exec.Command("sync")); err != nil {
+			return sample{}, err
+		}
 		if result, err = fill(ctx, job, dir, bin); err != nil || !first {
 			return result, err
 		}
