@@ -202,7 +202,9 @@ func (c *Cursor) borrow() []byte {
 	}
 	piece := w.buffer[c.position-w.start : end-w.start : end-w.start]
 	c.position = end
-	c.pool.stats.BytesUsed += int64(len(piece))
+	if w.file.base == nil {
+		c.pool.stats.BytesUsed += int64(len(piece))
+	}
 	c.lent = w
 	c.pool.lent++
 	w.pins++

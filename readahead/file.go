@@ -30,6 +30,7 @@ type File struct {
 
 	// source, if set, does the reading, and the fields below serve only to count users.
 	source Source
+	base   *File // that source reads, if it is a view
 
 	info   os.FileInfo
 	direct bool

@@ -74,9 +74,11 @@ func (f *File) probe(ctx context.Context, p []byte, offset int64) (n int, err er
 	if pool.closed {
 		return 0, ErrClosed
 	}
-	pool.countRead(transferred, started)
-	pool.stats.BytesUsed += int64(n)
-	pool.stats.Wait += pool.now() - started
+	if f.base == nil {
+		pool.countRead(transferred, started)
+		pool.stats.BytesUsed += int64(n)
+		pool.stats.Wait += pool.now() - started
+	}
 	return n, err
 }
 

@@ -40,8 +40,21 @@ func (p *Pool) OpenSource(name string, source Source) (*File, error) {
 	return &File{pool: p, name: name, size: source.Size(), source: source}, nil
 }
 
+// OpenView prepares a Source whose reads are reads of f, such as a part of it or
+// its decrypted content. They are sized and counted as f's own.
+func (f *File) OpenView(source Source) (*File, error) {
+	view, err := f.pool.OpenSource(f.name, source)
+	if err == nil {
+		view.base = f
+	}
+	return view, err
+}
+
 // readCost is that of a SlowSource, and 0 for any other file.
 func (f *File) readCost() int64 {
+	if f.base != nil {
+		return f.base.readCost()
+	}
 	if slow, ok := f.source.(SlowSource); ok {
 		return min(max(slow.ReadCost(), minAutoGap), maxSlowWindow)
 	}
@@ -55,11 +68,13 @@ func (f *File) readSource(ctx context.Context, p []byte, offset int64) (int, err
 	defer cancel()
 	stop := context.AfterFunc(f.pool.life, cancel)
 	defer stop()
-	select {
-	case f.pool.sourceSlots <- struct{}{}:
-		defer func() { <-f.pool.sourceSlots }()
-	case <-ctx.Done():
-		return 0, ctx.Err()
+	if f.base == nil { // views that held all slots would wait for their base for ever
+		select {
+		case f.pool.sourceSlots <- struct{}{}:
+			defer func() { <-f.pool.sourceSlots }()
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		}
 	}
 	n, err := f.source.ReadRange(ctx, p, offset)
 	if n < len(p) && err == nil {

@@ -114,7 +114,7 @@ func (w *window) arrive(n int, err error) {
 	p := w.file.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if n > 0 || !errors.Is(err, uring.ErrCanceled) && !errors.Is(err, context.Canceled) {
+	if w.file.base == nil && (n > 0 || !errors.Is(err, uring.ErrCanceled) && !errors.Is(err, context.Canceled)) {
 		p.countRead(n, w.submitted)
 	}
 	w.releasePages()
