@@ -12,13 +12,14 @@ const (
 	Gzip
 	Bzip2
 	XZ
+	Deflate // bare, as in a zip file
 )
 
 func (c Codec) String() string {
-	return [...]string{"uncompressed", "gzip", "lz4", "zstd", "gzip", "bzip2", "xz"}[c]
+	return [...]string{"uncompressed", "gzip", "lz4", "zstd", "gzip", "bzip2", "xz", "deflate"}[c]
 }
 
 // Checksummed reports whether every stream of this codec carries a checksum.
-func (c Codec) Checksummed() bool { return c.usesDeflate() || c == Bzip2 || c == XZ }
+func (c Codec) Checksummed() bool { return c == Zlib || c == Gzip || c == Bzip2 || c == XZ }
 
-func (c Codec) usesDeflate() bool { return c == Zlib || c == Gzip }
+func (c Codec) usesDeflate() bool { return c == Zlib || c == Gzip || c == Deflate }

@@ -148,6 +148,8 @@ func (d *Decoder) start() (io.Reader, error) {
 		return &d.zlib, d.zlib.start()
 	case Gzip:
 		return &d.gzip, d.gzip.start()
+	case Deflate:
+		return &d.inflater, d.inflater.Start(func([]byte) {})
 	case LZ4:
 		if d.lz4 == nil {
 			d.lz4 = lz4.NewReader(nil)
@@ -185,6 +187,8 @@ func (d *Decoder) explain(codecErr error, ranAhead bool) error {
 		return cutError(fmt.Sprintf("the %s stream is cut short", d.codec))
 	case errors.Is(codecErr, zstd.ErrWindowSizeExceeded), errors.Is(codecErr, zstd.ErrDecoderSizeExceeded):
 		return diag.Damagef("the zstd stream is damaged, or needs a window over the limit of %d MiB", MaxWindow>>20)
+	case d.codec == XZ && usesXZFilter(codecErr):
+		return errXZFilter
 	}
 	return diag.Damagef("the %s stream is damaged: %w", d.codec, codecErr)
 }

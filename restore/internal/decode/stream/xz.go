@@ -44,3 +44,8 @@ func (t *tailReader) Read(p []byte) (int, error) {
 	}
 	return n, err
 }
+
+var errXZFilter = errors.New("xz's filters, such as --x86 and --delta, are not supported; unpack it first: xz -dc FILE | pgrush OPTIONS")
+
+// usesXZFilter goes by the text, since the library has no value for this error. It comes after the header's checksum has passed.
+func usesXZFilter(err error) bool { return err.Error() == "xz: unsupported filter count" }
