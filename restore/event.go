@@ -20,6 +20,7 @@ type Event struct {
 	Hint    string   // the way out, if there is one
 	Failure *Failure // set when an entry failed
 	Echo    bool     // the message is that of a script's \echo
+	Notice  bool     // the message is of LevelInfo, and yet for everyone to see
 }
 
 // Phase is how far a run has come.

@@ -14,8 +14,8 @@ func (r *restoring) openGlobals(ctx context.Context) (source.Dump, error) {
 	if r.Globals == "" {
 		return nil, nil
 	}
-	j := &job{purpose: dump.Restoring, Options: Options{
-		Source: Source{Path: r.Globals}, Rename: Rename{Roles: r.Rename.Roles}, Statements: Statements{NoTablespaces: r.Statements.NoTablespaces}, OnEvent: r.OnEvent,
+	j := &job{purpose: dump.Restoring, path: r.Globals, keys: r.keys, Options: Options{
+		Rename: Rename{Roles: r.Rename.Roles}, Statements: Statements{NoTablespaces: r.Statements.NoTablespaces}, OnEvent: r.OnEvent,
 	}}
 	a, err := j.openInput(ctx)
 	if err != nil {

@@ -13,10 +13,11 @@ import (
 )
 
 // identity is how a ledger knows the run. It leaves out what only changes the speed.
-func (o *Options) identity(d source.Dump) recovery.Identity {
-	name, picked := d.Identity(o.summary(picks))
-	options := sha256.Sum256([]byte(o.summary(changesResult) + picked))
-	return recovery.Identity{Identity: ledger.Identity{Archive: name, Options: hex.EncodeToString(options[:])}, Former: o.formerIdentity()}
+func (r *restoring) identity(d source.Dump) recovery.Identity {
+	name, picked := d.Identity(r.summary(picks))
+	options := sha256.Sum256([]byte(r.summary(changesResult) + picked))
+	own := ledger.Identity{Archive: name, Options: hex.EncodeToString(options[:]), DumpName: r.dumpName()}
+	return recovery.Identity{Identity: own, Former: r.formerIdentity(), FollowsLedger: r.followsLedger}
 }
 
 // formerOptions are those that ledgers before format 3 could record. The list never grows.

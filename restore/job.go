@@ -6,8 +6,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/dump"
 	"github.com/pgrush/pgrush/restore/internal/source/input"
+	"github.com/pgrush/pgrush/restore/internal/source/wrapper"
 )
 
 // job is one call of an entry point. Its options do not change once it has begun.
@@ -16,13 +18,18 @@ type job struct {
 	purpose dump.Purpose
 	start   time.Time
 	report  *Report
+
+	// path is that of the dump, which under Source.Latest is in the folder that latest has.
+	path   string
+	latest *input.Latest
+	keys   *wrapper.Keys
 }
 
 func newJob(o Options, purpose dump.Purpose) *job {
 	// Workers can then emit events without the caller having to lock.
 	var mu sync.Mutex
 	o.OnEvent, o.OnProgress = locked(&mu, o.OnEvent), locked(&mu, o.OnProgress)
-	return &job{Options: o, purpose: purpose, start: time.Now(), report: newReport()}
+	return &job{Options: o, purpose: purpose, start: time.Now(), report: newReport(), path: o.Source.Path}
 }
 
 func locked[T Event | Progress](mu *sync.Mutex, callback func(T)) func(T) {
@@ -42,17 +49,30 @@ func (j *job) withInput(ctx context.Context, work func(*input.Archive) error, fi
 	if err := j.Validate(); err != nil {
 		return err
 	}
-	for _, prepare := range first {
+	if j.keys, err = wrapper.ReadKeys(j.Source.Identities); err != nil {
+		return err
+	}
+	for _, prepare := range append([]func(context.Context) error{j.findLatest}, first...) {
 		if err := prepare(ctx); err != nil {
 			return err
 		}
 	}
+	return j.read(ctx, work)
+}
+
+func (j *job) read(ctx context.Context, work func(*input.Archive) error) error {
 	a, err := j.openInput(ctx)
 	if err != nil {
 		return err
 	}
-	err = work(a)
-	j.report.IO = ioReport(a.Stats())
+	if j.keys.Unused() {
+		err = diag.Refusef("the input is not encrypted with age; leave out --identity")
+	} else {
+		err = work(a)
+	}
+	if j.report.IO == (IOReport{}) { // or else the work went on to another dump
+		j.report.IO = ioReport(a.Stats())
+	}
 	return cmp.Or(err, a.Close())
 }
 

@@ -16,9 +16,11 @@ const (
 
 // Report is the account of a run. Its JSON form is what --report writes.
 type Report struct {
-	Version int     `json:"version"`
-	Status  Status  `json:"status"`
-	Fatal   string  `json:"fatal,omitempty"` // what ended the run early
+	Version int    `json:"version"`
+	Status  Status `json:"status"`
+	Fatal   string `json:"fatal,omitempty"` // what ended the run early
+	// Dump is the path or URL that Source.Latest took.
+	Dump    string  `json:"dump,omitempty"`
 	Seconds float64 `json:"seconds"`
 	Jobs    int     `json:"jobs"`
 	Rows    int64   `json:"rows"`

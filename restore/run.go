@@ -35,7 +35,8 @@ func (r *restoring) run(ctx context.Context) (*Report, error) {
 	err := r.withInput(ctx, func(a *input.Archive) error {
 		r.report.FailOn = r.FailOn
 		r.checkAge(a)
-		if err := r.finishTarget(ctx, r.restoreSoundly(ctx, a)); err != nil {
+		restored := r.followingLedger(ctx, a, func(a *input.Archive) error { return r.restoreSoundly(ctx, a) })
+		if err := r.finishTarget(ctx, restored); err != nil {
 			return err
 		}
 		return cmp.Or(r.reportLater(), r.reportChecksum(ctx, a))
@@ -58,8 +59,12 @@ func DryRun(ctx context.Context, o Options, checkTarget bool) (*Plan, error) {
 	if checkTarget {
 		r.ask = r.target.Ask
 	}
-	plan := &Plan{Checked: checkTarget}
-	err := r.withInput(ctx, func(a *input.Archive) error { return r.preview(ctx, a, plan) }, r.begin)
+	var plan *Plan
+	preview := func(a *input.Archive) error {
+		plan = &Plan{Checked: checkTarget}
+		return r.preview(ctx, a, plan)
+	}
+	err := r.withInput(ctx, func(a *input.Archive) error { return r.followingLedger(ctx, a, preview) }, r.begin)
 	if err != nil {
 		return nil, err
 	}
@@ -109,6 +114,8 @@ type restoring struct {
 	plain  bool     // the input has turned out to be a script
 	dump   source.Dump
 	way    target.Way
+	// followsLedger says that the dump gives way to the one that a ledger began.
+	followsLedger bool
 }
 
 func newRestoring(o Options, drilling *drilling, dryRun bool) *restoring {

@@ -21,6 +21,13 @@ type Source struct {
 	Path string
 	// A Read that blocks may outlast the run; closing the Reader ends it.
 	Reader io.Reader
+	// Latest takes Path for a folder or an S3 prefix, and reads the newest dump there.
+	// Under Load.Resume it reads the one that the target's ledger began.
+	Latest bool
+	// Member names the dump in a zip or a tar. It is needed only if there are several.
+	Member string
+	// Identities are the paths of the files with the keys for input that age has encrypted.
+	Identities []string
 	// Format is detected when zero.
 	Format archive.Format
 	// ArchivesOnly refuses plain SQL as pg_restore does, unless Format asks for it.
@@ -77,7 +84,9 @@ func (j *job) openInput(ctx context.Context) (*input.Archive, error) {
 	}
 	return input.Open(ctx, input.Config{
 		Stated:       plain.Stated{Encoding: encoding, OneDatabase: o.Select.FromDatabase != ""},
-		Path:         o.Source.Path,
+		Path:         j.path,
+		Member:       o.Source.Member,
+		Keys:         j.keys,
 		Reader:       o.Source.Reader,
 		Format:       o.Source.Format,
 		ArchivesOnly: o.Source.ArchivesOnly,

@@ -76,6 +76,11 @@ func (o *Options) table() []row {
 		{"--on-conflict-do-nothing", changesResult | rewrites, value(load.OnConflictDoNothing)},
 		{"--encoding", changesResult, value(o.Source.encodingName())},
 
+		// These lead to the dump, which a ledger knows by its content.
+		{"--latest", tunes, value(o.Source.Latest)},
+		{"--member", tunes, value(o.Source.Member)},
+		{"--identity", tunes, values(o.Source.Identities)},
+
 		{"--clean", changesResult | needsHeaders, value(sql.Clean)},
 		{"--if-exists", changesResult | needsHeaders, value(sql.IfExists)},
 		{"--create", changesResult | needsHeaders, value(sql.Create)},

@@ -15,6 +15,8 @@ import (
 func (o *Options) Validate() error {
 	s, load := &o.Statements, &o.Load
 	switch {
+	case o.Source.Latest && o.Source.Path == "":
+		return errors.New("option --latest requires the name of a folder, or an S3 prefix")
 	case s.TransactionSize < 0:
 		return errors.New("--transaction-size must be positive")
 	case load.Jobs < AutoJobs:

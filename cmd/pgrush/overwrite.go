@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/pgrush/pgrush/cmd/internal/cmdline"
 )
@@ -65,6 +66,9 @@ func checkSparesInputs(cmd *cmdline.Command, out namedFile) error {
 	if mayFeedPipe || archive == "" && isStoredIn(written, stdin) || archive != "" && inArchive(out.name, written, archive) {
 		return fmt.Errorf(`writing to %s would destroy the archive; name another file`, label)
 	}
+	if cmd.Options.Source.Latest && out.option == "-f" && out.name != "-" && isAmongDumps(out.name, archive) {
+		return fmt.Errorf(`%s would be among the dumps that --latest picks from; name a file in another folder`, label)
+	}
 	if isStoredIn(written, stdin) {
 		return fmt.Errorf(`writing to %s would destroy the file that is standard input; name another file`, label)
 	}
@@ -73,6 +77,9 @@ func checkSparesInputs(cmd *cmdline.Command, out namedFile) error {
 	inputs = append(inputs, namedFile{"--globals", cmd.Options.Globals}, namedFile{"--check", cmd.Checks.Queries})
 	for _, name := range cmd.FilterFiles {
 		inputs = append(inputs, namedFile{"--filter", name})
+	}
+	for _, name := range cmd.Options.Source.Identities {
+		inputs = append(inputs, namedFile{"--identity", name})
 	}
 	for _, in := range inputs {
 		if in.name != "" && (isStoredIn(written, statOf(in.name)) || out.name != "-" && sameFile(out.name, in.name)) {
@@ -191,4 +198,13 @@ func isReport(start io.Reader) bool {
 		return err == nil && (len(choices) == 0 || slices.Contains(choices, token))
 	}
 	return nextIs(json.Delim('{')) && nextIs("version") && nextIs() && nextIs("status") && nextIs() && nextIs("fatal", "seconds")
+}
+
+// isAmongDumps takes what --latest is given: a folder, or one with the start of a name.
+func isAmongDumps(name, place string) bool {
+	folder, prefix := place, ""
+	if info := statOf(place); info == nil || !info.IsDir() {
+		folder, prefix = filepath.Dir(place), filepath.Base(place)
+	}
+	return sameFile(filepath.Dir(name), folder) && strings.HasPrefix(filepath.Base(name), prefix)
 }

@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync/atomic"
 
@@ -23,6 +24,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go/logging"
 	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
@@ -52,6 +54,7 @@ type bucket struct {
 	region atomic.Value // a string; it changes if the server names another
 	// noCredentials says why requests go unsigned, if they do.
 	noCredentials error
+	credentials   aws.CredentialsProvider
 }
 
 func newBucket(ctx context.Context, client *remote.Client, cfg aws.Config, name string) *bucket {
@@ -66,6 +69,7 @@ func newBucket(ctx context.Context, client *remote.Client, cfg aws.Config, name 
 		b.noCredentials, cfg.Credentials = withoutSecrets(err), aws.AnonymousCredentials{}
 		client.Info("no AWS credentials were found: reading the bucket as a public one")
 	}
+	b.credentials = cfg.Credentials
 	b.api = s3.NewFromConfig(cfg, func(o *s3.Options) {
 		o.HTTPClient, o.Retryer, o.RetryMaxAttempts = client, aws.NopRetryer{}, 0
 		o.UsePathStyle = o.BaseEndpoint != nil                                    // other stores seldom have a host name for each bucket
@@ -113,7 +117,21 @@ func call[In, Out any](ctx context.Context, b *bucket, operation func(context.Co
 		region = refusal.Region
 		out, err = operation(ctx, in, inRegion)
 	}
+	if b.renewCredentials(err) {
+		out, err = operation(ctx, in, inRegion)
+	}
 	return out, b.explain(err)
+}
+
+// renewCredentials follows a request and its error. The SDK renews only those that have told it when they expire.
+func (b *bucket) renewCredentials(err error) bool {
+	refusal, refused := errors.AsType[*remote.Refusal](err)
+	cache, cached := b.credentials.(*aws.CredentialsCache)
+	if !refused || !refusal.Expired() || !cached {
+		return false
+	}
+	cache.Invalidate()
+	return true
 }
 
 // explain takes the SDK's wrapping off an error.
@@ -192,17 +210,28 @@ func (a address) List(ctx context.Context, token string) (remote.Page, error) {
 	prefix := a.prefix()
 	out, err := call(ctx, a.bucket, a.bucket.api.ListObjectsV2, &s3.ListObjectsV2Input{
 		Bucket: &a.bucket.name, Prefix: &prefix, Delimiter: aws.String("/"), ContinuationToken: optional(token),
+		EncodingType: types.EncodingTypeUrl, // XML cannot hold every character that a key can
 	})
 	if err != nil {
 		return remote.Page{}, err
 	}
 	page := remote.Page{Files: map[string]remote.Version{}, Next: aws.ToString(out.NextContinuationToken)}
+	nameOf := func(listed *string) string {
+		key := aws.ToString(listed)
+		if decoded, err := url.QueryUnescape(key); err == nil && out.EncodingType == types.EncodingTypeUrl {
+			key = decoded
+		}
+		return strings.TrimPrefix(key, prefix)
+	}
 	for _, object := range out.Contents {
-		name := strings.TrimPrefix(aws.ToString(object.Key), prefix)
-		page.Files[name] = remote.Version{Size: aws.ToInt64(object.Size), ETag: aws.ToString(object.ETag)}
+		version := remote.Version{Size: aws.ToInt64(object.Size), ETag: aws.ToString(object.ETag)}
+		if object.LastModified != nil {
+			version.Modified = object.LastModified.UTC().Format(http.TimeFormat)
+		}
+		page.Files[nameOf(object.Key)] = version
 	}
 	for _, folder := range out.CommonPrefixes {
-		page.Folders = append(page.Folders, strings.TrimSuffix(strings.TrimPrefix(aws.ToString(folder.Prefix), prefix), "/"))
+		page.Folders = append(page.Folders, strings.TrimSuffix(nameOf(folder.Prefix), "/"))
 	}
 	return page, nil
 }

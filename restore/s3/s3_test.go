@@ -33,6 +33,7 @@ func TestMinIO(t *testing.T) {
 	t.Run("public", m.testPublic)
 	t.Run("replaced", m.testReplaced)
 	t.Run("stale", m.testStale)
+	t.Run("latest", m.testLatest)
 	t.Run("restore", m.testRestore)
 }
 
@@ -100,7 +101,7 @@ func (m minio) testRefusals(t *testing.T) {
 	m.upload(t, "refusals/monday", inputtest.Fixture("pg18-lz4.dir"))
 	wantRefusal(t, url+"x", url+"x", "no such file")
 	wantRefusal(t, "s3://absent/a.dump", "no such bucket")
-	wantRefusal(t, "s3://backups/refusals/", `"toc.dat" does not exist`, `"s3://backups/refusals/monday" is one`)
+	wantRefusal(t, "s3://backups/refusals/", `"toc.dat" does not exist`, `it holds the dumps "a.dump", "monday"`)
 	wantRefusal(t, m.put(t, "refusals/empty", nil), "the input is empty")
 	wantRefusal(t, m.sign(t, "refusals/a.dump", func(o *s3.PresignOptions) { o.Presigner = signedYesterday{v4.NewSigner()} }), "has expired")
 	wantRefusal(t, strings.Replace(m.sign(t, "refusals/a.dump"), "a.dump", "b.dump", 1), "signature is wrong")

@@ -216,6 +216,12 @@ func hookFlags() []Flag {
 
 func readFlags() []Flag {
 	return []Flag{
+		{Name: "latest", Help: "take the newest dump in the folder or under the S3 prefix", Own: true, modes: reading,
+			set: enable(func(p *parser) *bool { return &p.Options.Source.Latest })},
+		{Name: "member", Arg: "NAME", Help: "the dump to take from a zip or a tar that holds several", Own: true, modes: reading,
+			set: filled(store(func(p *parser) *string { return &p.Options.Source.Member }))},
+		{Name: "identity", Arg: "FILE", Help: "decrypt an age file with the keys in FILE; repeatable", Own: true, modes: reading,
+			set: filled(collect(func(p *parser) *[]string { return &p.Options.Source.Identities }))},
 		{Name: "encoding", Arg: "NAME", Help: "the dump's true encoding, in place of the one that it names", Own: true, modes: reading,
 			set: filled(store(func(p *parser) *string { return &p.Options.Source.Encoding }))},
 		{Name: "io", Arg: "auto|uring|pread", Help: "how to read and write files; also spelled -io (auto: io_uring where allowed)", Choices: backendWords, Own: true, modes: reading,

@@ -32,7 +32,7 @@ func (p *Printer) Event(e restore.Event) {
 		p.write(text.Escape(e.Message) + "\n")
 		return
 	}
-	if e.Level == restore.LevelInfo && !p.Verbose {
+	if e.Level == restore.LevelInfo && !p.Verbose && !e.Notice {
 		return
 	}
 	p.mu.Lock()

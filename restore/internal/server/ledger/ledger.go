@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,7 +22,7 @@ import (
 //
 // Format 2 has the same tables as 1, and more kinds. A release that knows only
 // format 1 would pass over them, and load rows twice. Format 3 adds the kinds
-// that say which data was loaded, and knows the list of a script by its content.
+// that say which data was loaded and from which file, and knows the list of a script by its content.
 const format = 3
 
 const (
@@ -63,7 +64,11 @@ type Record struct {
 }
 
 // Identity tells one restore from another.
-type Identity struct{ Archive, Options string }
+type Identity struct {
+	Archive, Options string
+	// DumpName is the one that the dump had in its folder, if any. Only --latest goes by it.
+	DumpName string
+}
 
 // Ledger is what an earlier run left.
 type Ledger struct {
@@ -117,7 +122,7 @@ func read(c Conn) (*Ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Ledger{Identity: Identity{run[0][0], run[0][1]}, Crashed: run[0][2] != "t", Outdated: written < format, Records: make([]Record, len(steps))}
+	l := &Ledger{Identity: Identity{Archive: run[0][0], Options: run[0][1]}, Crashed: run[0][2] != "t", Outdated: written < format, Records: make([]Record, len(steps))}
 	for i, row := range steps {
 		r := &l.Records[i]
 		r.Key.Kind, r.Undefined = Kind(row[0]), row[3] == "t"
@@ -129,6 +134,7 @@ func read(c Conn) (*Ledger, error) {
 			}
 		}
 	}
+	l.takeDumpName()
 	return l, nil
 }
 
@@ -166,7 +172,7 @@ func Create(c Conn, id Identity, done []Record, unlogged bool) error {
 	around, err := readSurroundings(c)
 	if err == nil {
 		run := fmt.Sprintf(`INSERT INTO %s.run VALUES (%d, '%s', '%s');`, schema, format, id.Archive, id.Options)
-		err = c.Exec(around.withoutEventTriggers(create + run + InsertSQL(done) + around.revokeDefaults))
+		err = c.Exec(around.withoutEventTriggers(create + run + InsertSQL(slices.Concat(id.dumpNameRecord(), done)) + around.revokeDefaults))
 	}
 	if err != nil && !errors.Is(err, diag.ErrConnectionLost) {
 		err = diag.Refusef("--resume could not create its ledger: %w; grant CREATE on the database, or run without --resume", err)

@@ -1,5 +1,5 @@
 // Package forward reads input that can only be read front to back: a pipe, or
-// what comes out of a wrapper of compression.
+// what comes out of a wrapper.
 //
 // A [Pipe] reads ahead on a goroutine of its own, so that the writer or the
 // decoder works while the consumer does. A [Sequence] is the container over it,
@@ -57,7 +57,8 @@ func Unwrap(w Wrapped, memory int64) *Pipe {
 	content := w.Wrapper.Open(life, w.Tools, sample)
 	p := startPipe(life, memory, func(buffer []byte) (int, error) {
 		n, err := content.Read(buffer)
-		if err != nil && !errors.Is(err, io.EOF) {
+		// An encrypted file says what is wrong with it, and may be text with any line ends.
+		if err != nil && !errors.Is(err, io.EOF) && !w.Wrapper.Encrypts {
 			err = w.Origin.ExplainDamage(sample, fmt.Errorf("could not unwrap the input: %w", err))
 		}
 		return n, err

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/pgrush/pgrush/restore/internal/source/input"
+	"github.com/pgrush/pgrush/restore/internal/source/sniff"
 	"github.com/pgrush/pgrush/restore/internal/testkit/inputtest"
 )
 
@@ -60,7 +61,7 @@ func TestPaddedWrapper(t *testing.T) {
 
 func TestWrapperLimit(t *testing.T) {
 	contents := inputtest.FixtureBytes(t, "pg18-none.dump")
-	for i := range input.MaxWrappers {
+	for i := range sniff.MaxWrappers {
 		contents = inputtest.Wrap(t, []string{"gzip", "zstd", "lz4"}[i%3], contents)
 	}
 	inputtest.WantSourceEveryWay(t, contents)

@@ -1,12 +1,14 @@
 // Package input opens an archive, however it is stored, and serves its decoded data.
 //
 // The same entries may come as one file, a directory or a tar, from a disk, a
-// URL or a pipe, inside layers of compression. Each of those is the job of one
+// URL or a pipe, inside layers of compression or encryption. Each of those is the job of one
 // package beside this one:
 //
 //	store            where the files are, on a disk or behind a URL
 //	sniff            what an input is, or what is wrong with it
 //	wrapper          the table of what may surround it
+//	bundle           the dump in a zip or a tar of other files
+//	latest           the newest dump in a folder
 //	forward          pipes and temporary copies
 //	custom, members  the containers, which find an entry's stored bytes
 //	sqlscript        the container of plain SQL, which also finds its entries
@@ -40,6 +42,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/source/sniff"
 	"github.com/pgrush/pgrush/restore/internal/source/store"
 	"github.com/pgrush/pgrush/restore/internal/source/store/remote"
+	"github.com/pgrush/pgrush/restore/internal/source/wrapper"
 )
 
 // Config names an archive and tunes how it is read.
@@ -48,6 +51,9 @@ type Config struct {
 	Location store.Location
 	Path     string // a file, a named pipe, a directory or a URL
 	Reader   io.Reader
+	// Member names the dump in a zip or a tar. Keys may be nil.
+	Member string
+	Keys   *wrapper.Keys
 
 	Format      archive.Format
 	IO          readahead.Config
@@ -101,7 +107,10 @@ type Archive struct {
 	// objectCounts tells how many large objects each BLOBS entry should hold.
 	objectCounts func() map[*archive.Entry]int
 
+	member   string          // the dump's name in the outermost bundle, if there is one
 	wrappers []*forward.Pipe // outermost first
+	// checkedLayers counts the outer wrappers that were read to their ends as the input was opened.
+	checkedLayers int
 	// damageAhead is the WrapperDamage that another reading has met.
 	damageAhead atomic.Pointer[error]
 
@@ -109,13 +118,13 @@ type Archive struct {
 
 	// These change when a pipe is copied to a temporary file.
 	container atomic.Pointer[container.Container]
-	spool     atomic.Pointer[forward.Spool]
 	totalSize atomic.Int64
 
 	stored, diskWait, decodeWait atomic.Int64
 
 	mu      sync.Mutex
 	readers map[*Data]struct{}
+	spools  []*forward.Spool
 	closed  bool
 }
 
@@ -174,7 +183,7 @@ func Open(ctx context.Context, cfg Config) (*Archive, error) {
 		open = a.openURL
 	}
 	if err = open(ctx); err == nil {
-		err = a.restateEncoding()
+		err = cmp.Or(a.checkMemberWasUsed(), a.restateEncoding())
 	}
 	if err != nil {
 		_ = a.Close()
@@ -208,7 +217,7 @@ func (a *Archive) removeReader(d *Data) {
 // Close closes any Data still open, and releases everything.
 func (a *Archive) Close() error {
 	a.mu.Lock()
-	readers, wasClosed := slices.Collect(maps.Keys(a.readers)), a.closed
+	readers, spools, wasClosed := slices.Collect(maps.Keys(a.readers)), a.spools, a.closed
 	a.closed = true
 	a.mu.Unlock()
 	if wasClosed {
@@ -229,7 +238,7 @@ func (a *Archive) Close() error {
 	if a.remote != nil {
 		a.remote.Close()
 	}
-	if spool := a.spool.Load(); spool != nil {
+	for _, spool := range spools {
 		err = errors.Join(err, spool.Close())
 	}
 	return err
@@ -333,7 +342,7 @@ func (a *Archive) Describe() string {
 		words = append(words, a.Compression.String())
 	}
 	for _, w := range slices.Backward(a.options.Origin.Wrappers) {
-		words = append(words, "wrapped in "+w.Name)
+		words = append(words, describeLayer(w))
 	}
 	if !a.rereadable {
 		words = append(words, "read from a pipe")

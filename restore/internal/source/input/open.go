@@ -6,22 +6,18 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 
 	"github.com/pgrush/pgrush/readahead"
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/decode/stream"
+	"github.com/pgrush/pgrush/restore/internal/source/bundle"
 	"github.com/pgrush/pgrush/restore/internal/source/container"
 	"github.com/pgrush/pgrush/restore/internal/source/custom"
 	"github.com/pgrush/pgrush/restore/internal/source/forward"
 	"github.com/pgrush/pgrush/restore/internal/source/members"
 	"github.com/pgrush/pgrush/restore/internal/source/sniff"
 	"github.com/pgrush/pgrush/restore/internal/source/store"
-	"github.com/pgrush/pgrush/restore/internal/source/wrapper"
 )
-
-// MaxWrappers is how many layers of compression may surround an archive.
-const MaxWrappers = 4
 
 // The functions in this file peel the input, layer by layer, until one of them
 // has a table of contents and a container, and calls use.
@@ -83,19 +79,28 @@ func isUnreadRegularFile(f *os.File) bool {
 // openFile opens a file that can be read anywhere. Closing the pool closes it.
 func (a *Archive) openFile(ctx context.Context, file *readahead.File) error {
 	a.rereadable, a.whole.file = true, file
+	return a.openSeekable(ctx, file)
+}
+
+// openSeekable opens that file, or what it holds, or a copy.
+func (a *Archive) openSeekable(ctx context.Context, file *readahead.File) error {
 	in := a.options.Probe(ctx, file, 0)
 	content, outer, err := sniff.Recognise(in, a.options.Origin)
 	switch {
 	case err != nil:
 		return err
+	case content == sniff.Tar && sniff.WrittenByPgDump(in):
+		return a.openTarFile(ctx, file, ".")
 	case content == sniff.Tar:
-		return a.openTarFile(ctx, file)
+		return a.openBundle(ctx, file, bundle.InTar)
+	case content == sniff.Zip:
+		return a.openBundle(ctx, file, bundle.InZip)
 	case content == sniff.SQL:
 		return a.openScriptFile(ctx, file, in)
+	case content == sniff.Wrapped && outer.OpenFile != nil:
+		return a.unwrapSeekable(ctx, outer, file)
 	case content == sniff.Wrapped:
-		whole := a.options.Pool.Queue(readahead.Extent{File: file, Length: file.Size()})[0]
-		a.onClose(func() error { whole.Close(); return nil })
-		return a.unwrap(ctx, outer, stream.NewCursor(nil, 0), whole.Next)
+		return a.unwrapExtent(ctx, outer, a.options.Pool.Queue(readahead.Extent{File: file, Length: file.Size()})[0])
 	}
 	toc, err := a.options.ReadTOC(in)
 	if err != nil {
@@ -108,8 +113,8 @@ func (a *Archive) openFile(ctx context.Context, file *readahead.File) error {
 	return a.use(toc, custom.NewFile(a.options, toc, file))
 }
 
-func (a *Archive) openTarFile(ctx context.Context, file *readahead.File) error {
-	toc, c, err := members.OpenTar(ctx, a.options, file)
+func (a *Archive) openTarFile(ctx context.Context, file *readahead.File, folder string) error {
+	toc, c, err := members.OpenTar(ctx, a.options, file, folder)
 	if err != nil {
 		return err
 	}
@@ -129,13 +134,17 @@ func (a *Archive) openDirectory(ctx context.Context, folder store.Folder) error 
 
 // openParent opens the directory archive whose toc.dat was given as the input.
 func (a *Archive) openParent(ctx context.Context, toc *archive.TOC) error {
-	if a.cfg.Location == nil || !a.rereadable {
+	if a.cfg.Location == nil || !a.rereadable || a.member != "" {
 		return errors.New("the input is the toc.dat of a directory archive, without its data files; give the directory's path instead")
 	}
 	a.options.Info("the input is a table of contents: reading the directory that holds it")
 	toc.Format = archive.Directory
-	a.options.Origin.Wrappers = nil // they were around toc.dat alone
-	return a.use(toc, a.newDirectory(ctx, a.cfg.Location.Parent(a.options.Pool)).Container(a.options, toc))
+	a.options.Origin.Wrappers, a.checkedLayers = nil, 0 // they were around toc.dat alone
+	directory := a.newDirectory(ctx, a.cfg.Location.Parent(a.options.Pool))
+	if err := a.use(toc, directory.Container(a.options, toc)); err != nil {
+		return err
+	}
+	return a.checkSignatureCovers(ctx, directory)
 }
 
 func (a *Archive) newDirectory(ctx context.Context, folder store.Folder) *members.Directory {
@@ -145,19 +154,6 @@ func (a *Archive) newDirectory(ctx context.Context, folder store.Folder) *member
 		a.totalSize.Store(directory.List(ctx))
 	}
 	return directory
-}
-
-// unwrap decodes the rest of in, which goes on with the pieces from next.
-func (a *Archive) unwrap(ctx context.Context, w *wrapper.Wrapper, in *stream.Cursor, next func(context.Context) ([]byte, error)) error {
-	outside := a.options.Origin
-	if len(outside.Wrappers) == MaxWrappers {
-		return fmt.Errorf("the input is wrapped in more than %d layers of compression, which is the limit; unpack it first", MaxWrappers)
-	}
-	a.options.Info(fmt.Sprintf("the input is wrapped in %s: unpacking it while reading", w.Name))
-	a.options.Origin.Wrappers = append(slices.Clone(outside.Wrappers), w)
-	p := forward.Unwrap(forward.Wrapped{Wrapper: w, Tools: wrapper.Tools{Inflate: a.options.Decoders.Inflate}, Origin: outside, In: in, Next: next}, a.memory)
-	a.wrappers = append(a.wrappers, p)
-	return a.openPipe(ctx, p)
 }
 
 // openPipe opens input that can only be read forward.
@@ -171,8 +167,12 @@ func (a *Archive) openPipe(ctx context.Context, p *forward.Pipe) error {
 	switch {
 	case err != nil:
 		return err
-	case content == sniff.Tar:
+	case content == sniff.Tar && sniff.WrittenByPgDump(in):
 		return a.openTarPipe(ctx, p, in)
+	case content == sniff.Tar:
+		return a.openPipedTarBundle(ctx, p, in)
+	case content == sniff.Zip:
+		return a.openPipedZip(ctx, in)
 	case content == sniff.SQL:
 		return a.openScriptPipe(ctx, in, p.Next)
 	case content == sniff.Wrapped:
@@ -192,19 +192,9 @@ func (a *Archive) openPipe(ctx context.Context, p *forward.Pipe) error {
 }
 
 func (a *Archive) openTarPipe(ctx context.Context, p *forward.Pipe, in *stream.Cursor) error {
-	if sniff.WrittenByPgDump(in) {
-		toc, format, err := members.OpenTarStream(ctx, a.options, in)
-		if err != nil {
-			return err
-		}
-		return a.use(toc, forward.NewSequence(a.options, toc, p, in, format))
-	}
-	a.options.Info("the tar's members may be in any order: copying the input to a temporary file")
-	spool, err := forward.NewSpool(a.options.Pool, in)
+	toc, format, err := members.OpenTarStream(ctx, a.options, in)
 	if err != nil {
 		return err
 	}
-	a.spool.Store(spool)
-	a.options.Remote = false // the copy is local
-	return a.openTarFile(ctx, spool.File)
+	return a.use(toc, forward.NewSequence(a.options, toc, p, in, format))
 }

@@ -2,10 +2,15 @@ package input
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
+	"slices"
 
 	"github.com/pgrush/pgrush/readahead"
+	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/diag"
+	"github.com/pgrush/pgrush/restore/internal/source/members"
 	"github.com/pgrush/pgrush/restore/internal/source/store/remote"
 	"github.com/pgrush/pgrush/uring"
 )
@@ -42,4 +47,17 @@ func (a *Archive) addRemoteStats(stats *Stats) {
 	traffic := a.remote.Stats()
 	stats.Backend, stats.Remote = a.scheme, true
 	stats.Requests, stats.Retries, stats.BytesRead = traffic.Requests, traffic.Retries, traffic.Bytes
+}
+
+// checkSignatureCovers is for a URL of toc.dat, whose query may be valid for that file alone.
+func (a *Archive) checkSignatureCovers(ctx context.Context, directory *members.Directory) error {
+	first := slices.IndexFunc(a.Entries, func(e *archive.Entry) bool { return e.HadDumper })
+	if a.remote == nil || !a.remote.HasQuery() || a.cfg.TOCOnly || first < 0 {
+		return nil
+	}
+	if err := directory.Reach(ctx, a.TOC, a.Entries[first]); errors.Is(err, fs.ErrPermission) {
+		return diag.Refusef("the URL is signed for toc.dat alone, and the server denies the files beside it that hold the rows; " +
+			"give the directory as an s3:// URL, sign the whole folder, or pack it into one tar file")
+	}
+	return nil
 }

@@ -18,7 +18,7 @@ func (a *Archive) Script() *sqlscript.Spooling {
 	return script
 }
 
-// Wrapped reports whether the input is compressed as a whole.
+// Wrapped reports whether the input is inside a wrapper or a bundle.
 func (a *Archive) Wrapped() bool { return len(a.options.Origin.Wrappers) > 0 }
 
 // holdsObjects reports whether an entry's data is large objects. In plain SQL they are statements.

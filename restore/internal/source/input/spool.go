@@ -20,8 +20,20 @@ func (a *Archive) Spool(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	a.spool.Store(spool)
+	a.keepSpool(spool)
 	a.totalSize.Store(spool.File.Size())
 	a.container.Store(&spooled)
 	return nil
+}
+
+func (a *Archive) keepSpool(spool *forward.Spool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.spools = append(a.spools, spool)
+}
+
+// readCopy has the opening go on in a copy. That is local, and the wrappers so far have been read to their ends.
+func (a *Archive) readCopy(spool *forward.Spool) {
+	a.keepSpool(spool)
+	a.options.Remote, a.checkedLayers = false, len(a.options.Origin.Wrappers)
 }

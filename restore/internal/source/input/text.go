@@ -46,8 +46,7 @@ func (a *Archive) openSurveyedPipe(ctx context.Context, in *stream.Cursor) error
 	if err != nil {
 		return err
 	}
-	a.spool.Store(spool)
-	a.options.Remote = false // the copy is local
+	a.readCopy(spool)
 	return a.openScriptFile(ctx, spool.File, a.options.Probe(ctx, spool.File, 0))
 }
 

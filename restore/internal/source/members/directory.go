@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
 	"sync"
 
 	"github.com/pgrush/pgrush/readahead"
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/source/container"
+	"github.com/pgrush/pgrush/restore/internal/source/sniff"
 	"github.com/pgrush/pgrush/restore/internal/source/store"
 )
 
@@ -73,15 +75,29 @@ func (d *Directory) Container(o container.Options, toc *archive.TOC) container.C
 }
 
 func (d *Directory) explainNoTOC(ctx context.Context) error {
-	cure := "pg_dump writes it last, so check that the dump finished"
-	listing, _ := d.folder.List(ctx)
+	return fmt.Errorf(`directory "%s" does not appear to be a valid archive ("toc.dat" does not exist); %s`, d.folder.Path(""), d.describeContent(ctx))
+}
+
+// describeContent is for a folder that is no archive.
+func (d *Directory) describeContent(ctx context.Context) string {
+	listing, err := d.folder.List(ctx)
+	files := slices.Sorted(maps.Keys(listing.Sizes))
+	dumps := slices.DeleteFunc(slices.Clone(files), func(name string) bool { return !sniff.NamesDump(name) })
 	for _, folder := range listing.Folders[:min(len(listing.Folders), maxFoldersTried)] {
 		if _, err := d.stat(ctx, folder+"/"+tocName); err == nil {
-			cure = fmt.Sprintf(`"%s" is one`, d.folder.Path(folder))
-			break
+			dumps = append(dumps, folder)
 		}
 	}
-	return fmt.Errorf(`directory "%s" does not appear to be a valid archive ("toc.dat" does not exist); %s`, d.folder.Path(""), cure)
+	all := append(files, listing.Folders...)
+	switch {
+	case len(dumps) == 1:
+		return fmt.Sprintf(`"%s" is one`, d.folder.Path(dumps[0]))
+	case len(dumps) > 1:
+		return fmt.Sprintf("it holds the dumps %s; name one, or pass --latest for the newest", sniff.Some(dumps, len(dumps)))
+	case err != nil || len(all) == 0 || slices.ContainsFunc(files, MayBeInDirectory):
+		return "pg_dump writes it last, so check that the dump finished"
+	}
+	return fmt.Sprintf("it holds %s; name the dump, or pass --latest to take the newest", sniff.Some(all, len(all)))
 }
 
 func (d *Directory) known(name string) (member, bool) {
@@ -137,3 +153,13 @@ func (d *Directory) open(m member) (*readahead.File, func(), error) {
 }
 
 func (d *Directory) label(m member) string { return m.name }
+
+// Reach looks for the first file of an entry.
+func (d *Directory) Reach(ctx context.Context, toc *archive.TOC, e *archive.Entry) error {
+	name := e.FileName
+	if container.HoldsObjects(e) {
+		name = listName(toc, e)
+	}
+	_, err := d.find(ctx, name)
+	return err
+}

@@ -53,17 +53,17 @@ func readTarHeader(in *stream.Cursor) (tarEntry, error) {
 	if errors.Is(err, tar.ErrHeader) || errors.Is(err, tar.ErrFieldTooLong) {
 		err = diag.Damaged(err)
 	}
-	if err == nil && isSparse(header) {
-		err = errors.New("sparse members are not supported; unpack the tar and restore the directory")
+	if err == nil && IsSparse(header) {
+		err = ErrSparse
 	}
 	if err != nil {
 		return tarEntry{}, fmt.Errorf("could not read the tar header at byte %d: %w", start, err)
 	}
-	e := tarEntry{member: member{name: path.Clean(header.Name), offset: in.Offset()}, regular: header.Typeflag == tar.TypeReg}
+	e := tarEntry{member: member{name: CleanName(header.Name), offset: in.Offset()}, regular: header.Typeflag == tar.TypeReg}
 	e.key, e.codec = splitSuffix(e.name)
 	switch header.Typeflag {
 	case tar.TypeLink:
-		e.link, _ = splitSuffix(path.Clean(header.Linkname))
+		e.link, _ = splitSuffix(CleanName(header.Linkname))
 	case tar.TypeSymlink, tar.TypeDir, tar.TypeChar, tar.TypeBlock, tar.TypeFifo:
 	default:
 		e.size = header.Size
@@ -72,7 +72,11 @@ func readTarHeader(in *stream.Cursor) (tarEntry, error) {
 	return e, nil
 }
 
-func isSparse(header *tar.Header) bool {
+// ErrSparse refuses a member for which IsSparse is true.
+var ErrSparse = errors.New("sparse members are not supported; unpack the tar and restore what that gives")
+
+// IsSparse reports whether a member is stored with holes left out.
+func IsSparse(header *tar.Header) bool {
 	for key := range header.PAXRecords {
 		if strings.HasPrefix(key, "GNU.sparse.") {
 			return true
@@ -114,22 +118,10 @@ func newTarIndex(o container.Options, file *readahead.File, start int64) *tarInd
 	return t
 }
 
-// OpenTar reads the table of contents of the tar in file.
-func OpenTar(ctx context.Context, o container.Options, file *readahead.File) (*archive.TOC, container.Container, error) {
+// OpenTar reads the table of contents in a folder of the tar in file. That is "." for pg_dump's own.
+func OpenTar(ctx context.Context, o container.Options, file *readahead.File, folder string) (*archive.TOC, container.Container, error) {
 	t := newTarIndex(o, file, 0)
-	for {
-		e, err := t.step(ctx)
-		if errors.Is(err, io.EOF) {
-			return nil, nil, errors.New(`the input is a tar file without "toc.dat", so not a pg_dump archive; if it holds one, unpack it first`)
-		}
-		if err != nil {
-			return nil, nil, err
-		}
-		if e.regular && path.Base(e.key) == tocName {
-			t.folder = path.Dir(e.key)
-			break
-		}
-	}
+	t.folder = folder
 	toc, err := readTOC(ctx, o, t, archive.Tar)
 	if err != nil {
 		return nil, nil, err

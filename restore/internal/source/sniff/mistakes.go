@@ -54,12 +54,10 @@ func (e explained) Unwrap() []error { return []error{e.advice, e.cause} }
 type otherFormat struct{ magic, name, cure string }
 
 var otherFormats = []otherFormat{
-	{"PK\x03\x04", "a zip file", "unpack it with unzip"},
 	{"7z\xbc\xaf\x27\x1c", "a 7-Zip file", "unpack it with 7z"},
 	{"Rar!\x1a\x07", "a RAR file", "unpack it with unrar"},
-	{"age-encryption.org/", "encrypted with age", "decrypt it"},
 	{"Salted__", "encrypted with openssl", "decrypt it"},
-	{"-----BEGIN PGP", "encrypted with GnuPG", "decrypt it"},
+	{"-----BEGIN PGP", "a key or a signed text of GnuPG", "name the dump itself"},
 	{"version https://git-lfs", "a Git LFS pointer", `fetch the archive itself with "git lfs pull"`},
 }
 

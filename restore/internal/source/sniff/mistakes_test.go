@@ -51,12 +51,12 @@ func TestMistakes(t *testing.T) {
 		"text and CRLF":    {crlf(after("Password: \n", custom)), []string{"12 bytes", "docker exec -t"}},
 		"newer":            {after("PGDMP\x01\x11", custom[7:]), []string{"1.17", "newer"}},
 		"older":            {after("PGDMP\x01\x07", custom[7:]), []string{"1.7", "older"}},
-		"zip":              {after("PK\x03\x04", custom), []string{"zip file", "unzip"}},
+		"zip":              {after("PK\x03\x04", custom), []string{"zip file is cut short or damaged"}},
 		"error message":    {[]byte("pg_dump: error: no such database\n"), []string{"not a pg_dump archive", "no such database"}},
-		"foreign tar":      {bytes.Replace(inputtest.Pack(t, "pg18.tar", "x"), []byte("x/toc.dat"), []byte("x/cot.dat"), 1), []string{`without "toc.dat"`}},
+		"foreign tar":      {bytes.Replace(inputtest.Pack(t, "pg18.tar", "x"), []byte("x/toc.dat"), []byte("x/cot.dat"), 1), []string{`no "toc.dat"`}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			sound := strings.Contains(name, "SQL") || slices.Contains([]string{"newer", "older", "zip", "error message", "foreign tar"}, name)
+			sound := strings.Contains(name, "SQL") || slices.Contains([]string{"newer", "older", "error message", "foreign tar"}, name)
 			for _, cfg := range inputtest.Ways(t, test.contents) {
 				_, err := inputtest.ReadAll(t.Context(), cfg)
 				inputtest.WantError(t, err, test.want...)

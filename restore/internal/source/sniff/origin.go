@@ -1,6 +1,8 @@
 package sniff
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/source/wrapper"
@@ -16,26 +18,37 @@ type Origin struct {
 // pipeline returns a shell pipeline that unwraps the input and passes it through filters.
 func (o Origin) pipeline(filters ...string) string {
 	var steps []string
+	file := " " + o.shellName()
 	for _, w := range o.Wrappers {
-		steps = append(steps, w.Command)
+		step := w.Command + file
+		if w.Member != "" {
+			step = w.Command + cmp.Or(file, " -") + " " + shellWord(w.Member)
+		}
+		steps, file = append(steps, step), ""
 	}
+	filters = slices.Clone(filters)
+	filters[0] += file
 	steps = append(steps, filters...)
-	steps[0] += " " + o.shellName()
 	return strings.Join(steps, " | ")
 }
 
 // shellName is the input's path as one word of a shell command.
-func (o Origin) shellName() string {
+func (o Origin) shellName() string { return shellWord(cmp.Or(o.Path, "FILE")) }
+
+// shellWord keeps a path from being read as an option, too.
+func shellWord(path string) string {
 	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./:@%+,-"
-	path := o.Path
 	if strings.HasPrefix(path, "-") {
 		path = "./" + path
 	}
-	switch {
-	case path == "":
-		return "FILE"
-	case strings.Trim(path, plain) == "":
+	if strings.Trim(path, plain) == "" {
 		return path
 	}
 	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+}
+
+// Unpacking returns the command that takes one more wrapper off, and restores what is inside.
+func (o Origin) Unpacking(inner *wrapper.Wrapper) string {
+	o.Wrappers = append(slices.Clone(o.Wrappers), inner)
+	return o.pipeline("pgrush OPTIONS")
 }

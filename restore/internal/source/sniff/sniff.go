@@ -28,6 +28,7 @@ const (
 	// TOC starts with a table of contents: a custom archive, or a toc.dat.
 	TOC Content = iota + 1
 	Tar
+	Zip
 	// Wrapped is some other input inside a wrapper.
 	Wrapped
 	// SQL is a script for psql.
@@ -49,9 +50,15 @@ var archiveMagic = []byte("PGDMP")
 // Recognise returns what in holds, and the wrapper if that is Wrapped. It waits
 // for no more bytes than it needs, and consumes none.
 func Recognise(in *stream.Cursor, origin Origin) (Content, *wrapper.Wrapper, error) {
-	start, err := in.Peek(max(len(archiveMagic)+1, wrapper.MagicSize))
+	start, err := in.Peek(len(archiveMagic) + 1)
 	if bytes.HasPrefix(start, archiveMagic) && (len(start) == len(archiveMagic) || start[len(archiveMagic)] < ' ') {
 		return TOC, nil, nil
+	}
+	if bytes.HasPrefix(start, []byte("PK\x03\x04")) || bytes.HasPrefix(start, []byte("PK\x05\x06")) { // the second holds no file
+		return Zip, nil, nil
+	}
+	if err == nil {
+		start, err = in.Peek(wrapper.MagicSize)
 	}
 	if w := wrapper.Match(start); w != nil {
 		return Wrapped, w, nil

@@ -73,7 +73,12 @@ func (s *spill) create() (err error) {
 }
 
 // reuse gives up all that has been saved, so that the file grows only to the largest table's size.
-func (s *spill) reuse() { s.size = 0 }
+func (s *spill) reuse() {
+	if s.size > 0 {
+		s.file.Forget()
+		s.size = 0
+	}
+}
 
 func (s *spill) close() {
 	if s.file != nil {

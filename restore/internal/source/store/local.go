@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/pgrush/pgrush/readahead"
 )
@@ -146,6 +147,13 @@ func (d *directory) examine(name string) (stamp, error) {
 		return stamp{}, errReplaced
 	}
 	return file, nil
+}
+
+func (d *directory) Written(name string) time.Time {
+	if file, seen := d.seen.Load(name); seen {
+		return time.Unix(0, file.(stamp).modified)
+	}
+	return time.Time{}
 }
 
 func (d *directory) Open(name string) (*readahead.File, error) {

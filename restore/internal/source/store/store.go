@@ -46,6 +46,8 @@ type Folder interface {
 	// Stat returns the size of a regular file, whose name may have slashes. If
 	// there is no such file, its error wraps fs.ErrNotExist.
 	Stat(ctx context.Context, name string) (int64, error)
+	// Written returns the time of a file that List or Stat has found, or zero if it is unknown.
+	Written(name string) time.Time
 	// Open opens a file that List or Stat has found. It does not wait for a network.
 	Open(name string) (*readahead.File, error)
 	// Path names a file in messages. The empty name stands for the folder.

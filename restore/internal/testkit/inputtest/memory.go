@@ -99,3 +99,5 @@ func (f memoryFolder) Open(name string) (*readahead.File, error) {
 	}
 	return f.pool.OpenSource(name, memorySource{f.owner, data})
 }
+
+func (f memoryFolder) Written(string) time.Time { return time.Time{} }

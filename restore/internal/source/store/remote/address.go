@@ -7,6 +7,7 @@
 //	location.go  what a URL holds: a file, a folder or, without ranges, a stream
 //	object.go    ranged reads, pinned to one version of the file
 //	retry.go     backoff, and the watch for stalled answers
+//	throttle.go  fewer requests at once, where the server asks for that
 //	client.go    connections, redirects, and the measurements that size the reads
 //	errors.go    the cause and the cure of each refusal
 //

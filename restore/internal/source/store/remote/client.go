@@ -2,6 +2,7 @@ package remote
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -24,14 +25,16 @@ type Client struct {
 	// Info and Warn take messages for the user.
 	Info, Warn func(string)
 
-	http   http.Client
-	tls    *tls.Config
-	timing timing
-	link   link
+	http     http.Client
+	tls      *tls.Config
+	timing   timing
+	link     link
+	throttle throttle
 
 	requests, retries, received atomic.Int64
 	answered                    atomic.Bool // some request has had an answer
 	gaveUp                      atomic.Bool // retries have run out, and nothing has worked since
+	transcodes                  atomic.Bool // the server unpacks gzip for those who do not ask for it
 }
 
 func newClient(info, warn func(string)) (*Client, error) {
@@ -45,9 +48,20 @@ func newClient(info, warn func(string)) (*Client, error) {
 	// all requests on one connection, and stores limit the speed of each.
 	c.http.Transport = &http.Transport{
 		Proxy: http.ProxyFromEnvironment, TLSClientConfig: c.tls, TLSHandshakeTimeout: c.timing.stall, DisableCompression: true,
-		MaxIdleConnsPerHost: readahead.MaxQueueDepth, IdleConnTimeout: time.Minute,
+		MaxIdleConnsPerHost: readahead.MaxQueueDepth, IdleConnTimeout: time.Minute, OnProxyConnectResponse: checkTunnel,
 	}
 	return c, nil
+}
+
+// checkTunnel keeps a proxy's answer, which net/http would turn into a mere text.
+func checkTunnel(_ context.Context, _ *url.URL, _ *http.Request, response *http.Response) error {
+	switch refusal := (&Refusal{Status: response.StatusCode}); {
+	case response.StatusCode == http.StatusOK:
+		return nil
+	case response.StatusCode == http.StatusProxyAuthRequired || refusal.transient():
+		return refusal
+	}
+	return permanent{fmt.Errorf("the proxy answered %d %s; check HTTPS_PROXY and NO_PROXY", response.StatusCode, http.StatusText(response.StatusCode))}
 }
 
 // trustedRoots returns the bundle that curl would use, or nil for the system's.
@@ -75,7 +89,11 @@ func (c *Client) Trust(roots *x509.CertPool) { c.tls.RootCAs = roots }
 
 // Do sends one request. Any answer but success is a *Refusal.
 func (c *Client) Do(request *http.Request) (*http.Response, error) {
+	asksForStored := c.transcodes.Load()
 	request.Header.Set("Accept-Encoding", "identity")
+	if asksForStored {
+		request.Header.Set("Accept-Encoding", "gzip")
+	}
 	request.Header.Set("User-Agent", cmp.Or(request.Header.Get("User-Agent"), "pgrush"))
 	c.requests.Add(1)
 	start := time.Now()
@@ -88,8 +106,20 @@ func (c *Client) Do(request *http.Request) (*http.Response, error) {
 		defer func() { _ = response.Body.Close() }()
 		return nil, readRefusal(response)
 	}
+	if !asksForStored && wasTranscoded(response.Header) {
+		_ = response.Body.Close()
+		c.transcodes.Store(true)
+		return c.Do(request.Clone(request.Context()))
+	}
 	c.link.observeLatency(time.Since(start))
 	return response, nil
+}
+
+// wasTranscoded knows the answers in which Google Cloud Storage has unpacked a file that was uploaded with
+// "Content-Encoding: gzip". They have no ranges and another size. Other servers would take a request for gzip as one to compress.
+func wasTranscoded(header http.Header) bool {
+	unpacked := header.Get("X-Goog-Stored-Content-Encoding") == "gzip" || header.Get("X-Guploader-Response-Body-Transformations") == "gunzipped"
+	return unpacked && header.Get("Content-Encoding") != "gzip"
 }
 
 func (c *Client) checkRedirect(next *http.Request, via []*http.Request) error {

@@ -89,6 +89,15 @@ func (r *Refusal) WrongRegion() bool {
 
 func (r *Refusal) archived() bool { return r.Code == "InvalidObjectState" || r.Code == "BlobArchived" }
 
+// Expired reports that the signature or the credentials were valid once.
+func (r *Refusal) Expired() bool { return r.expired }
+
+// isTooMany reports the answers by which servers limit their clients.
+func isTooMany(err error) bool {
+	r, refused := errors.AsType[*Refusal](err)
+	return refused && (r.Status == http.StatusTooManyRequests || r.Status == http.StatusServiceUnavailable)
+}
+
 func (r *Refusal) transient() bool {
 	return r.Status == http.StatusTooManyRequests || r.Status == http.StatusRequestTimeout || r.Code == "RequestTimeout" ||
 		r.Status >= http.StatusInternalServerError && r.Status != http.StatusNotImplemented
@@ -135,7 +144,7 @@ func (r *Refusal) explain() (cause, cure string) {
 		return "access is denied", "check that the credentials may read this file, and that a signed URL is whole and has not expired; " +
 			"S3 also says this of a wrong name, to those who may not list the bucket"
 	case r.Status == http.StatusProxyAuthRequired:
-		return "the proxy wants a login", "give it in HTTP_PROXY, as http://USER:PASSWORD@HOST:PORT"
+		return "the proxy wants a login", "give it in HTTPS_PROXY or HTTP_PROXY, as http://USER:PASSWORD@HOST:PORT"
 	}
 	return "", ""
 }

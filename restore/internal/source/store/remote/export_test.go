@@ -1,6 +1,8 @@
 package remote
 
 import (
+	"net/http"
+	"net/url"
 	"testing"
 	"time"
 )
@@ -29,4 +31,9 @@ func TestReadCostFollowsTheLink(t *testing.T) {
 	if got := l.readCost(); got < 7.9e6 || got > 8.1e6 {
 		t.Errorf("at 100 ms and 80 MB/s, the cost is %d", got)
 	}
+}
+
+// UseProxy stands in for HTTPS_PROXY, which net/http reads once and ignores for loopback.
+func (l *Location) UseProxy(proxy *url.URL) {
+	l.client.http.Transport.(*http.Transport).Proxy = http.ProxyURL(proxy)
 }

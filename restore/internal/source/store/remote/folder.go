@@ -124,6 +124,13 @@ func (f *folder) noteStart(toc *object) {
 	}
 }
 
+func (f *folder) Written(name string) (written time.Time) {
+	if pinned, ok := f.pins.Load(name); ok {
+		written, _ = http.ParseTime(pinned.(pin).version.Modified) // zero if the server does not say
+	}
+	return written
+}
+
 func (f *folder) Open(name string) (*readahead.File, error) {
 	pinned, ok := f.pins.Load(name)
 	if !ok {

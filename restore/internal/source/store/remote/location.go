@@ -37,6 +37,12 @@ func New(ctx context.Context, url string, info, warn func(string)) (*Location, e
 	return &Location{client: client, address: address}, nil
 }
 
+// HasQuery reports whether the URL may carry a signature.
+func (l *Location) HasQuery() bool {
+	address, isHTTP := l.address.(httpAddress)
+	return isHTTP && address.url.RawQuery != ""
+}
+
 // Close closes the connections.
 func (l *Location) Close() { l.client.http.CloseIdleConnections() }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -27,9 +28,12 @@ func (c *Client) retry(ctx context.Context, try func() (progressed bool, err err
 	pauses := backoff.ExponentialBackOff{
 		InitialInterval: c.timing.firstPause, MaxInterval: c.timing.longestPause, Multiplier: 2, RandomizationFactor: 0.3,
 	}
+	received := c.received.Load()
 	for failures := 1; ; failures++ {
 		progressed, err := try()
-		if err == nil || progressed {
+		// A server that limits its clients is at work as long as other requests bring bytes.
+		before := received
+		if received = c.received.Load(); err == nil || progressed || isTooMany(err) && received > before {
 			c.gaveUp.Store(false)
 			pauses.Reset()
 			failures = 0
@@ -95,13 +99,17 @@ func watch[T any](w *watchdog, wait func() (T, error)) (T, error) {
 
 // get sends one request. Both the wait for the answer and each read of its body are watched.
 func (c *Client) get(ctx context.Context, address Address, r Request) (*http.Response, error) {
+	if err := c.throttle.enter(ctx); err != nil {
+		return nil, err
+	}
 	w := c.newWatchdog(ctx)
 	response, err := watch(w, func() (*http.Response, error) { return address.Get(w.ctx, r) })
 	if err != nil {
 		w.cancel(nil)
+		c.throttle.leave(isTooMany(err))
 		return nil, err
 	}
-	response.Body = watchedBody{client: c, watchdog: w, body: response.Body}
+	response.Body = watchedBody{client: c, watchdog: w, body: response.Body, leave: sync.OnceFunc(func() { c.throttle.leave(false) })}
 	return response, nil
 }
 
@@ -109,6 +117,7 @@ type watchedBody struct {
 	client   *Client
 	watchdog *watchdog
 	body     io.ReadCloser
+	leave    func()
 }
 
 func (b watchedBody) Read(p []byte) (int, error) {
@@ -118,6 +127,7 @@ func (b watchedBody) Read(p []byte) (int, error) {
 }
 
 func (b watchedBody) Close() error {
+	defer b.leave()
 	defer b.watchdog.cancel(nil)
 	return b.body.Close()
 }
