@@ -154,7 +154,7 @@ func (d *Decoder) start() (io.Reader, error) {
 		if d.lz4 == nil {
 			d.lz4 = lz4.NewReader(nil)
 		}
-		d.lz4.Reset(d.input)
+		d.lz4.Reset(unbuffered{d})
 		return d.lz4, nil
 	case Zstd:
 		return d.zstd.start(d.ctx)
@@ -164,6 +164,16 @@ func (d *Decoder) start() (io.Reader, error) {
 		return startXZ(d.input)
 	}
 	return d.input, nil
+}
+
+// unbuffered spares a copy for a codec that reads whole blocks into a buffer of its own.
+type unbuffered struct{ decoder *Decoder }
+
+func (u unbuffered) Read(p []byte) (int, error) {
+	if u.decoder.input.Buffered() > 0 {
+		return u.decoder.input.Read(p)
+	}
+	return u.decoder.source.Read(p)
 }
 
 // explain turns the error that ended the codec into the stream's outcome.

@@ -33,6 +33,10 @@ func TestAdler32(t *testing.T) {
 				t.Errorf("split at %d: got %x, want %x", split, got, want)
 			}
 		}
+		low, high := addGroups(7, 9, data[:adlerRun])
+		if plainLow, plainHigh := addGroupsPlainly(7, 9, data[:adlerRun]); plainLow != low || plainHigh != high {
+			t.Errorf("other processors get %d and %d, want %d and %d", plainLow, plainHigh, low, high)
+		}
 	}
 }
 
