@@ -46,7 +46,16 @@ func (s *Session) Rollback() error {
 }
 
 // Savepoint marks the place that EndSavepoint can return to.
-func (s *Session) Savepoint() { s.SendWithNext("SAVEPOINT step") }
+func (s *Session) Savepoint() {
+	// Each query costs both sides a system call or two, which shows when steps are small.
+	if last := len(s.unsent) - 1; last >= 0 && s.unsent[last].SQL == releaseSQL {
+		s.unsent[last].SQL = KeepSQL
+	} else {
+		s.SendWithNext("SAVEPOINT step")
+	}
+}
+
+const releaseSQL = "RELEASE step"
 
 // EndSavepoint keeps or takes back what was done since Savepoint.
 func (s *Session) EndSavepoint(keep bool) {
@@ -55,7 +64,7 @@ func (s *Session) EndSavepoint(keep bool) {
 	} else {
 		s.SendWithNext("ROLLBACK TO step")
 	}
-	s.SendWithNext("RELEASE step")
+	s.SendWithNext(releaseSQL)
 }
 
 // MaxSubtransactions leaves a few of the 64 that a server process can cache.

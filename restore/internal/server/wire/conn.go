@@ -90,6 +90,8 @@ func (c *Conn) PID() uint32 { return c.pg.PID() }
 // Request is one query.
 type Request struct {
 	SQL string
+	// Then is sent behind SQL in the same query, which spares a copy of a long statement.
+	Then string
 	// Copy says that SQL is a COPY FROM STDIN, and Data is all of its input.
 	Copy bool
 	Data []byte
@@ -97,6 +99,19 @@ type Request struct {
 	Params [][]byte
 	// KeepRows keeps what the query returns.
 	KeepRows bool
+}
+
+// fitsAnySocket is so few bytes that writing them never waits for the server. That spares waking another thread.
+const fitsAnySocket = 2 << 10
+
+// size is at least what the request takes on the wire.
+func (r *Request) size() int {
+	const framing = 64
+	size := framing + len(r.SQL) + len(r.Then) + len(r.Data)
+	for _, param := range r.Params {
+		size += framing + len(param)
+	}
+	return size
 }
 
 // Result is the server's answer to a Request.
@@ -114,21 +129,26 @@ func (c *Conn) Exchange(requests []Request) ([]Result, error) {
 	if c.ctx.Err() != nil {
 		return nil, context.Cause(c.ctx)
 	}
+	size := 0
 	for _, r := range requests {
-		if len(r.SQL) > maxMessage {
+		if size += r.size(); len(r.SQL)+len(r.Then) > maxMessage {
 			return nil, fmt.Errorf("a statement of %d bytes is longer than any server accepts", len(r.SQL))
 		}
 	}
-	// Answers are read meanwhile, or two full socket buffers would block both ends.
-	sent := make(chan struct{})
-	go func() {
-		defer close(sent)
+	send := func() {
 		for i := range requests {
 			c.write(&requests[i])
 		}
 		_ = c.out.Flush() // the reader meets the same fault, with the server's reason
-	}()
-	defer func() { <-sent }()
+	}
+	if size <= fitsAnySocket {
+		send()
+	} else {
+		// Answers are read meanwhile, or two full socket buffers would block both ends.
+		var sending sync.WaitGroup
+		sending.Go(send)
+		defer sending.Wait()
+	}
 
 	results := make([]Result, len(requests))
 	for i, r := range requests {
@@ -153,8 +173,9 @@ func (c *Conn) write(r *Request) {
 		c.writeExtended(r)
 		return
 	}
-	c.writeHeader('Q', len(r.SQL)+1)
+	c.writeHeader('Q', len(r.SQL)+len(r.Then)+1)
 	_, _ = c.out.WriteString(r.SQL)
+	_, _ = c.out.WriteString(r.Then)
 	_ = c.out.WriteByte(0)
 	if r.Copy {
 		// A server that refuses the COPY discards these.

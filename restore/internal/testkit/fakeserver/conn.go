@@ -48,6 +48,7 @@ func (c *conn) Exchange(requests []wire.Request) ([]wire.Result, error) {
 	}
 	results := make([]wire.Result, len(requests))
 	for i, request := range requests {
+		request.SQL += request.Then
 		s.received = append(s.received, request.SQL)
 		results[i] = c.execute(request)
 	}
