@@ -68,8 +68,10 @@ type target struct {
 	database string
 	server   *catalog.Server
 	pooled   bool
-	user     string // once the settings are made
-	commit   string // the value of synchronous_commit
+	// relayed says that there is a pooler in between, even if it keeps a process for each client.
+	relayed bool
+	user    string // once the settings are made
+	commit  string // the value of synchronous_commit
 }
 
 // NewOpener does not connect yet.
@@ -129,6 +131,9 @@ func (o *Opener) prepare(ctx context.Context, s *Session) ([]diag.Failure, error
 			return nil, err
 		}
 	}
+	if s.target.relayed {
+		s.conn = patientConn{s.conn}
+	}
 	if s.target.pooled {
 		s.conn = &pooledConn{conn: s.conn, dialect: s.gen.Dialect()}
 	}
@@ -149,7 +154,7 @@ func (o *Opener) meetServer(ctx context.Context, s *Session) (err error) {
 	t := s.target
 	probe := poolProbe{conn: s.conn, dial: func(ctx context.Context) (Conn, error) { return o.cfg.Dial(ctx, t.database) }}
 	t.pooled, err = probe.sharesProcesses(ctx)
-	s.conn = probe.conn
+	s.conn, t.relayed = probe.conn, probe.relayed
 	if err != nil {
 		return err
 	}

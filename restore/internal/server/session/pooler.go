@@ -59,7 +59,8 @@ type poolProbe struct {
 	conn Conn
 	dial func(context.Context) (Conn, error)
 
-	own string // the process that conn first had
+	own     string // the process that conn first had
+	relayed bool   // the login named another
 }
 
 type evidence uint8
@@ -77,6 +78,7 @@ func (p *poolProbe) sharesProcesses(ctx context.Context) (shared bool, err error
 	if err != nil || p.own == strconv.FormatUint(uint64(p.conn.PID()), 10) {
 		return false, err
 	}
+	p.relayed = true
 	resets := 0
 	for range probeRounds {
 		switch found, err := p.round(ctx); {
