@@ -2,10 +2,11 @@
 // backups of Odoo, GitLab and Discourse do.
 //
 // A bundle may hold millions of uploads, so its dumps are known by their names. Only if
-// none has such a name does the content of the first files decide. A name is only ever compared and shown.
+// no real dump has such a name does the content of the first files decide. A name is only ever compared and shown.
 package bundle
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -35,13 +36,19 @@ type Dump struct {
 	Stream *readahead.Cursor
 }
 
+// ErrSeveral ends the refusal of a bundle with several dumps.
+var ErrSeveral = errors.New("pick one with --member=NAME")
+
 // maxGlances bounds the files whose content is looked at.
 const maxGlances = 1000
 
 // member is a file of a bundle, or a directory archive in it.
 type member struct {
 	name        string
+	stored      string // the name as a tar spells it
 	isDirectory bool
+	// isAside marks a file that is named as a dump, and holds only roles or SQL by hand.
+	isAside bool
 	// place is an offset in a tar, and an index in a zip.
 	place, size int64
 	sparse      bool
@@ -56,6 +63,7 @@ type search struct {
 	named, glanced []member
 	first          []string // the names of the first files
 	count          int
+	hasRealDump    bool // among the named
 	hasDataFiles   bool // of a directory archive
 }
 
@@ -85,8 +93,9 @@ func (s *search) see(m member, glance func() sniff.Sight) bool {
 		s.match = &m
 	case m.isDirectory && slices.ContainsFunc(s.named, func(other member) bool { return other.isDirectory && other.name == m.name }):
 	case m.isDirectory || sniff.NamesDump(file):
-		s.named = append(s.named, m)
-	case s.wanted != "" || len(s.named) > 0 || s.count > maxGlances || members.MayBeInDirectory(file):
+		m.isAside = !m.isDirectory && s.wanted == "" && len(s.named) < maxGlances && glance().IsAside(file)
+		s.named, s.hasRealDump = append(s.named, m), s.hasRealDump || !m.isAside
+	case s.wanted != "" || s.hasRealDump || s.count > maxGlances || members.MayBeInDirectory(file):
 		return false
 	default:
 		if sight := glance(); sight != sniff.Dump && sight != sniff.Encrypted {
@@ -97,16 +106,22 @@ func (s *search) see(m member, glance func() sniff.Sight) bool {
 	return s.wanted == "" || s.match != nil
 }
 
-// dumps leaves out pg_dump's restore.sql, and any other script beside a single directory archive.
+// dumps leaves out pg_dump's restore.sql, and what only goes with a single directory archive.
 func (s *search) dumps() []member {
-	if len(s.named) == 0 {
-		return s.glanced
+	if !s.hasRealDump {
+		return slices.Concat(s.named, s.glanced)
 	}
-	rest := slices.DeleteFunc(slices.Clone(s.named), func(m member) bool { return !m.isDirectory && path.Ext(sniff.BareName(m.name)) == ".sql" })
-	if len(rest) == 1 && rest[0].isDirectory {
-		return rest
+	named := slices.DeleteFunc(slices.Clone(s.named), func(m member) bool { return s.hasDataFiles && path.Base(m.name) == "restore.sql" })
+	if proper := slices.DeleteFunc(slices.Clone(named), func(m member) bool { return m.isAside }); len(proper) == 1 && proper[0].isDirectory {
+		return proper
 	}
-	return slices.DeleteFunc(slices.Clone(s.named), func(m member) bool { return s.hasDataFiles && path.Base(m.name) == "restore.sql" })
+	return named
+}
+
+// mayNeed reports whether a file may belong to a directory archive that is wanted.
+func (s *search) mayNeed(name string) bool {
+	folder := path.Dir(name)
+	return members.MayBeInDirectory(name) && (s.wanted == "" || s.wanted == folder || isTOC(s.wanted) && path.Dir(s.wanted) == folder)
 }
 
 func (s *search) listDumps() string {
@@ -133,7 +148,7 @@ func (s *search) choose() (member, error) {
 		return member{}, fmt.Errorf(`%w: the %s file has no "toc.dat" and no other dump; it holds %s; if the dump is one of those, name it with --member=NAME`,
 			archive.ErrNotArchive, s.kind, sniff.Some(s.first, s.count))
 	case len(dumps) > 1:
-		return member{}, diag.Refusef("the %s file holds %d dumps: %s; pick one with --member=NAME", s.kind, len(dumps), s.listDumps())
+		return member{}, diag.Refusef("the %s file holds %d dumps: %s; %w", s.kind, len(dumps), s.listDumps(), ErrSeveral)
 	}
 	return dumps[0], nil
 }

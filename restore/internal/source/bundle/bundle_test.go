@@ -98,6 +98,32 @@ func TestSeveralDumpsAreListed(t *testing.T) {
 	})
 }
 
+func TestRolesDoNotStandInForTheDump(t *testing.T) {
+	eachPacker(t, func(t *testing.T, pack func(files) []byte) {
+		for _, name := range []string{"a.bak", "shop.bak"} {
+			packed := pack(files{"globals.sql": []byte("CREATE ROLE a;\n"), name: inputtest.FixtureBytes(t, "pg18.tar")})
+			wantError(t, packed, "", "holds 2 dumps", name)
+			wantSource(t, packed, name)
+		}
+	})
+}
+
+func TestAZipOfStandardInput(t *testing.T) {
+	dir := inputtest.Folder(t, files{"dump": inputtest.FixtureBytes(t, "pg18-none.dump")})
+	for _, command := range []string{"cat dump | zip -q a.zip - && cat a.zip", "cat dump | zip -q | cat"} {
+		wantSource(t, inputtest.Shell(t, dir, command, "zip"), "")
+	}
+}
+
+func TestAdviceForABundleInABundleWorks(t *testing.T) {
+	inner := pack(t, "zip", files{"a.dump": {}, "b.dump": inputtest.FixtureBytes(t, "pg18-gzip.dump")})
+	path := inputtest.Save(t, "outer", pack(t, "tar", files{"in.zip": inner}))
+	_, err := inputtest.ReadAll(t.Context(), input.Config{Path: path, Member: "in.zip"})
+	inputtest.WantError(t, err, "holds 2 dumps")
+	_, command, _ := strings.Cut(err.Error(), "is off: ")
+	wantSource(t, inputtest.Shell(t, t.TempDir(), strings.Replace(command, "pgrush OPTIONS", "cat", 1)), "b.dump")
+}
+
 func TestMemberIsRefusedWithoutABundle(t *testing.T) {
 	for _, name := range []string{"pg18.tar", "pg18-gzip.dump"} {
 		wantError(t, inputtest.FixtureBytes(t, name), "shop.dump", "leave out --member")
@@ -148,11 +174,14 @@ func TestANameIsNeverAPath(t *testing.T) {
 
 func TestOnlyADumpThatMustBeIsCopied(t *testing.T) {
 	packed := pack(t, "tar.gz", files{"a.dump": inputtest.FixtureBytes(t, "pg18-gzip.dump")})
+	behindDirectory := pack(t, "tar.gz", files{"0/3000.dat": {1}, "a.dump": inputtest.FixtureBytes(t, "pg18-gzip.dump")})
 	path := inputtest.Save(t, "backup", packed)
 	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "missing"))
 	_, err := inputtest.ReadAll(t.Context(), input.Config{Path: path})
 	inputtest.WantError(t, err, "TMPDIR", `--member=NAME, which needs no copy: "a.dump"`)
 	got, err := inputtest.ReadAll(t.Context(), input.Config{Path: path, Member: "a.dump"})
+	inputtest.WantSource(t, got, err)
+	got, err = inputtest.ReadAll(t.Context(), input.Config{Reader: bytes.NewReader(behindDirectory), Member: "a.dump"})
 	inputtest.WantSource(t, got, err)
 }
 

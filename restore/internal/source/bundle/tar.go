@@ -55,7 +55,7 @@ func nextHeader(files *tar.Reader) (*tar.Header, error) {
 }
 
 func tarMember(header *tar.Header) (m member, isFile bool) {
-	m = member{name: members.CleanName(header.Name), size: header.Size, sparse: members.IsSparse(header)}
+	m = member{name: members.CleanName(header.Name), stored: header.Name, size: header.Size, sparse: members.IsSparse(header)}
 	return m, header.Typeflag == tar.TypeReg || m.sparse
 }
 
@@ -79,7 +79,10 @@ func (s *search) explain(err error) error {
 }
 
 func (m member) tarLayer() *wrapper.Wrapper {
-	return &wrapper.Wrapper{Name: "tar", Command: "tar -xOf", Member: m.name}
+	if m.isDirectory {
+		return &wrapper.Wrapper{Name: "tar", Member: m.name}
+	}
+	return &wrapper.Wrapper{Name: "tar", Command: "tar -xOf", Member: m.stored}
 }
 
 // inTar opens a member of a tar that can be read anywhere.

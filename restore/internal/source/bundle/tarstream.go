@@ -9,6 +9,7 @@ import (
 	"io"
 
 	"github.com/pgrush/pgrush/restore/internal/decode/stream"
+	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/source/container"
 	"github.com/pgrush/pgrush/restore/internal/source/members"
 	"github.com/pgrush/pgrush/restore/internal/source/sniff"
@@ -42,10 +43,14 @@ func InTarStream(ctx context.Context, o container.Options, in *stream.Cursor, na
 		if s.match != nil && !s.match.isDirectory {
 			return s.match.inTarStream()
 		}
-		if m.sparse && members.MayBeInDirectory(m.name) {
+		if m.sparse && s.mayNeed(m.name) {
 			return Dump{}, members.ErrSparse
 		}
-		if mayBeDump || members.MayBeInDirectory(m.name) && (isFile || header.Typeflag == tar.TypeLink) {
+		isLink := header.Typeflag == tar.TypeLink
+		if _, has := places[members.CleanName(header.Linkname)]; isLink && !has && name != "" && s.mayNeed(m.name) {
+			return Dump{}, diag.Refusef(`"%s" in the tar file is a link to a file outside its dump; unpack the tar, and restore what that gives`, m.name)
+		}
+		if mayBeDump || s.mayNeed(m.name) && (isFile || isLink) {
 			if places[m.name], err = copies.add(plainHeader(m.name, header), content); err != nil {
 				return Dump{}, s.explain(err)
 			}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"io/fs"
 	"math"
 	"path"
 	"slices"
@@ -41,7 +42,10 @@ func InZip(ctx context.Context, o container.Options, file *readahead.File, name 
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
 		return Dump{}, z.damage("the list of files at its end", err)
 	}
-	z.files = slices.DeleteFunc(list.File, func(f *zip.File) bool { return !f.Mode().IsRegular() || strings.HasSuffix(f.Name, `\`) })
+	// What zip has read from a pipe has a pipe's mode.
+	z.files = slices.DeleteFunc(list.File, func(f *zip.File) bool {
+		return f.Mode()&(fs.ModeDir|fs.ModeSymlink) != 0 || strings.HasSuffix(f.Name, `\`)
+	})
 	m, err := z.find(ctx, name)
 	switch {
 	case err != nil:
@@ -94,7 +98,7 @@ func (z *zipFile) read(ctx context.Context, f *zip.File) (wrapper.Content, error
 func (z *zipFile) open(f *zip.File) (*wrapper.Wrapper, readahead.Extent, error) {
 	const encrypted = 1
 	name := members.CleanName(f.Name)
-	layer := &wrapper.Wrapper{Name: "zip", Command: "unzip -p", Member: f.Name, Checksummed: true, ChecksLate: true}
+	layer := &wrapper.Wrapper{Name: "zip", Command: "unzip -p", PipeCommand: "bsdtar -xOf", Member: f.Name, Checksummed: true, ChecksLate: true}
 	codec, known := zipCodecs[f.Method]
 	switch cure := z.options.Origin.Unpacking(layer); {
 	case f.Flags&encrypted != 0:

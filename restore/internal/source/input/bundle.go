@@ -2,6 +2,8 @@ package input
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/pgrush/pgrush/readahead"
 	"github.com/pgrush/pgrush/restore/internal/decode/stream"
@@ -62,6 +64,9 @@ func (a *Archive) openPipedTarBundle(ctx context.Context, p *forward.Pipe, in *s
 func (a *Archive) noteMember(found bundle.Dump, err error) error {
 	if found.Spool != nil {
 		a.readCopy(found.Spool)
+	}
+	if errors.Is(err, bundle.ErrSeveral) && a.member != "" {
+		return fmt.Errorf("%w, once the outer file is off: %s", err, a.options.Origin.Restoring())
 	}
 	if err == nil && a.member == "" {
 		a.member, a.given.Member = found.Layer.Member, found.Layer.Member

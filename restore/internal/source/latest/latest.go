@@ -21,6 +21,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/source/sniff"
 	"github.com/pgrush/pgrush/restore/internal/source/store"
+	"github.com/pgrush/pgrush/restore/internal/source/store/remote"
 )
 
 // Dump is a file or a directory archive in the folder.
@@ -71,7 +72,7 @@ func Find(ctx context.Context, folder store.Folder, listing store.Listing, prefi
 	return Dump{}, diag.Refusef("--latest finds no dump in %s; it takes what pg_dump wrote, and does not search folders within folders", place)
 }
 
-// directoryArchives dates each by its toc.dat, which pg_dump writes last.
+// directoryArchives dates each by its toc.dat. One in cold storage is old, and cannot be read anyway.
 func directoryArchives(ctx context.Context, folder store.Folder, names []string) ([]Dump, error) {
 	found := make([]Dump, len(names))
 	group, ctx := errgroup.WithContext(ctx)
@@ -82,7 +83,7 @@ func directoryArchives(ctx context.Context, folder store.Folder, names []string)
 			switch _, err := folder.Stat(ctx, toc); {
 			case err == nil:
 				found[i] = Dump{Name: name, Written: folder.Written(toc), isDirectory: true}
-			case !errors.Is(err, fs.ErrNotExist) && name != "lost+found":
+			case !errors.Is(err, fs.ErrNotExist) && !remote.IsArchived(err) && name != "lost+found":
 				return store.OpenError(folder.Path(toc), err)
 			}
 			return nil
@@ -107,10 +108,8 @@ func isDump(ctx context.Context, folder store.Folder, d Dump) (bool, error) {
 		return false, store.OpenError(folder.Path(d.Name), content.failure)
 	case sight == sniff.Unknown:
 		return sniff.NamesDump(d.Name) || slices.Contains([]string{".tar", ".tgz", ".zip"}, path.Ext(sniff.BareName(d.Name))), nil
-	case sight == sniff.Encrypted:
-		return !strings.Contains(sniff.BareName(d.Name), "globals"), nil
 	default:
-		return sight != sniff.OtherSQL, nil
+		return !sight.IsAside(d.Name), nil
 	}
 }
 

@@ -91,3 +91,11 @@ func TestPlaces(t *testing.T) {
 	_, err := input.Open(t.Context(), input.Config{Path: dir})
 	inputtest.WantError(t, err, `it holds the dumps "crm-3.sql", "shop-1.sql", "shop-2.sql"`, "--latest")
 }
+
+func TestALinkToADirectoryArchiveCounts(t *testing.T) {
+	dir := folderOf(t, inputtest.NamedFile{Name: "old.sql", Data: []byte(script)})
+	inputtest.Check(t, os.Symlink(inputtest.Folder(t, map[string][]byte{"toc.dat": nil}), filepath.Join(dir, "new")))
+	if got, err := find(t, dir); err != nil || got != dir+"/new" {
+		t.Errorf("got %s, %v", got, err)
+	}
+}

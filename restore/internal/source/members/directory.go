@@ -95,7 +95,7 @@ func (d *Directory) describeContent(ctx context.Context) string {
 	case len(dumps) > 1:
 		return fmt.Sprintf("it holds the dumps %s; name one, or pass --latest for the newest", sniff.Some(dumps, len(dumps)))
 	case err != nil || len(all) == 0 || slices.ContainsFunc(files, MayBeInDirectory):
-		return "pg_dump writes it last, so check that the dump finished"
+		return "check that the dump finished, and any copying of it"
 	}
 	return fmt.Sprintf("it holds %s; name the dump, or pass --latest to take the newest", sniff.Some(all, len(all)))
 }

@@ -38,6 +38,11 @@ const (
 	glanceReach = 16 << 20
 )
 
+// IsAside reports whether a file of that name only goes with a dump, as its roles do.
+func (s Sight) IsAside(name string) bool {
+	return s == OtherSQL || s == Encrypted && strings.Contains(BareName(name), "globals")
+}
+
 // Glance looks beneath any compression.
 func Glance(ctx context.Context, file io.Reader) Sight { return glance(ctx, file, MaxWrappers) }
 

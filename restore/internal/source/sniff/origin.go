@@ -21,8 +21,11 @@ func (o Origin) pipeline(filters ...string) string {
 	file := " " + o.shellName()
 	for _, w := range o.Wrappers {
 		step := w.Command + file
+		if file == "" && w.Member != "" {
+			step = cmp.Or(w.PipeCommand, w.Command) + " -"
+		}
 		if w.Member != "" {
-			step = w.Command + cmp.Or(file, " -") + " " + shellWord(w.Member)
+			step += " " + shellWord(w.Member)
 		}
 		steps, file = append(steps, step), ""
 	}
@@ -50,5 +53,8 @@ func shellWord(path string) string {
 // Unpacking returns the command that takes one more wrapper off, and restores what is inside.
 func (o Origin) Unpacking(inner *wrapper.Wrapper) string {
 	o.Wrappers = append(slices.Clone(o.Wrappers), inner)
-	return o.pipeline("pgrush OPTIONS")
+	return o.Restoring()
 }
+
+// Restoring returns the command that takes the wrappers off, and restores what is inside.
+func (o Origin) Restoring() string { return o.pipeline("pgrush OPTIONS") }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -117,13 +118,21 @@ func (d *directory) List(ctx context.Context) (Listing, error) {
 		if ctx.Err() != nil {
 			break
 		}
-		if entry.IsDir() {
+		if d.isFolder(entry) {
 			listing.Folders = append(listing.Folders, entry.Name())
 		} else if file, err := d.examine(entry.Name()); err == nil {
 			listing.Sizes[entry.Name()], listing.Modified[entry.Name()] = file.size, file.modified
 		}
 	}
 	return listing, ctx.Err()
+}
+
+func (d *directory) isFolder(entry fs.DirEntry) bool {
+	if entry.Type() != fs.ModeSymlink {
+		return entry.IsDir()
+	}
+	info, err := os.Stat(filepath.Join(d.resolved, entry.Name()))
+	return err == nil && info.IsDir()
 }
 
 func (d *directory) Stat(ctx context.Context, name string) (int64, error) {

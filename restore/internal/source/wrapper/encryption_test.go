@@ -123,6 +123,7 @@ func TestABadKeyFileIsExplainedAndNotQuoted(t *testing.T) {
 		inputtest.Save(t, "b", []byte("# none\nkey="+key)): "line 2 something that is no key",
 		inputtest.Save(t, "c", nil):                        "holds no key",
 		key:                                                "not the key itself",
+		"-----BEGIN OPENSSH PRIVATE KEY-----\n" + key[16:]: "not the key itself",
 	} {
 		_, err := wrapper.ReadKeys([]string{path})
 		if inputtest.WantError(t, err, want); strings.Contains(err.Error(), key[20:30]) {
@@ -157,7 +158,7 @@ func TestGnuPG(t *testing.T) {
 	if made := inputtest.Must(os.ReadDir("."))(t); len(made) > 0 {
 		t.Errorf("gpg wrote %s", made[0].Name())
 	}
-	readWith(t, inputtest.Shell(t, dir, "gpg --batch -o - -sa dump"), isError(t, diag.ErrDamaged, "only signed"))
+	readWith(t, inputtest.Shell(t, dir, "gpg --batch -o - -sa dump"), isError(t, diag.ErrRefused, "only signed"))
 
 	useGPGHome(t, "passphrase wrong\n")
 	for _, sealed := range all {

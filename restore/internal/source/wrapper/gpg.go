@@ -1,13 +1,16 @@
 package wrapper
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/base64"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -52,9 +55,10 @@ func isOpenPGP(start []byte) bool {
 }
 
 type gpgStream struct {
-	ctx    context.Context
-	input  *watchedReader
-	feeder sync.WaitGroup
+	ctx     context.Context
+	input   *watchedReader
+	feeder  sync.WaitGroup
+	armored *bufio.Reader // beneath input, if that is text
 
 	gpg     *exec.Cmd // nil until the first Read, and once it has ended
 	output  io.Reader
@@ -75,11 +79,31 @@ func openGPG(ctx context.Context, _ Tools, stored io.Reader) Content {
 	return &gpgStream{ctx: ctx, input: &watchedReader{reader: stored}}
 }
 
-func openArmoredGPG(ctx context.Context, tools Tools, stored io.Reader) Content {
-	return openGPG(ctx, tools, psql.Decode(stored))
+func openArmoredGPG(ctx context.Context, _ Tools, stored io.Reader) Content {
+	armored := bufio.NewReader(psql.Decode(stored))
+	return &gpgStream{ctx: ctx, input: &watchedReader{reader: armored}, armored: armored}
 }
 
+// armorStart skips the headers, and takes the first six bytes.
+var armorStart = regexp.MustCompile(`\n\s*\n([A-Za-z0-9+/]{8})`)
+
+// isUnencrypted looks ahead, since gpg hands out a signed file's content as if it had decrypted it.
+func isUnencrypted(armored *bufio.Reader) bool {
+	text, _ := armored.Peek(armored.Size())
+	match := armorStart.FindSubmatch(text)
+	if match == nil {
+		return false // gpg says what is wrong
+	}
+	start, _ := base64.StdEncoding.DecodeString(string(match[1])) // the pattern ensures it
+	return !isOpenPGP(start)
+}
+
+const onlySigned = "the GnuPG file is only signed or packed, so nothing vouches for it here; check it with gpg: gpg -d DUMP | pgrush OPTIONS"
+
 func (s *gpgStream) start() error {
+	if s.armored != nil && isUnencrypted(s.armored) {
+		return diag.Refusef(onlySigned)
+	}
 	gpg := exec.CommandContext(s.ctx, "gpg", gpgArguments...)
 	gpg.Stderr, gpg.WaitDelay = &s.said, time.Second
 	// The agent asks for a passphrase on gpg's terminal, and gpg has only pipes.
@@ -134,7 +158,7 @@ func (s *gpgStream) outcome(exit error) error {
 	case exit == nil && has("DECRYPTION_OKAY") && !has("DECRYPTION_FAILED"):
 		return io.EOF
 	case exit == nil:
-		return diag.Damagef("the GnuPG file is only signed or packed, so nothing vouches for it here; check it with gpg: gpg -d DUMP | pgrush OPTIONS")
+		return diag.Damagef(onlySigned)
 	case s.hasRead || has("PLAINTEXT") || has("NODATA") && !has("DECRYPTION_FAILED"):
 		return diag.Damagef("the GnuPG file has been changed or cut short (%s); get a sound copy of it", said)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -47,8 +48,14 @@ func (k *Keys) Unused() bool { return k != nil && !k.used.Load() }
 
 const pipeFromAge = "run age yourself: age -d -i KEY DUMP | pgrush OPTIONS"
 
+// mayBeKey knows a key's text, bare or in base64, which an error about a missing file would quote.
+func mayBeKey(path string) bool {
+	const longName = 200
+	return len(path) > longName || slices.ContainsFunc([]string{"AGE-SECRET-KEY-", "QUdFLVNFQ1JFVC1L", "AGE-PLUGIN-", "PRIVATE KEY", "\n"}, func(sign string) bool { return strings.Contains(path, sign) })
+}
+
 func readIdentities(path string) ([]age.Identity, error) {
-	if _, err := os.Stat(path); err != nil && strings.Contains(path, "AGE-SECRET-KEY-") {
+	if _, err := os.Stat(path); err != nil && mayBeKey(path) {
 		return nil, errors.New("it takes the name of a file, not the key itself")
 	}
 	file, err := os.Open(path)

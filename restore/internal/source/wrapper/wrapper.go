@@ -17,6 +17,8 @@ type Wrapper struct {
 	Name string
 	// Command takes it off in a shell, for advice that can be pasted. The file's name follows it, and then any Member.
 	Command, Member string
+	// PipeCommand stands in for a Command that cannot read a pipe.
+	PipeCommand string
 	// Checksummed says that it always shows whether its content is whole.
 	Checksummed bool
 	// ChecksLate says that a wrong byte may show only at the end.

@@ -89,6 +89,12 @@ func (r *Refusal) WrongRegion() bool {
 
 func (r *Refusal) archived() bool { return r.Code == "InvalidObjectState" || r.Code == "BlobArchived" }
 
+// IsArchived reports whether a file was refused for being in cold storage.
+func IsArchived(err error) bool {
+	refusal, refused := errors.AsType[*Refusal](err)
+	return refused && refusal.archived()
+}
+
 // Expired reports that the signature or the credentials were valid once.
 func (r *Refusal) Expired() bool { return r.expired }
 
