@@ -2,10 +2,13 @@
 // reads. Programs need not import it: package restore has both under the same names.
 package option
 
+// AutoJobsIfUnused is restore.AutoJobsIfUnused.
+const AutoJobsIfUnused = -2
+
 // Load tunes how a restore uses the server.
 type Load struct {
 	// Jobs is the number of connections that work at once: 0 means 1, and
-	// restore.AutoJobs picks a number.
+	// restore.AutoJobs and restore.AutoJobsIfUnused pick a number.
 	Jobs int
 	// Split is the size of table data above which a table is loaded over
 	// several connections. 0 splits when connections would otherwise idle.

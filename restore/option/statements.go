@@ -13,6 +13,8 @@ type Statements struct {
 	EnableRowSecurity          bool
 	Superuser                  string
 	Role                       string
+	// SearchPath lists schemas as SET does, in UTF-8. They follow those that the dump's own path has, which is mostly none.
+	SearchPath string
 
 	SingleTransaction bool
 	TransactionSize   int

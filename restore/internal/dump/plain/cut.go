@@ -122,6 +122,8 @@ func (r *Reader) checkEnd() error {
 	switch restricted := r.script.Restricted(); {
 	case s.interrupted > 0:
 		return s.interruption()
+	case s.dumps > 0 && r.unheaded > 0 && restricted == 0:
+		return psql.CutOrEdited(line, `here, without the comment "PostgreSQL database dump complete"`, dumpClosing)
 	case s.dumps > 0:
 		return psql.Cut(line, `here, without the comment "PostgreSQL database dump complete"`)
 	case s.clusters > 0:

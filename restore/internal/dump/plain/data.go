@@ -13,7 +13,8 @@ import (
 )
 
 // pieceBytes is how many bytes of statements Data gathers.
-const pieceBytes = 64 << 10
+// A statement of more than longPieceBytes is not copied.
+const pieceBytes, longPieceBytes = 64 << 10, 256 << 10
 
 // dataRun is the state of reading one entry's data.
 type dataRun struct {
@@ -23,6 +24,7 @@ type dataRun struct {
 	inRows    bool  // of a COPY
 	line      int64 // that the text handed out has reached
 	buffer    []byte
+	long      []byte      // what is left of a statement that is lent in pieces
 	titles    *titleWatch // set if any line would pass for one of its rows
 }
 
@@ -48,7 +50,7 @@ func (r *Reader) startsHeadedData(e *psql.Element) bool {
 	case entry.Subject != kind.TableData:
 		return false
 	case e.HasRows:
-		statement, ok := stmt.ParseCopy(r.session.dialect, string(e.Text), r.session.context().schema)
+		statement, ok := stmt.ParseCopy(r.session.dialect, e.String(), r.session.context().schema)
 		if !ok || !r.fills(entry, statement.Table, true) {
 			return false
 		}
@@ -78,7 +80,7 @@ func isQuery(e *psql.Element) bool { return e.Is("SELECT") && !e.Compound && !e.
 
 // insertHead returns the table of an INSERT of constants, and its text up to the values.
 func (r *Reader) insertHead(e *psql.Element) (sqltext.Name, []byte) {
-	insert, _ := stmt.ParseInsert(r.session.dialect, string(e.Text), r.session.context().schema)
+	insert, _ := stmt.ParseInsert(r.session.dialect, e.String(), r.session.context().schema)
 	if insert.ValuesAt == 0 {
 		return insert.Table, nil
 	}
@@ -102,10 +104,10 @@ func (r *Reader) isDueAfterData(e *psql.Element) bool {
 	var due bool
 	switch {
 	case r.enable.SQL != "":
-		due = string(e.Text) == r.enable.SQL
+		due = e.String() == r.enable.SQL
 	case r.open != nil && r.open.entry.Subject == kind.TableData && len(r.open.entry.Text.Statements) > 0:
 		// A table without rows, whose triggers are disabled and enabled again.
-		if due = string(e.Text) == stmt.WithTriggers(r.session.dialect, r.open.entry.Text.Statements[0].SQL, "ENABLE"); due {
+		if due = e.String() == stmt.WithTriggers(r.session.dialect, r.open.entry.Text.Statements[0].SQL, "ENABLE"); due {
 			r.open = nil
 		}
 	case r.open != nil:
@@ -136,12 +138,12 @@ func (r *Reader) startData(entry *Entry, first *psql.Element, data psql.DataKind
 	entry.Text.Data = psql.Data{Kind: data, Line: first.Line, Settings: r.session.use(), Dialect: r.session.dialect}
 	entry.Start = first.Start
 	if data == psql.CopyRows {
-		entry.TOC.CopyStmt = string(first.Text) + "\n"
+		entry.TOC.CopyStmt = first.String() + "\n"
 		entry.Start, entry.Text.Data.Line = r.script.Position()
 		r.ahead = nil
 	}
 	if data == psql.Statements {
-		entry.Text.Data.Values = stmt.GivenValues(r.session.dialect, string(first.Text))
+		entry.Text.Data.Values = stmt.GivenValues(r.session.dialect, first.String())
 	}
 	entry.End = entry.Start
 	r.data = &dataRun{entry: entry, continues: r.watchUnheaded(entry, first, r.noteLoads(entry, continues)), inRows: data == psql.CopyRows, line: first.Line}
@@ -188,11 +190,17 @@ func (r *Reader) skipData() {
 // readData reads on, and gathers statements if they are wanted. It ends the run at the end or at an error.
 func (r *Reader) readData(wanted bool) []byte {
 	run := r.data
+	if piece := run.long[:min(len(run.long), longPieceBytes)]; len(piece) > 0 {
+		if run.long = run.long[len(piece):]; len(run.long) == 0 {
+			run.long = nil
+		}
+		return piece
+	}
 	if run.inRows {
 		return r.readRows()
 	}
 	run.buffer = run.buffer[:0]
-	for !run.inRows && len(run.buffer) < pieceBytes {
+	for !run.inRows && len(run.buffer) < pieceBytes && run.long == nil {
 		e := r.peek()
 		if e != nil && e.Kind == psql.Comment && !isLandmark(e.Text) {
 			r.ahead = nil
@@ -214,8 +222,12 @@ func (run *dataRun) gather(e *psql.Element) {
 	for ; run.line < e.Line; run.line++ {
 		run.buffer = append(run.buffer, '\n')
 	}
-	run.buffer = append(run.buffer, e.Text...)
 	run.line += int64(bytes.Count(e.Text, []byte{'\n'}))
+	if len(e.Text) > longPieceBytes && !e.HasRows {
+		run.long = e.Text
+		return
+	}
+	run.buffer = append(run.buffer, e.Text...)
 	if e.HasRows {
 		run.buffer = append(run.buffer, '\n')
 	}
@@ -223,9 +235,11 @@ func (run *dataRun) gather(e *psql.Element) {
 
 // endData ends a run of statements before next, which is nil at the script's
 // end. Only what follows a table's last INSERT shows that none is missing.
+// Other statements stand by themselves, so a closing comment that is missing is met after them.
 func (r *Reader) endData(next *psql.Element) {
+	standsAlone := r.data.entry.Text.Data.Kind == psql.AnySQL && r.table == nil && errors.Is(r.ended, io.EOF)
 	r.data = nil
-	if err := r.end(); next == nil && !errors.Is(err, io.EOF) {
+	if err := r.end(); next == nil && !errors.Is(err, io.EOF) && !standsAlone {
 		r.err = err
 	}
 }

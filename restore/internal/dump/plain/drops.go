@@ -33,7 +33,7 @@ func (r *Reader) overwrites(e *psql.Element) bool {
 	if e.Is("INSERT") && !r.session.dialect.Mentions(e.Text, "UPDATE") {
 		return false
 	}
-	return stmt.Overwrites(r.session.dialect, string(e.Text))
+	return stmt.Overwrites(r.session.dialect, e.String())
 }
 
 // startInserts makes one entry of a run of INSERTs that no header accounts for, and notes what
@@ -48,7 +48,7 @@ func (r *Reader) startInserts(text *psql.Text, first *psql.Element) {
 			entry.drops = true
 		}
 		if text.SessionCall == nil && stmt.CallsSessionFunction(r.session.dialect, e.Text) {
-			text.SessionCall = &psql.Statement{SQL: string(e.Text), Line: e.Line}
+			text.SessionCall = &psql.Statement{SQL: e.String(), Line: e.Line}
 		}
 		return true
 	}
@@ -76,10 +76,10 @@ func (r *Reader) startVerbatim(text *psql.Text, first *psql.Element, sql string)
 		if !entry.drops && r.overwrites(e) {
 			return false
 		}
-		if e.Is("INSERT") || e.Is("UPDATE") {
+		if e.Is("INSERT") || e.Is("UPDATE") || e.Is("SET") || e.Is("RESET") {
 			return true
 		}
-		sql := string(e.Text)
+		sql := e.String()
 		startsEntry := r.dropFinder.Drops(r.session.dialect, sql) && !drops || r.dumpedWithoutHeader(sql) != nil || r.mayBeImplied(sql)
 		if startsEntry && e.Start != start {
 			return false

@@ -10,6 +10,8 @@ import (
 // sets. The user or a byte order mark states it. The zero value states none.
 type Stated struct {
 	Encoding *sqltext.Encoding
+	// SearchPath is added to each that the script sets.
+	SearchPath string
 	// OneDatabase says that only one of the script's databases is wanted, so the others may have any encoding.
 	OneDatabase bool
 }

@@ -190,7 +190,7 @@ func (r *Reader) watchUnheaded(entry *Entry, first *psql.Element, continues func
 			return func(e *psql.Element) bool { return continues(e) && bytes.HasPrefix(e.Text, start) }
 		}
 	}
-	entry.Sent = &Sent{inserts: map[string]bool{}}
+	entry.Sent = &Sent{}
 	return func(e *psql.Element) bool {
 		if !continues(e) {
 			return false
@@ -202,6 +202,7 @@ func (r *Reader) watchUnheaded(entry *Entry, first *psql.Element, continues func
 
 // startOfInsert returns the table of an INSERT, and its text as far as the byte that ends the name.
 func (in context) startOfInsert(sql []byte) (sqltext.Name, []byte) {
+	sql = sql[:min(len(sql), maxLoadBytes)]
 	insert, ok := stmt.ParseInsert(in.dialect, string(sql), in.schema)
 	if !ok || insert.Span.End == len(sql) || !strings.ContainsRune("( \t\n", rune(sql[insert.Span.End])) {
 		return sqltext.Name{}, nil // the name may go on
@@ -225,14 +226,26 @@ func (s *Sent) add(e *psql.Element, in context) {
 		if _, s.latest = in.startOfInsert(text); s.latest != nil {
 			text = s.latest
 		}
-		if s.inserts[string(text)] {
+		if s.repeatsInsert(string(text)) {
 			return
 		}
-		s.inserts[string(text)] = true
 	}
 	if s.bytes += len(text); s.bytes > maxSentBytes || len(s.Statements) == maxSent {
 		s.Statements, s.inserts, s.Overflowed = nil, nil, true
 		return
 	}
 	s.Statements = append(s.Statements, psql.Statement{SQL: string(text), Line: e.Line})
+}
+
+// repeatsInsert makes no map for the first statement, since most runs have only one.
+func (s *Sent) repeatsInsert(start string) bool {
+	if len(s.Statements) == 0 {
+		return false
+	}
+	if s.inserts == nil {
+		s.inserts = map[string]bool{s.Statements[0].SQL: true}
+	}
+	repeats := s.inserts[start]
+	s.inserts[start] = true
+	return repeats
 }

@@ -63,6 +63,13 @@ func RoutineName(tag string) string {
 	return name
 }
 
+// NamesSameRoutine reports whether the tag of a drop, which has the arguments' modes and names, is that of a header, which has only their types.
+func NamesSameRoutine(drop, header string) bool {
+	name, arguments := splitRoutine(drop)
+	headerName, types := splitRoutine(header)
+	return name == headerName && stmt.HasTypes(psql.DefaultDialect(), arguments, types)
+}
+
 // objectOf names what a statement is about as pg_dump tags it.
 func objectOf(named stmt.Object) object {
 	o := object{named.Kind, named.Name.Schema, named.Name.Name}

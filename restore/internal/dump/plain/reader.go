@@ -76,6 +76,9 @@ func (r *Reader) peek() *psql.Element {
 	}
 	if r.ahead, r.ended = r.script.Next(); r.ahead != nil {
 		r.ended = cmp.Or(r.checkWhole(r.ahead), r.checkStated(r.ahead))
+		if r.isOneTooMany(r.ahead) {
+			r.ahead.Setting = nil
+		}
 	}
 	if r.ended != nil {
 		r.ahead = nil
@@ -173,7 +176,7 @@ func (r *Reader) statement(e *psql.Element) {
 		return
 	}
 	if r.open != nil && !e.HasRows && !e.Is("INSERT") {
-		sql := string(e.Text)
+		sql := e.String()
 		class := stmt.Classify(r.session.dialect, sql)
 		if purpose, covered := r.open.accepts(sql, class, r.session.context()); covered {
 			r.add(r.open.entry, e, sql, purpose)

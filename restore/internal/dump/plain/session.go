@@ -27,6 +27,9 @@ func (r *Reader) connect(c *Connection) {
 	if r.stated.Encoding != nil {
 		r.set(&psql.Setting{Setting: stmt.Setting{Name: stmt.ClientEncoding}, Line: c.Line})
 	}
+	if r.stated.SearchPath != "" {
+		r.set(&psql.Setting{Setting: stmt.Setting{Name: stmt.SearchPath}, Line: c.Line})
+	}
 }
 
 // usualSettings are those that pg_dump and pg_dumpall start with.
@@ -48,6 +51,9 @@ func (r *Reader) set(setting *psql.Setting) {
 	}
 	r.restate(setting)
 	s.dialect = r.script.Dialect()
+	if list := r.stated.SearchPath; list != "" && setting.Name == stmt.SearchPath {
+		setting.Values, setting.SQL = stmt.ExtendSearchPath(s.dialect.Encoding, setting.Values, list)
+	}
 	if r.open != nil && len(r.open.entry.Text.Statements) > 0 {
 		s.begin()
 	}
@@ -59,6 +65,22 @@ func (r *Reader) set(setting *psql.Setting) {
 	if !s.begun {
 		shared.Dialect = s.dialect
 	}
+}
+
+// maxVarying bounds the settings that each connection must be brought up to date with.
+const maxVarying = 256
+
+// isOneTooMany reports whether a setting is to be a statement like any other, which keeps the
+// session to the script and takes no memory. Those that options and checks go by never are.
+func (r *Reader) isOneTooMany(e *psql.Element) bool {
+	if e.Setting == nil || e.Kind != psql.SQL {
+		return false
+	}
+	name, varying := e.Setting.Name, r.session.connection.Session.Varying
+	if isUsual(name) || slices.Contains(entrySettings, name) || name == stmt.Role {
+		return false
+	}
+	return r.unheaded > maxUnheaded || len(varying) >= maxVarying && !slices.Contains(varying, name)
 }
 
 // entrySettings are those that pg_dump changes between entries.
@@ -111,7 +133,7 @@ func (s *session) usualDialect() bool {
 func (s *session) context() context {
 	in := context{dialect: s.dialect}
 	if path := s.settings.Find(stmt.SearchPath); path != nil {
-		single := len(path.Values) == 1 || len(path.Values) == 2 && path.Values[1] == "pg_catalog"
+		single := len(path.Values) == 1 || len(path.Values) > 1 && path.Values[1] == "pg_catalog"
 		if single && path.Values[0] != "$user" {
 			in.schema = path.Values[0]
 		}

@@ -17,7 +17,7 @@ const maxUnheaded = 10000
 func (r *Reader) unheadedStatement(e *psql.Element) {
 	r.settleTriggers()
 	session, text := &r.session, &psql.Text{Line: e.Line}
-	sql := string(e.Text)
+	sql := e.String()
 	text.Class = stmt.Classify(session.dialect, sql)
 	if text.Class != stmt.Stateful {
 		if entry := r.dumpedWithoutHeader(sql); entry != nil {

@@ -73,6 +73,10 @@ func New(toc *archive.TOC, sel *selection.Selection, opts option.Statements) (*G
 			g.searchPath = it.Defn
 		}
 	}
+	if g.searchPath != "" && opts.SearchPath != "" {
+		own, _ := stmt.ParseSetting(dialect, g.searchPath)
+		g.searchPath = g.extendedPath(own.Values...) + "\n"
+	}
 	return g, nil
 }
 

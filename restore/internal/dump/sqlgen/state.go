@@ -1,9 +1,12 @@
 package sqlgen
 
 import (
+	"slices"
+
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // State is the settings that one connection is known to have. It is
@@ -40,11 +43,13 @@ func (g *Generator) appendSchema(out []Statement, s *State, schema string) []Sta
 	if g.searchPath != "" || schema == "" || !change(&s.schema, schema) {
 		return out
 	}
-	path := g.Ident(schema)
-	if schema != "pg_catalog" {
-		path += ", pg_catalog"
-	}
-	return append(out, Statement{SQL: "SET search_path = " + path + ";", Kind: SetState})
+	return append(out, Statement{SQL: g.extendedPath(slices.Compact([]string{schema, "pg_catalog"})...), Kind: SetState})
+}
+
+// extendedPath sets the search path to some schemas, and those of --search-path.
+func (g *Generator) extendedPath(own ...string) string {
+	_, sql := stmt.ExtendSearchPath(g.dialect.Encoding, own, g.opts.SearchPath)
+	return sql
 }
 
 func (g *Generator) appendOwnerAndSchema(out []Statement, s *State, it *selection.Item) []Statement {

@@ -3,6 +3,8 @@ package sqlgen
 import (
 	"cmp"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
@@ -170,6 +172,11 @@ func (g *Generator) aroundData(it *selection.Item, own []psql.Statement, verb st
 
 // WithIfExists makes a drop statement of a script tolerate a missing object of the given kind, if it can see how.
 func WithIfExists(d sqltext.Dialect, subject kind.Kind, drop string) string {
+	if subject == kind.Blob {
+		if oid, err := strconv.ParseUint(stmt.Summarize(d, drop, "").Call.Argument, 10, 32); err == nil {
+			return strings.TrimSpace(dropLargeObject(uint32(oid)).SQL)
+		}
+	}
 	sql, found := withIfExists(d, subject, subject.String(), drop)
 	if !found {
 		return drop

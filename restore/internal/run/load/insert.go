@@ -247,6 +247,7 @@ func (il *insertLoad) sendGuarded(statements []task.Statement) error {
 	if r.DefersChecks(il.task) {
 		keep = task.CheckDeferred + "; " + keep
 	}
+	keep = "\n" + keep // a statement may end in a comment
 	afterEach := []wire.Request{{SQL: "ROLLBACK TO step"}}
 	if il.loader.cfg.Journal.ExitsOnError() {
 		afterEach = nil
@@ -259,7 +260,7 @@ func (il *insertLoad) sendGuarded(statements []task.Statement) error {
 		statements = statements[len(some):]
 		var requests []wire.Request
 		for _, st := range some {
-			requests = append(append(requests, wire.Request{SQL: st.Request.SQL + "\n" + keep}), afterEach...)
+			requests = append(append(requests, wire.Request{SQL: st.Request.SQL, Then: keep}), afterEach...)
 		}
 		s.Savepoint()
 		err := il.exchange(some, requests, 1+len(afterEach))

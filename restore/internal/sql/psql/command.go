@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
@@ -47,10 +48,14 @@ func (r *Reader) commandLine(backslash sqltext.Token) (name, arguments string, e
 }
 
 func (r *Reader) commandInStatement(backslash sqltext.Token) error {
+	stray := r.strayText(backslash)
 	r.window.release(backslash.Start)
 	name, _, _, err := r.commandLine(backslash)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
+	case stray != nil && name == "restrict":
+		return stray
 	}
 	return Refusef(r.window.line, `psql's command \%.20s is not supported inside a statement, and the one on line %d has not ended%s`, name, r.element.Line, usePsql)
 }
@@ -62,6 +67,9 @@ func (r *Reader) command(backslash sqltext.Token) error {
 	}
 	if name == "restrict" && r.restrictLine > 0 {
 		return Cut(r.element.Line, fmt.Sprintf(`here, where another dump begins, without an \unrestrict for line %d`, r.restrictLine))
+	}
+	if slices.Contains([]string{"i", "ir", "include", "include_relative"}, name) { // without the line, a part of the script would be missing
+		return Refusef(r.element.Line, `psql's command \%s is not supported, since pgrush opens no file that a script names; run the script with psql`, name)
 	}
 	if err := r.interpret(name, arguments); err != nil {
 		if r.restrictLine > 0 && strings.HasPrefix("unrestrict "+r.restrictKey, name+arguments) && !bytes.HasSuffix(r.window.text(backslash.Start, end), []byte{'\n'}) {
@@ -77,7 +85,7 @@ func (r *Reader) command(backslash sqltext.Token) error {
 // interpret fills in the element. Its error goes on from the command's name.
 func (r *Reader) interpret(name, arguments string) error {
 	switch name {
-	case "c", "connect", "echo", "encoding", "restrict", "set", "unrestrict":
+	case "c", "connect", "echo", "encoding", "restrict", "set", "unrestrict", "unset":
 	default:
 		return errors.New("is not supported")
 	}
@@ -96,6 +104,10 @@ func (r *Reader) interpret(name, arguments string) error {
 		r.element.Command = echoCommand(args, r.Dialect().Encoding)
 	case "set":
 		r.element.Command, err = setCommand(args)
+	case "unset":
+		if r.element.Command.Action = GoOnAfterError; len(args) != 1 || args[0].text != errorStop {
+			err = errOtherVariable
+		}
 	case "encoding":
 		if len(args) > 0 {
 			r.apply(settingOf(r.Dialect(), "SET client_encoding = "+r.Dialect().Literal(args[0].text)+";"))
@@ -131,9 +143,13 @@ func echoCommand(args []argument, encoding sqltext.Encoding) Command {
 	return Command{Echo, encoding.ToUTF8(strings.Join(words, " "))}
 }
 
+const errorStop = "ON_ERROR_STOP"
+
+var errOtherVariable = errors.New("is supported only for " + errorStop)
+
 func setCommand(args []argument) (Command, error) {
-	if len(args) == 0 || len(args) > 2 || args[0].text != "ON_ERROR_STOP" {
-		return Command{}, errors.New("is supported only for ON_ERROR_STOP")
+	if len(args) == 0 || len(args) > 2 || args[0].text != errorStop {
+		return Command{}, errOtherVariable
 	}
 	on, valid := true, true
 	if len(args) == 2 {
@@ -263,4 +279,16 @@ func unescape(c byte) string {
 		c = "\n\t\r\b\f"[i]
 	}
 	return string([]byte{c})
+}
+
+// strayText explains a first statement that runs into a dump. It returns nil for any other.
+func (r *Reader) strayText(backslash sqltext.Token) error {
+	before, _, opens := bytes.Cut(r.window.text(r.element.Start, backslash.Start), []byte("\n-- PostgreSQL database "))
+	if !opens || r.hadStatement {
+		return nil
+	}
+	first, _, _ := bytes.Cut(before, []byte("\n"))
+	dumpLine := r.element.Line + int64(bytes.Count(before, []byte("\n")))
+	return Damagef(r.element.Line, "other text comes before the dump, starting %.60q; keep messages out of pg_dump's output, "+
+		"as by leaving -t out of docker exec, or skip them: tail -n +%d FILE | pgrush OPTIONS", bytes.TrimSpace(first), dumpLine)
 }

@@ -23,6 +23,12 @@ func Cut(line int64, where string) error {
 	return diag.Damaged(&LineError{Line: line, Text: text, CutAt: where})
 }
 
+// CutOrEdited is Cut for a script that someone may have ended on purpose, without its last line.
+func CutOrEdited(line int64, where, lastLine string) error {
+	text := "the dump is cut short: it ends " + where + `; check that the file was copied whole, and if it is, end it with the line "` + lastLine + `"`
+	return diag.Damaged(&LineError{Line: line, Text: text, CutAt: where})
+}
+
 // Damagef returns the error for a fault in the script itself.
 func Damagef(line int64, format string, args ...any) error {
 	return diag.Damaged(&LineError{Line: line, Text: fmt.Sprintf(format, args...)})

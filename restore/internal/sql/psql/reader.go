@@ -38,6 +38,16 @@ type Element struct {
 	// Setting is what the statement or command sets, if that is all it does.
 	Setting *Setting
 	Command Command
+
+	copied string
+}
+
+// String returns a copy of Text. A statement may be long, so it is made only once.
+func (e *Element) String() string {
+	if e.copied == "" {
+		e.copied = string(e.Text)
+	}
+	return e.copied
 }
 
 // Is reports whether the element is a statement that starts with a keyword.
@@ -58,6 +68,8 @@ type Reader struct {
 	element Element
 	rows    *rowScanner // while COPY data is unread
 	err     error
+
+	hadStatement bool
 
 	restrictKey  string // while only \unrestrict is allowed
 	restrictLine int64
@@ -191,7 +203,7 @@ func (r *Reader) endStatement(first sqltext.Token, end int64) error {
 	if bytes.IndexByte(text, 0) >= 0 {
 		return Damagef(e.Line, "the statement that starts here holds a zero byte, so the file is damaged or is not SQL")
 	}
-	e.Kind, e.Verb = SQL, text[:first.End-first.Start]
+	e.Kind, e.Verb, r.hadStatement = SQL, text[:first.End-first.Start], true
 	switch {
 	case e.Is("COPY"):
 		return r.copyStatement(string(text), end)
@@ -216,7 +228,9 @@ type routineBody struct {
 	words     int
 	isRoutine bool
 	ruledOut  bool
-	depth     int
+	// afterBegin says that the last word was BEGIN, which by itself may be a name.
+	afterBegin bool
+	depth      int
 }
 
 func (b *routineBody) see(word []byte, parentheses int) {
@@ -230,9 +244,10 @@ func (b *routineBody) see(word []byte, parentheses int) {
 	}
 	switch {
 	case parentheses > 0:
-	case is("BEGIN"), is("CASE") && b.depth > 0:
+	case is("ATOMIC") && b.afterBegin && b.depth == 0, is("CASE") && b.depth > 0:
 		b.depth++
 	case is("END") && b.depth > 0:
 		b.depth--
 	}
+	b.afterBegin = parentheses == 0 && is("BEGIN")
 }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"io"
+
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
 // Source lends the next piece of a script until the next call, or returns io.EOF.
@@ -32,7 +34,7 @@ func (w *window) text(from, to int64) []byte {
 		return w.piece[from-w.base : to-w.base]
 	}
 	if heldTo := w.heldFrom + int64(len(w.held)); to > heldTo {
-		w.held = append(w.held, w.piece[heldTo-w.base:to-w.base]...)
+		w.held = sqltext.Gather(w.held, w.piece[heldTo-w.base:to-w.base])
 	}
 	return w.held[from-w.heldFrom : to-w.heldFrom]
 }
@@ -52,7 +54,7 @@ func (w *window) extend() (bool, error) {
 		return false, Damagef(w.line, "a statement goes on for more than 1 GiB, which no server accepts; look there for a quotation that is not closed")
 	}
 	if w.mark != w.heldFrom || w.mark >= w.base {
-		w.held, w.heldFrom = append(w.held[:0], kept...), w.mark
+		w.held, w.heldFrom = append(sqltext.Reuse(w.held), kept...), w.mark
 	}
 	w.base, w.piece = w.end(), nil
 	for len(w.piece) == 0 && w.source != nil {

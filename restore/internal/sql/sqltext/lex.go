@@ -44,6 +44,8 @@ type Lexer struct {
 	backslashes bool // in it, a backslash escapes the next byte
 	escaped     bool // the next byte follows such a backslash
 	midChar     bool // the next byte is the second of a character
+	// A string on a later line goes on from the last, and so takes over its escapes.
+	afterEscapes, newLine bool
 
 	delimiter []byte // of the open dollar quote, with both dollar signs
 	matched   int    // bytes of it that the text ends in
@@ -82,7 +84,7 @@ func (l *Lexer) Next() Token {
 // returns every parenthesis, semicolon, backslash, quotation and comment, but
 // passes over most other tokens, and is several times faster for it.
 func (l *Lexer) Skim() Token {
-	if l.state == betweenTokens {
+	if l.state == betweenTokens && !l.afterEscapes {
 		from := l.at
 		if !l.skipWhile(fillerByte) || classes[l.piece[l.at]]&structureByte == 0 {
 			// What comes next may go on from a word, as in E'...' or a$b.
@@ -118,7 +120,9 @@ func (l *Lexer) step() bool {
 	case inNumber:
 		return l.skipWhile(nameByte)
 	case afterHyphen:
-		return !l.enterOn('-', inLineComment, LineComment)
+		isComment := l.enterOn('-', inLineComment, LineComment)
+		l.afterEscapes = l.afterEscapes && isComment
+		return !isComment
 	case afterSlash:
 		l.depth, l.previous = 1, 0
 		return !l.enterOn('*', inBlockComment, BlockComment)
@@ -126,7 +130,9 @@ func (l *Lexer) step() bool {
 		l.quoted()
 		return false
 	case afterQuote:
-		return !l.enterOn(l.quote, inQuotes, l.kind)
+		ended := !l.enterOn(l.quote, inQuotes, l.kind)
+		l.afterEscapes, l.newLine = ended && l.backslashes && l.Dialect.StandardStrings, false
+		return ended
 	case inDollarTag:
 		return l.dollarTag()
 	case inDollarString:
@@ -159,10 +165,14 @@ func (l *Lexer) enterOn(c byte, state lexState, kind TokenKind) bool {
 }
 
 func (l *Lexer) begin() bool {
-	if !l.skipWhile(spaceByte) {
+	from := l.at
+	found := l.skipWhile(spaceByte)
+	l.newLine = l.afterEscapes && (l.newLine || bytes.ContainsAny(l.piece[from:l.at], "\r\n"))
+	if !found {
 		return false
 	}
 	c := l.piece[l.at]
+	l.afterEscapes = l.afterEscapes && c == '-'
 	l.kind, l.first, l.start = Symbol, c, l.Offset()
 	if classes[c]&letterByte != 0 {
 		l.state, l.kind = inWord, Word
@@ -174,7 +184,7 @@ func (l *Lexer) begin() bool {
 		l.state, l.kind = inNumber, Number
 		return l.skipWhile(nameByte)
 	case c == '\'':
-		l.openQuotes(String, c, !l.Dialect.StandardStrings)
+		l.openQuotes(String, c, !l.Dialect.StandardStrings || l.newLine)
 	case c == '"':
 		l.openQuotes(QuotedName, c, false)
 	case c == '-':

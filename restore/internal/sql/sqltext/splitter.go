@@ -25,8 +25,8 @@ func (s *Splitter) Feed(piece []byte, emit func(statement []byte) error) error {
 		}
 		statement := piece[start:s.lexer.at]
 		if len(s.partial) > 0 {
-			s.partial = append(s.partial, statement...)
-			statement, s.partial = s.partial, s.partial[:0]
+			statement = Gather(s.partial, statement)
+			s.partial = Reuse(statement)
 		}
 		s.count(statement)
 		if err := emit(bytes.TrimLeft(statement, "\n")); err != nil {
@@ -34,7 +34,7 @@ func (s *Splitter) Feed(piece []byte, emit func(statement []byte) error) error {
 		}
 		start = s.lexer.at
 	}
-	s.partial = append(s.partial, piece[start:]...)
+	s.partial = Gather(s.partial, piece[start:])
 	return nil
 }
 

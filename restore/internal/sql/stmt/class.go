@@ -129,6 +129,13 @@ func boundsHaveCall(s *sqltext.Scanner) bool {
 	return hasCall(s) || s.Accept("TO") && hasCall(s)
 }
 
+// IndexesExpression reports whether a CREATE INDEX has a key that is no column.
+func IndexesExpression(d sqltext.Dialect, sql string) bool {
+	s := d.Scan(sql)
+	s.SkipTo("(")
+	return hasCall(s)
+}
+
 func creationEvaluates(s *sqltext.Scanner) bool {
 	s.Accept("UNIQUE")
 	if !s.Accept("INDEX") {

@@ -110,6 +110,12 @@ func Grantor(d sqltext.Dialect, sql string) (role, rest string) {
 	return role, rest
 }
 
+// WithoutAdminOption removes that from a GRANT of a role, as pg_dumpall writes it.
+func WithoutAdminOption(d sqltext.Dialect, sql string) string {
+	sql = without(d, sql, func(s *sqltext.Scanner) bool { return s.Accept("ADMIN", "OPTION", ",") })
+	return without(d, sql, func(s *sqltext.Scanner) bool { return s.Accept("WITH", "ADMIN", "OPTION") })
+}
+
 // without removes what a function consumes. That is offered each token.
 func without(d sqltext.Dialect, sql string, consume func(*sqltext.Scanner) bool) string {
 	var kept strings.Builder

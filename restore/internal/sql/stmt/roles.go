@@ -1,6 +1,10 @@
 package stmt
 
-import "github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+import (
+	"strings"
+
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
+)
 
 // RoleUse is a place where SQL names a role.
 type RoleUse struct {
@@ -225,4 +229,33 @@ func ParseRole(d sqltext.Dialect, sql string) (role RoleDefinition, ok bool) {
 		}
 	}
 	return role, ok
+}
+
+// scanAttributes stands after the WITH of an ALTER ROLE as pg_dumpall writes it. Any other form has none.
+func scanAttributes(d sqltext.Dialect, sql string) (s *sqltext.Scanner, ok bool) {
+	s = d.Scan(sql)
+	if !s.Accept("ALTER", "ROLE") {
+		return s, false
+	}
+	s.Advance()
+	return s, s.Accept("WITH")
+}
+
+// RoleAttributes returns the keywords of an ALTER ROLE ... WITH, in upper case.
+func RoleAttributes(d sqltext.Dialect, sql string) (words []string) {
+	for s, ok := scanAttributes(d, sql); ok && !s.Done(); s.Advance() {
+		if s.Token().Kind == sqltext.Word {
+			words = append(words, strings.ToUpper(s.Text()))
+		}
+	}
+	return words
+}
+
+// WithoutRoleAttributes removes some of those. The role's name may be the same word.
+func WithoutRoleAttributes(d sqltext.Dialect, sql string, words []string) string {
+	s, ok := scanAttributes(d, sql)
+	if !ok {
+		return sql
+	}
+	return sql[:s.Consumed()] + WithoutWords(d, sql[s.Consumed():], words...)
 }
