@@ -17,12 +17,19 @@ type mover struct {
 	ix     *objects.Index
 	schema string
 	moved  objects.Set // tables, sequences, indexes and extended statistics
+	// bareNames holds those of all the dump's relations, without their schemas.
+	bareNames map[string]bool
 }
 
 // Move puts the objects of some entries in one schema. It refuses one that
 // would stay tied to a relation which is not among them.
 func Move(ix *objects.Index, entries []*objects.Object, schema string) error {
-	m := &mover{ix: ix, schema: schema, moved: objects.Set{}}
+	m := &mover{ix: ix, schema: schema, moved: objects.Set{}, bareNames: map[string]bool{}}
+	for _, o := range ix.Objects {
+		if o.IsRelation() {
+			m.bareNames[o.ID.Name.Name] = true
+		}
+	}
 	if err := m.gather(entries); err != nil {
 		return err
 	}
@@ -132,7 +139,7 @@ func (m *mover) judge(o *objects.Object, mention stmt.Mention) (bool, error) {
 		isRelation = true
 	case o.Item.Kind == kind.Policy && known && mention.Before != "(" && mention.After != ":":
 		// This is a subquery's table, unless it is a column of a table that is named like the schema.
-		if m.hasTableNamed(name.Schema) {
+		if m.bareNames[name.Schema] {
 			return false, m.refuse(o, "its condition is ambiguous", "pass --no-policies")
 		}
 		isRelation = true
@@ -156,10 +163,6 @@ func (m *mover) isRowType(mention stmt.Mention) bool {
 		return false
 	}
 	return mention.Quoted == "" || mention.Quoted == "regtype"
-}
-
-func (m *mover) hasTableNamed(name string) bool {
-	return slices.ContainsFunc(m.ix.Objects, func(o *objects.Object) bool { return o.IsRelation() && o.ID.Name.Name == name })
 }
 
 // checkForm refuses SQL whose reach the mentions do not show.

@@ -24,14 +24,21 @@ var prefixes = map[string][]string{
 
 // extensionsFor returns those that may hold an object.
 func (n needs) extensionsFor(name sqltext.Name) []*objects.Object {
-	candidates := n.extensions[name.Schema]
-	for i, extension := range candidates {
+	if extension := n.extensionNamedBy(name); extension != nil {
+		return []*objects.Object{extension}
+	}
+	return n.extensions[name.Schema]
+}
+
+// extensionNamedBy returns the one that an object's name gives away, or nil.
+func (n needs) extensionNamedBy(name sqltext.Name) *objects.Object {
+	for _, extension := range n.extensions[name.Schema] {
 		own := extension.ID.Name.Name
 		if own == name.Name || slices.ContainsFunc(prefixes[own], func(prefix string) bool { return strings.HasPrefix(name.Name, prefix) }) {
-			return candidates[i : i+1]
+			return extension
 		}
 	}
-	return candidates
+	return nil
 }
 
 // tryExtension returns a statement that creates an extension only to bring one of some objects that the target lacks.

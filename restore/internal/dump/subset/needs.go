@@ -48,6 +48,18 @@ func (n needs) of(o *objects.Object) []*objects.Object {
 		found = append(found, own...)
 	}
 	found = append(found, n.unqualified(o)...)
+	found = append(found, n.onSearchPath(o)...)
+	// A body may name anything, so only the server can tell whether an extension is behind it.
+	for _, body := range stmt.UsesOf(n.ix.Dialect, o.Item.Defn).Bodies {
+		for m := range stmt.Mentions(n.ix.Dialect, body) {
+			own := n.named(m.Name)
+			if found = append(found, own...); len(own) == 0 {
+				candidates := n.extensionsFor(m.Name)
+				n.guess(candidates, m.Name)
+				guesses = append(guesses, candidates...)
+			}
+		}
+	}
 	for _, need := range found {
 		n.certain[need] = n.certain[need] || need.ID != o.ID // a comment does not make its extension needed
 	}
@@ -80,8 +92,8 @@ func (n needs) named(name sqltext.Name) (found []*objects.Object) {
 	return found
 }
 
-// unqualified finds what Mentions does not: an extension's schema, the extension
-// behind a language or an index method, and what a function's body calls.
+// unqualified finds what Mentions does not: an extension's schema, and the extension
+// behind a language or an index method.
 func (n needs) unqualified(o *objects.Object) (found []*objects.Object) {
 	d := n.ix.Dialect
 	add := func(k kind.Kind, name string) {
@@ -102,9 +114,19 @@ func (n needs) unqualified(o *objects.Object) (found []*objects.Object) {
 	if uses.Temporal {
 		add(kind.Extension, "btree_gist")
 	}
-	for _, body := range uses.Bodies {
-		for m := range stmt.Mentions(d, body) {
-			found = append(found, n.named(m.Name)...)
+	return found
+}
+
+// onSearchPath is for plain SQL from before pg_dump 10.3, which leaves out the entry's own schema. Any word may then be a name.
+func (n needs) onSearchPath(o *objects.Object) (found []*objects.Object) {
+	d, schema := n.ix.Dialect, o.Item.Namespace.String
+	if own := stmt.Summarize(d, o.Item.Defn, "").Name; o.Item.Text == nil || o.Rider || schema == "" || own.Name == "" || own.Schema != "" {
+		return nil
+	}
+	for word := range stmt.Words(d, o.Item.Defn) {
+		name := sqltext.Name{Schema: schema, Name: word}
+		if found = append(found, n.named(name)...); n.extensionNamedBy(name) != nil {
+			found = append(found, n.extensionNamedBy(name))
 		}
 	}
 	return found
