@@ -2,6 +2,7 @@ package graph
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
@@ -122,7 +123,8 @@ type builder struct {
 	serial        bool // every step is a barrier
 	stale         bool // unknown SQL has run since the catalog was read
 	eventTriggers bool
-	lateViews     bool
+	// lateViews goes through all databases of a script, and most never ask.
+	lateViews func() bool
 }
 
 type placement struct {
@@ -139,7 +141,7 @@ func New(in Input) *Graph {
 		tables: make([]tableState, in.Catalog.Count), families: make([]familyState, in.Catalog.Count),
 		placed: map[int]placement{}, early: map[int][]*Step{}, pure: map[int]bool{},
 	}
-	b.lateViews = slices.ContainsFunc(in.Selection.Items, isLateView)
+	b.lateViews = sync.OnceValue(func() bool { return slices.ContainsFunc(in.Selection.Items, isLateView) })
 	for _, it := range in.Items {
 		if it.Kind == kind.TableData && it.HasStream() {
 			b.lastTableData = it
@@ -174,6 +176,9 @@ func New(in Input) *Graph {
 	}
 	if !analyzed {
 		b.addAnalyzes()
+	}
+	if in.Load.Analyze {
+		b.addViewAnalyzes()
 	}
 	return b.graph
 }

@@ -124,7 +124,7 @@ func (b *builder) refresh(step *Step) (all uses, known bool) {
 		return nil, false
 	}
 	b.useTable(step, &all, step.Table, exclusive)
-	return all, !step.Table.QueryReachesOut && !b.lateViews && !b.in.Generator.Options().EnableRowSecurity && b.readsOnlyWhatItNames(step.Item)
+	return all, !step.Table.QueryReachesOut && !b.lateViews() && !b.in.Generator.Options().EnableRowSecurity && b.readsOnlyWhatItNames(step.Item)
 }
 
 // isLateView reports a view's query, split off from the view and so missing from its dependencies.

@@ -20,7 +20,7 @@ func expandRefresh(it *selection.Item) *Expansion {
 // up to the first that could change what a later refresh sees or may read.
 func (b *builder) addEarlyRefreshes(rest []*selection.Item) {
 	// ANALYZE is meant to come first, and policies may call any function.
-	if len(b.keyedRows) == 0 || b.lateViews || b.in.Load.Analyze || b.in.Generator.Options().EnableRowSecurity {
+	if len(b.keyedRows) == 0 || !slices.ContainsFunc(rest, isRefresh) || b.lateViews() || b.in.Load.Analyze || b.in.Generator.Options().EnableRowSecurity {
 		return
 	}
 	var prerequisites *Step
@@ -57,3 +57,5 @@ func (b *builder) mayRevokeReading(it *selection.Item) bool {
 	}
 	return stmt.Revokes(b.in.Generator.Dialect(), it.Defn)
 }
+
+func isRefresh(it *selection.Item) bool { return it.Kind == kind.MaterializedViewData }
