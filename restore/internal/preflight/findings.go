@@ -15,6 +15,9 @@ type Findings struct {
 	// Keyless holds the tables that were to be created, and that have rows which a load would double.
 	Keyless map[sqltext.Name]bool
 
+	// Superuser says that the restoring role is one.
+	Superuser bool
+
 	MissingTablespaces map[string]bool
 	// AsReplica holds the tables whose triggers the role can turn off only through session_replication_role.
 	AsReplica map[sqltext.Name]bool
@@ -72,6 +75,7 @@ const (
 	ExistingObject    Topic = "objects exist already"
 	NotCreatable      Topic = "objects would be dropped for good"
 	OtherEncoding     Topic = "encodings differ"
+	OtherColumns      Topic = "tables have other columns than the dump"
 	NoRight           Topic = "rights are missing"
 	LockedTriggers    Topic = "triggers cannot be turned off"
 	FullLockTable     Topic = "transactions take too many locks"

@@ -90,6 +90,7 @@ var checks = []check{
 	{run: (*checker).checkRights, firstRun: true},
 	{run: (*checker).checkLoads, firstRun: true, anySQL: true},
 	{run: (*checker).checkRows, firstRun: true},
+	{run: (*checker).checkColumns, firstRun: true},
 	{run: (*checker).checkCreatableAgain, firstRun: true},
 }
 
@@ -114,6 +115,7 @@ type checker struct {
 func Check(q catalog.Querier, in Input) (*Findings, error) {
 	c := newChecker(q, in, &Findings{Occupied: map[sqltext.Name]bool{}})
 	c.target = c.readTarget()
+	c.found.Superuser = c.target.superuser
 	unknownSQL := slices.ContainsFunc(in.Items, func(it *selection.Item) bool { return it.Text != nil && it.Kind == kind.Unknown })
 	for _, next := range checks {
 		if (!next.firstRun || !in.Continued) && (next.anySQL || !unknownSQL) {

@@ -15,11 +15,11 @@ import (
 
 // checkRoles finds the missing owners, grantees, and roles of policies, settings and user mappings.
 func (c *checker) checkRoles() {
-	needed := users{}
+	needed, provided := users{}, c.rolesOfFirstFile()
 	// spared holds, for each role, the options that would do without its uses. "" stands for a use that none does without.
 	spared := map[string]names{}
 	use := func(role string, it *selection.Item, sparing string) {
-		if !c.target.roles.lacks(role) {
+		if !c.target.roles.lacks(role) || provided[role] {
 			return
 		}
 		needed.add(role, it)
@@ -83,4 +83,16 @@ func rolesNamed(d sqltext.Dialect, sql string) (roles []string) {
 		}
 	}
 	return roles
+}
+
+// rolesOfFirstFile returns the names in a --sql-before that is yet to run. It may create roles in a DO block.
+func (c *checker) rolesOfFirstFile() names {
+	provided := names{}
+	for _, sql := range c.in.Before {
+		for word := range stmt.Words(psql.DefaultDialect(), sql) {
+			name, _ := c.in.Generator.Encoding().FromUTF8(word)
+			provided[name] = true
+		}
+	}
+	return provided
 }

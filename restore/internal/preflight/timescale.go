@@ -12,7 +12,7 @@ import (
 // CheckRestoringMode warns if TimescaleDB would act on its own catalog's rows as they
 // arrive. It stands apart from Check, because the user's SQL may set the mode just ahead of the data.
 func CheckRestoringMode(q catalog.Querier, items []*selection.Item, sink diag.Sink) error {
-	if !slices.ContainsFunc(items, isTimescale) {
+	if !HoldsTimescale(items) {
 		return nil
 	}
 	// Where the library is not loaded, the setting is still as it was spelled.
@@ -24,6 +24,9 @@ func CheckRestoringMode(q catalog.Querier, items []*selection.Item, sink diag.Si
 	return err
 }
 
-func isTimescale(it *selection.Item) bool {
-	return it.Kind == kind.Extension && it.Tag == "timescaledb" || it.Namespace.String == "_timescaledb_catalog"
+// HoldsTimescale reports whether the items have TimescaleDB's extension or catalog.
+func HoldsTimescale(items []*selection.Item) bool {
+	return slices.ContainsFunc(items, func(it *selection.Item) bool {
+		return it.Kind == kind.Extension && it.Tag == "timescaledb" || it.Namespace.String == "_timescaledb_catalog"
+	})
 }
