@@ -101,7 +101,7 @@ func (s *Swap) open(ctx context.Context, dial session.Dial) (*swap.Swap, error) 
 }
 
 func (s *Swap) prepare(ctx context.Context, sw *swap.Swap) (err error) {
-	if err := sw.CheckSelection(s.entries()); err != nil {
+	if err := cmp.Or(swap.RefuseTiedExtension(s.entries()), sw.CheckSelection(s.entries())); err != nil {
 		return err
 	}
 	if !s.cfg.DryRun {
