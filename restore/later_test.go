@@ -178,3 +178,24 @@ func TestValidateLaterRefusesBeforeAnyChange(t *testing.T) {
 	wantRefusal(t, o, "--validate-later works in the database of -d")
 	db.want(t, "SELECT count(*) FROM pg_class WHERE oid >= 16384", "0")
 }
+
+// Both extensions are imitated, as far as the keys are concerned.
+func TestValidatingLaterUnderCitusAndTimescale(t *testing.T) {
+	t.Parallel()
+	source := sourceOf(t, `CREATE SCHEMA _timescaledb_catalog; CREATE TABLE _timescaledb_catalog.hypertable ();
+		CREATE TABLE device (id int PRIMARY KEY); CREATE TABLE reading (device int REFERENCES device);
+		CREATE TABLE chunk (FOREIGN KEY (device) REFERENCES device) INHERITS (reading); CREATE TABLE review (device int REFERENCES device)`)
+	db := newDatabase(t, source.server)
+	o := validatingLater(t, optionsInto(db, source.dump(t), splitUp))
+	// Citus puts a new table in the place of one that gets a key to a reference table.
+	o.Hooks.BeforeData = saveScript(t, `CREATE FUNCTION replace_table() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
+		IF to_regclass('public.shard') IS NULL AND EXISTS (SELECT FROM pg_constraint WHERE conname = 'review_device_fkey') THEN
+			ALTER TABLE public.review RENAME TO shard;
+			CREATE TABLE public.review (device int);
+			ALTER TABLE public.review ADD CONSTRAINT review_device_fkey FOREIGN KEY (device) REFERENCES public.device NOT VALID;
+		END IF; END $$;
+		CREATE EVENT TRIGGER replacing ON ddl_command_end EXECUTE FUNCTION replace_table()`)
+	wantLeft(t, mustSucceed(t, o), o, 1)
+	db.runFile(t, o)
+	db.want(t, "SELECT conrelid::regclass FROM pg_constraint WHERE contype = 'f' AND NOT convalidated", "shard")
+}

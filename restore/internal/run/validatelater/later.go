@@ -135,13 +135,14 @@ func (k *Keys) After(q catalog.Querier) error {
 	if !k.unconfirmed {
 		return nil
 	}
-	// The cast shortens a name just as creating the key did.
-	rows := make([]string, len(k.keys))
+	// The cast shortens a name just as creating the key did. A table goes by its name, since Citus may have put another in its place.
+	rows, literal := make([]string, len(k.keys)), k.gen.Dialect().Literal
 	for i, key := range k.keys {
-		rows[i] = fmt.Sprintf("(%d, %s::oid, %s::name)", i, key.table.OID, key.literalName)
+		rows[i] = fmt.Sprintf("(%d, %s::name, %s::name, %s::name)", i, literal(key.table.Name.Schema), literal(key.table.Name.Name), key.literalName)
 	}
-	answers, err := q.Inspect(`SELECT (relation, name) IN (SELECT conrelid, conname FROM pg_constraint WHERE contype = 'f' AND NOT convalidated)
-FROM (VALUES ` + strings.Join(rows, ", ") + `) AS k(place, relation, name) ORDER BY place`)
+	answers, err := q.Inspect(`SELECT (schema, relation, name) IN (SELECT nspname, relname, conname
+	FROM pg_constraint JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace n ON n.oid = relnamespace WHERE contype = 'f' AND NOT convalidated)
+FROM (VALUES ` + strings.Join(rows, ", ") + `) AS k(place, schema, relation, name) ORDER BY place`)
 	if err != nil {
 		return fmt.Errorf("could not look for the foreign keys that are left to validate: %w", err)
 	}
