@@ -36,6 +36,10 @@ type Input struct {
 	Results  journal.Results
 	Gaps     []journal.Gap
 	Findings preflight.Findings
+	// Major is the server's version, or 0.
+	Major int
+	// Ask, if set, runs a query in the restored database. It returns no rows if that fails.
+	Ask func(sql string) [][]string
 }
 
 // Run is an Input, indexed for the rules.
@@ -50,7 +54,8 @@ type Run struct {
 	created map[sqltext.Name]bool
 	// whole says, of each table with data in the archive, whether all of it was loaded.
 	whole     map[sqltext.Name]bool
-	addedRows bool // to a table that held some
+	addedRows bool                  // to a table that held some
+	answers   map[string][][]string // of Input.Ask
 }
 
 // New indexes a run.
@@ -58,6 +63,7 @@ func New(in Input) *Run {
 	r := &Run{
 		in: in, byID: map[int]*selection.Item{}, byName: map[string][]*selection.Item{},
 		uncreated: map[int]bool{}, undropped: map[int]bool{}, created: map[sqltext.Name]bool{}, whole: map[sqltext.Name]bool{},
+		answers: map[string][][]string{},
 	}
 	for _, it := range in.Archive {
 		r.byID[it.DumpID] = it

@@ -98,7 +98,12 @@ var samples = []struct {
 	{"row security applies", loading(diag.Failure{SQLState: insufficientPrivilege, Message: `query would be affected by row-level security policy for table "t"`}), "BYPASSRLS"},
 	{"schema is closed", creating(table, insufficientPrivilege, "permission denied for schema public"), "GRANT USAGE, CREATE ON SCHEMA public"},
 	{"permission is denied", creating(comment, insufficientPrivilege, "must be owner of extension pg_trgm"), "--no-comments"},
-	{"permission is denied", owning(insufficientPrivilege, `must be able to SET ROLE "app"`), "--no-owner"},
+	{"owner cannot be had", owning(insufficientPrivilege, `must be able to SET ROLE "app"`), "--no-owner, or run GRANT app TO CURRENT_USER"},
+	{"extension is another's", failing(ledger.Dropped, table, false, diag.Failure{SQLState: insufficientPrivilege, Message: "must be owner of extension My ext"}),
+		`--exclude-extension='"My ext"'`},
+	{"grantor may not grant", failing(ledger.Defined, policy, true, diag.Failure{SQLState: insufficientPrivilege, Command: "GRANT a TO b GRANTED BY ops;"}), "without its GRANTED BY ops"},
+	{"function is not immutable", creating(index, invalidObjectDefinition, "functions in index expression must be marked IMMUTABLE"), "must be marked"},
+	{"load meets a generated column", loading(diag.Failure{SQLState: generatedAlways}), "--on-conflict-do-nothing"},
 	{"load meets a duplicate", loading(diag.Failure{SQLState: uniqueViolation}), "--on-conflict-do-nothing"},
 	{"load breaks a foreign key", loading(diag.Failure{SQLState: foreignKeyViolation}), "referenced rows"},
 	{"index meets duplicates", failing(ledger.Defined, index, true, diag.Failure{SQLState: uniqueViolation, Detail: "Key (lower(a))=(x) is duplicated."}),
@@ -147,7 +152,7 @@ func TestEveryRuleHasASampleThatItExplains(t *testing.T) {
 var options = strings.Fields(`--no-schema --no-data --no-statistics --section --table --use-list --no-privileges --no-comments
 	--no-security-labels --clean --if-exists --create --no-owner --no-tablespaces --disable-triggers --single-transaction
 	--transaction-size --exit-on-error --no-data-for-failed-tables --resume --swap
-	--with-dependents --into-schema --map-role --where --on-conflict-do-nothing`)
+	--with-dependents --into-schema --map-role --where --on-conflict-do-nothing --search-path`)
 
 var (
 	optionName  = regexp.MustCompile(`--[a-z-]+`)
@@ -159,7 +164,7 @@ func checkPromises(t *testing.T, given Given, advice string) {
 	t.Helper()
 	for _, at := range optionName.FindAllStringIndex(advice, -1) {
 		option := advice[at[0]:at[1]]
-		if option != "--shm-size" && !slices.Contains(options, option) {
+		if option != "--shm-size" && option != "--exclude-extension" && !slices.Contains(options, option) {
 			t.Fatalf("%q names %s: add it to options", advice, option)
 		}
 		if takenAway := strings.HasSuffix(advice[:at[0]], "leave out "); given[option] != takenAway {

@@ -38,6 +38,8 @@ func actionOf(step *journal.Outcome, index int) Action {
 		return Load
 	case isSetting(f):
 		return Set
+	case step.Key == (ledger.Key{}) && step.Item.Kind == kind.Database:
+		return Own
 	case step.Key.Kind != ledger.Defined || !hasOwner(step) || strings.Contains(f.Message, "access method"):
 		return Create
 	case step.Item.Kind == kind.BlobMetadata:

@@ -36,6 +36,11 @@ func (c cure) fits(given Given) bool {
 	if given[PlainSQL] && (slices.Contains(changes, "--clean") || slices.Contains(changes, "--create")) {
 		return false
 	}
+	if given[Headerless] && slices.ContainsFunc(c.adds, func(option string) bool {
+		return strings.HasPrefix(option, "--exclude-") || slices.Contains([]string{"--no-owner", "--no-privileges", "--no-comments", "--no-security-labels", "--section"}, option)
+	}) {
+		return false
+	}
 	if given["--pgdata"] && slices.ContainsFunc(c.adds, func(option string) bool { return option == "--clean" || option == "--swap" || option == "--resume" }) {
 		return false
 	}

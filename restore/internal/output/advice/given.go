@@ -9,6 +9,9 @@ type Given map[string]bool
 // PlainSQL is in Given if the input is a script, which decides for itself what it drops and creates.
 const PlainSQL = "plain SQL"
 
+// Headerless is in Given for a script without pg_dump's comments, which takes no option that selects or changes entries.
+const Headerless = "no headers"
+
 func (g Given) any(options ...string) bool {
 	return slices.ContainsFunc(options, func(option string) bool { return g[option] })
 }

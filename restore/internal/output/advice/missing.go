@@ -1,7 +1,6 @@
 package advice
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -96,76 +95,6 @@ func comesAsDependent(it *selection.Item) bool {
 func missingFromArchive(r *Run, f *failure) (string, []cure) {
 	_, name := f.missingName()
 	return f.Message, []cure{suggest(r.foreseenCure(preflight.MissingExtension, name))}
-}
-
-// runningFunction finds the innermost function in an error's context.
-var runningFunction = regexp.MustCompile(`(?m)^(?:SQL function "(.+)"|PL/pgSQL function ([^(]+)\()`)
-
-// failingFunctions returns the entries of the function that was running, with its overloads.
-func (r *Run) failingFunctions(f *failure) []*selection.Item {
-	match := runningFunction.FindStringSubmatch(f.Context)
-	if match == nil {
-		return nil
-	}
-	name := sqltext.Name{Name: match[1]}
-	if match[2] != "" {
-		name, _ = sqltext.Dialect{}.Scan(match[2]).Name("")
-	}
-	return slices.DeleteFunc(slices.Clone(r.byName[name.Name]), func(it *selection.Item) bool {
-		return it.Kind != kind.Function || name.Schema != "" && r.utf8(it.Namespace.String) != name.Schema
-	})
-}
-
-// needsSearchPath fits a function whose body names an object without its schema.
-func needsSearchPath(r *Run, f *failure) bool {
-	schema, name := f.missingName()
-	return f.is(undefinedTable, undefinedObject, undefinedFunction) && schema == "" && name != "" && len(r.failingFunctions(f)) > 0
-}
-
-func setSearchPath(r *Run, f *failure) (string, []cure) {
-	_, name := f.missingName()
-	functions, schemas := r.failingFunctions(f), r.schemasThatMayHold(f)
-	cause := r.describe(functions[0]) + " names " + name + " without its schema, and a restore runs with an empty search_path"
-	if len(schemas) == 0 {
-		return cause, nil
-	}
-	var alter []string
-	for _, it := range functions {
-		signature := r.relation(sqltext.Name{Schema: it.Namespace.String, Name: bareName(it)}) + r.utf8(it.Tag[len(bareName(it)):])
-		alter = append(alter, "ALTER FUNCTION "+signature+" SET search_path = "+strings.Join(schemas, ", "))
-	}
-	run := "run " + strings.Join(alter, "; ")
-	if r.in.Given.any("--section", "--no-schema", "--no-data") {
-		return cause, []cure{suggest(run + " before this part of the restore")}
-	}
-	return cause, []cure{suggest("restore --section=pre-data into an empty database, " + run + ", and then restore the other two sections").adding("--section")}
-}
-
-// schemasThatMayHold returns, as SQL, the schemas of the entries that have the missing name, or else those of the extensions.
-func (r *Run) schemasThatMayHold(f *failure) []string {
-	var schemas []string
-	for _, it := range r.definers(f) {
-		if it.Namespace.String != "" {
-			schemas = append(schemas, ident(r.utf8(it.Namespace.String)))
-		}
-	}
-	if len(schemas) == 0 {
-		schemas = r.extensionSchemas()
-	}
-	slices.Sort(schemas)
-	return slices.Compact(schemas)
-}
-
-func (r *Run) extensionSchemas() (schemas []string) {
-	for _, it := range r.in.Archive {
-		if it.Kind != kind.Extension {
-			continue
-		}
-		if s := r.in.Dialect.Scan(it.Defn); s.Seek("WITH", "SCHEMA") && !s.At("pg_catalog") {
-			schemas = append(schemas, r.utf8(s.Text()))
-		}
-	}
-	return schemas
 }
 
 // changedIn14 holds the functions whose arguments went from anyarray and anyelement to the anycompatible types.

@@ -1,11 +1,14 @@
 package advice
 
 import (
-	"cmp"
+	"slices"
 	"strings"
 
-	"github.com/pgrush/pgrush/restore/internal/preflight"
+	"github.com/kballard/go-shellquote"
+
+	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
 // A rule explains one kind of failure. Its cures are alternatives, the best
@@ -41,6 +44,9 @@ var rules = []rule{
 	{"array function changed in 14", usesOldArrayFunction, redeclare},
 	{"needs what failed", func(r *Run, f *failure) bool { return r.failedNeed(f) != nil }, needsFailed},
 	{"function needs a search_path", needsSearchPath, setSearchPath},
+	{"function is not immutable", func(_ *Run, f *failure) bool {
+		return f.is(invalidObjectDefinition) && strings.Contains(strings.ToLower(f.Message), "immutable")
+	}, markImmutable},
 	{"schema is missing", func(_ *Run, f *failure) bool { return f.missing("schema") != "" }, missingSchema},
 	{"needs what was not selected", func(r *Run, f *failure) bool { return r.unselectedNeed(f) != nil }, needsUnselected},
 	{"needs what the archive lacks", func(_ *Run, f *failure) bool { return f.is(undefinedObject, undefinedFunction) }, missingFromArchive},
@@ -58,9 +64,16 @@ var rules = []rule{
 	{"row security applies", func(_ *Run, f *failure) bool { return f.is(insufficientPrivilege) && f.says("row-level security") },
 		fixed("row security applies to the restoring role", suggest("connect as a role with BYPASSRLS"))},
 	{"schema is closed", func(_ *Run, f *failure) bool { return f.action != Own && closedSchema(f) != "" }, grantOnSchema},
+	{"extension is another's", func(_ *Run, f *failure) bool { return f.action == Drop && foreignExtension(f) != "" }, excludeExtension},
+	{"grantor may not grant", func(r *Run, f *failure) bool { return f.is(insufficientPrivilege) && r.grantorOf(f) != "" }, unfitGrantor},
+	{"owner cannot be had", func(_ *Run, f *failure) bool { return f.action == Own && closedRole(f) != "" }, joinOwner},
 	{"permission is denied", func(_ *Run, f *failure) bool { return f.is(insufficientPrivilege) }, deniedPermission},
 
 	{"load meets a duplicate", func(_ *Run, f *failure) bool { return f.action == Load && f.is(uniqueViolation) }, duplicateInLoad},
+	{"load meets a generated column", func(_ *Run, f *failure) bool {
+		return f.action == Load && (f.is(generatedAlways) || f.is(invalidColumnReference) && f.says("generated"))
+	}, fixed("a dumped column is generated in the target",
+		suggest("pass --on-conflict-do-nothing, which leaves such a column to the server").adding("--on-conflict-do-nothing"))},
 	{"load breaks a foreign key", func(_ *Run, f *failure) bool { return f.action == Load && f.is(foreignKeyViolation) }, orphanInLoad},
 	{"index meets duplicates", func(_ *Run, f *failure) bool { return f.creates(kind.Index, kind.Constraint) && f.is(uniqueViolation) }, duplicateRows},
 	{"foreign key meets orphans", func(_ *Run, f *failure) bool { return f.creates(kind.FKConstraint) && f.is(foreignKeyViolation) }, orphanRows},
@@ -138,37 +151,19 @@ func existingObject(r *Run, _ *failure) (string, []cure) {
 	}
 }
 
-func lockedTriggers(r *Run, _ *failure) (string, []cure) {
-	return "only a superuser may turn off the triggers of foreign keys", []cure{
-		suggest(cmp.Or(r.foreseenCure(preflight.LockedTriggers, ""), "connect as one")),
-		suggest("leave out --disable-triggers").removing("--disable-triggers"),
-	}
-}
-
-func closedSchema(f *failure) string {
-	name, closed := strings.CutPrefix(f.Message, "permission denied for schema ")
-	return when(closed, name)
-}
-
-func grantOnSchema(r *Run, f *failure) (string, []cure) {
-	name := closedSchema(f)
-	grant := "have its owner run GRANT USAGE, CREATE ON SCHEMA " + ident(name) + " TO the restoring role"
-	return "schema " + name + " is closed to the restoring role", []cure{suggest(cmp.Or(r.foreseenCure(preflight.NoRight, name), grant))}
-}
-
-func deniedPermission(_ *Run, f *failure) (string, []cure) {
-	return "permission was denied", []cure{
-		skipOption(f),
-		when(f.creates(kind.Extension), suggest("have a superuser create the extension first")),
-		suggest("connect as a superuser"),
-	}
-}
-
 func duplicateInLoad(r *Run, f *failure) (string, []cure) {
-	heldRows := r.in.Findings.Occupied[f.item.Relation()]
+	table := f.item.Relation()
+	// An extension fills its own tables, as PostGIS does spatial_ref_sys.
+	ofExtension := f.item.Kind == kind.TableData && !r.defines(table) && len(r.extensionSchemas()) > 0
 	return "rows have duplicate keys", []cure{
-		when(heldRows, suggest("pass --on-conflict-do-nothing to add only the rows that it lacks").adding("--on-conflict-do-nothing")),
+		when(r.in.Findings.Occupied[table] || ofExtension, suggest("pass --on-conflict-do-nothing to add only the rows that it lacks").adding("--on-conflict-do-nothing")),
+		when(ofExtension, suggest("pass --exclude-table-data="+shellquote.Join(r.relation(table))+" to keep the extension's own").adding("--exclude-table-data")),
 	}
+}
+
+// defines reports whether the dump has a table's definition.
+func (r *Run) defines(table sqltext.Name) bool {
+	return slices.ContainsFunc(r.byName[r.utf8(table.Name)], func(it *selection.Item) bool { return it.Kind == kind.Table && it.Relation() == table })
 }
 
 func orphanInLoad(r *Run, _ *failure) (string, []cure) {

@@ -39,6 +39,8 @@ func judgeStatement(d sqltext.Dialect, sql string, entry kind.Kind) (Action, kin
 		return Own, entry
 	case starts("COPY"), starts("INSERT"), starts("UPDATE"), starts("DELETE"):
 		return Load, entry
+	case (starts("GRANT") || starts("REVOKE")) && !d.Scan(sql).Seek("ON"): // a membership, which no option skips
+		return Create, kind.Policy
 	case starts("GRANT"), starts("REVOKE"), starts("ALTER", "DEFAULT", "PRIVILEGES"):
 		return Create, kind.ACL
 	case starts("CREATE", "POLICY"), starts("ALTER", "POLICY"), alters("ROW", "LEVEL", "SECURITY"),
