@@ -12,6 +12,7 @@ import (
 
 func (r *restoring) given() advice.Given {
 	given := advice.Given{advice.PlainSQL: r.plain}
+	given[advice.Headerless] = r.plain && r.dump != nil && !r.dump.Input().Script().Info().Dumped
 	for _, option := range r.table() {
 		given[option.flag] = option.value != ""
 	}
@@ -24,6 +25,9 @@ func (r *restoring) adviseNext(err error) string {
 	report := r.report
 	if r.makesCluster() {
 		return r.adviseStartingOver()
+	}
+	if r.stumbledOverLatest(err) {
+		return "The latest dump may still be being written. To continue a restore of an earlier one, name that, and leave out --latest."
 	}
 	if r.ledgers.Left() && !r.target.Fresh() {
 		return adviseResuming(report.Status, err)

@@ -106,7 +106,7 @@ func (r *restoring) clusterJobs() int {
 }
 
 func (r *restoring) newDataDir(dryRun bool) *newdir.Target {
-	if r.Load.Jobs <= 0 {
+	if r.Load.Jobs == 0 {
 		r.Load.Jobs = AutoJobs
 	}
 	cfg := newdir.Config{

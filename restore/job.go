@@ -49,7 +49,7 @@ func (j *job) withInput(ctx context.Context, work func(*input.Archive) error, fi
 	if err := j.Validate(); err != nil {
 		return err
 	}
-	if j.keys, err = wrapper.ReadKeys(j.Source.Identities); err != nil {
+	if j.keys, err = wrapper.ReadKeys(j.Identities); err != nil {
 		return err
 	}
 	for _, prepare := range append([]func(context.Context) error{j.findLatest}, first...) {

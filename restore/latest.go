@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path/filepath"
 
+	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/run/recovery"
 	"github.com/pgrush/pgrush/restore/internal/server/ledger"
@@ -47,8 +48,7 @@ func (j *job) dumpName() string {
 // followingLedger does the work again with the dump that a ledger began, if that is not the latest.
 // Where the ledger is depends on the dump and the target, so only the work itself can find it.
 func (r *restoring) followingLedger(ctx context.Context, a *input.Archive, work func(*input.Archive) error) error {
-	untouched := *r.report
-	r.followsLedger = r.Source.Latest && r.Load.Resume
+	r.beforeDump, r.followsLedger = *r.report, r.Source.Latest && r.Load.Resume
 	err := work(a)
 	begun, isOther := errors.AsType[*recovery.OtherDumpError](err)
 	if !isOther {
@@ -57,11 +57,17 @@ func (r *restoring) followingLedger(ctx context.Context, a *input.Archive, work 
 	if begun.Name != filepath.Base(begun.Name) || !filepath.IsLocal(begun.Name) {
 		return diag.Refusef("%v, which cannot be in that folder; to start over, %s", begun, ledger.StartOver)
 	}
-	*r.report, r.followsLedger = untouched, false
+	*r.report, r.followsLedger = r.beforeDump, false
 	r.take(begun.Name)
 	r.emit(Event{Level: LevelInfo, Notice: true, Message: fmt.Sprintf(`staying with "%s", which the unfinished restore began`, r.path)})
 	if err = r.read(ctx, work); errors.Is(err, fs.ErrNotExist) && len(r.report.Entries) == 0 {
 		return diag.Refusef("%w; bring it back, or to start over, %s", err, ledger.StartOver)
 	}
 	return err
+}
+
+// stumbledOverLatest reports whether a run that was to follow a ledger has found the latest dump unusable before it got to one.
+func (r *restoring) stumbledOverLatest(err error) bool {
+	isLatest := r.latest != nil && r.path == r.latest.Folder+r.latest.Name
+	return isLatest && r.Load.Resume && len(r.report.Entries) == 0 && (errors.Is(err, diag.ErrDamaged) || errors.Is(err, archive.ErrNotArchive))
 }

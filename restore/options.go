@@ -14,8 +14,10 @@ type Options struct {
 	// Globals is the path or URL of what pg_dumpall -g writes. It is restored first. On a
 	// running server, the roles and tablespaces that exist already stay as they are.
 	Globals string
-	Load    Load
-	Hooks   Hooks
+	// Identities are the paths of the files with the keys for a Source or Globals that age has encrypted.
+	Identities []string
+	Load       Load
+	Hooks      Hooks
 	// FailOn holds the classes of error that keep a restore from succeeding; empty
 	// means all. It decides Report.Succeeded and whether Load.Swap swaps.
 	FailOn []Class
@@ -35,6 +37,9 @@ type Statements = option.Statements
 const (
 	// AutoJobs as Load.Jobs fits the job count to the machine and the server.
 	AutoJobs = -1
+	// AutoJobsIfUnused is AutoJobs for a database that is new or has no tables. It is 1 for any
+	// other, through a transaction pooler, and where the first error ends the run.
+	AutoJobsIfUnused = option.AutoJobsIfUnused
 	// NoSplit as Load.Split keeps every table on one connection.
 	NoSplit = -1
 )

@@ -16,14 +16,14 @@ const (
 
 // Report is the account of a run. Its JSON form is what --report writes.
 type Report struct {
-	Version int    `json:"version"`
-	Status  Status `json:"status"`
-	Fatal   string `json:"fatal,omitempty"` // what ended the run early
-	// Dump is the path or URL that Source.Latest took.
-	Dump    string  `json:"dump,omitempty"`
+	Version int     `json:"version"`
+	Status  Status  `json:"status"`
+	Fatal   string  `json:"fatal,omitempty"` // what ended the run early
 	Seconds float64 `json:"seconds"`
 	Jobs    int     `json:"jobs"`
 	Rows    int64   `json:"rows"`
+	// Dump is the path or URL that Source.Latest took.
+	Dump string `json:"dump,omitempty"`
 	// Unvalidated is set once a run with Load.ValidateLater has tried every entry.
 	Unvalidated *Unvalidated `json:"unvalidated,omitempty"`
 	// Previous is the name that the old database has, once Load.Swap has replaced it.

@@ -1,6 +1,7 @@
 package restore
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -11,12 +12,14 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/run/engine"
 	"github.com/pgrush/pgrush/restore/internal/run/journal"
+	"github.com/pgrush/pgrush/restore/internal/run/recovery"
+	"github.com/pgrush/pgrush/restore/internal/server/admin"
 	"github.com/pgrush/pgrush/restore/internal/server/ledger"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 )
 
 // addAccount adds one run of the engine to the report. Plain SQL has one for each database.
-func (r *restoring) addAccount(account engine.Account) {
+func (r *restoring) addAccount(ctx context.Context, account engine.Account) {
 	if r.drilling != nil {
 		r.drilling.Note(account)
 	}
@@ -25,14 +28,21 @@ func (r *restoring) addAccount(account engine.Account) {
 	for _, gap := range account.Gaps {
 		r.report.NotLoaded = append(r.report.NotLoaded, NotLoaded{EntryRef: entryRef(gap.Item.Entry, account.Dialect.Encoding.ToUTF8), Reason: string(gap.Reason)})
 	}
-	r.report.addFailures(account, r.given())
+	r.report.addFailures(account, r.given(), func(sql string) [][]string {
+		restored := admin.Database{Dial: r.way.Dial, Name: account.Database, Dialect: account.Dialect}
+		if created := recovery.DatabaseItem(account.Archive); created != nil && created.Wanted() {
+			restored.Name = created.Tag
+		}
+		rows, _ := restored.Query(ctx, sql) // advice can do without
+		return rows
+	})
 }
 
 // failOutsideEngine reports the error of an entry that the target or --globals has run. The item may be nil.
 func (r *restoring) failOutsideEngine(it *selection.Item, f diag.Failure) error {
 	dialect, step := r.dump.About().Dialect, journal.Outcome{Key: ledger.Key{Kind: ledger.Defined}, Item: it, Failures: []diag.Failure{f}}
 	r.failInEngine(step.Entry(), f)
-	r.report.addFailures(engine.Account{Dialect: dialect, Results: journal.Results{Failed: []journal.Outcome{step}}}, r.given())
+	r.report.addFailures(engine.Account{Dialect: dialect, Results: journal.Results{Failed: []journal.Outcome{step}}}, r.given(), nil)
 	if r.Load.ExitOnError || r.Statements.SingleTransaction || r.Statements.TransactionSize > 0 {
 		return &journal.StopError{Message: f.Message}
 	}
@@ -66,7 +76,7 @@ func (r *Report) addEntries(account engine.Account, start time.Time) {
 	}
 }
 
-func (r *Report) addFailures(account engine.Account, given advice.Given) {
+func (r *Report) addFailures(account engine.Account, given advice.Given, ask func(sql string) [][]string) {
 	if len(account.Results.Failed) == 0 {
 		return
 	}
@@ -78,7 +88,7 @@ func (r *Report) addFailures(account engine.Account, given advice.Given) {
 	}
 	run := advice.New(advice.Input{
 		Given: given, Jobs: account.Jobs, Archive: account.Archive, Dialect: account.Dialect,
-		Results: account.Results, Gaps: account.Gaps, Findings: account.Findings,
+		Results: account.Results, Gaps: account.Gaps, Findings: account.Findings, Major: account.Major, Ask: ask,
 	})
 	for _, step := range account.Results.Failed {
 		for i, f := range step.Failures {
@@ -106,7 +116,7 @@ func (plan *Plan) addAccount(account engine.Account) {
 	// The account holds what a ledger records, whose errors a real run would report again.
 	var earlier Report
 	earlier.addEntries(account, time.Time{})
-	earlier.addFailures(account, nil)
+	earlier.addFailures(account, nil, nil)
 	for _, f := range earlier.Errors {
 		foresee(f.Class)
 		if f.DataLost {

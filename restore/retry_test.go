@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -108,6 +109,18 @@ func TestABuildWithoutSharedMemoryRunsInOneProcess(t *testing.T) {
 			t.Errorf("%v: warnings: %q", w, *warnings)
 		}
 		db.want(t, "SELECT count(*) FROM pg_index WHERE indrelid = 'big'::regclass AND indisvalid", "2")
+	}
+
+	// While other builds wait for a core, none asks for parallel workers.
+	jobs := max(runtime.NumCPU(), 2)
+	many := sourceOf(t, bigTable+"ALTER TABLE big SET (parallel_workers = 2);"+strings.Repeat("CREATE INDEX ON big (n);", 2*jobs))
+	o := optionsInto(newDatabase(t, s), many.dump(t), way{jobs: jobs, split: true})
+	warnings := warningsOf(&o)
+	restoretest.Require(t, os.Chmod(segments, 0o500))
+	mustSucceed(t, o)
+	restoretest.Require(t, os.Chmod(segments, 0o700))
+	if len(*warnings) >= 2*jobs {
+		t.Errorf("every build asked for parallel workers: %q", *warnings)
 	}
 }
 

@@ -114,6 +114,8 @@ type restoring struct {
 	plain  bool     // the input has turned out to be a script
 	dump   source.Dump
 	way    target.Way
+	// beforeDump is the report to which a run that starts over goes back. The globals do not run again, so it has their errors.
+	beforeDump Report
 	// followsLedger says that the dump gives way to the one that a ledger began.
 	followsLedger bool
 }
@@ -155,20 +157,24 @@ func (r *restoring) close() {
 // restoreSoundly starts once more if the restore finds that an earlier run loaded damaged
 // data. It has read past that by then, and the ledger says what must be loaded again.
 func (r *restoring) restoreSoundly(ctx context.Context, a *input.Archive) error {
-	untouched := *r.report
 	err := r.restore(ctx, a)
 	if !errors.Is(err, recovery.ErrLoadedDamage) || !a.Rereadable() {
 		return err
 	}
 	r.warn(recovery.ErrLoadedDamage.Error()+", so all that came from there is loaded again", "")
 	return a.Reread(ctx, func(again *input.Archive) error {
-		*r.report = untouched
+		*r.report = r.beforeDump
 		return r.restore(ctx, again)
 	})
 }
 
 func (r *restoring) restore(ctx context.Context, a *input.Archive) (err error) {
-	defer func() { r.report.discard(r.ledgers.Close(ctx, err)) }()
+	var work *run.Restore
+	defer func() {
+		if r.report.discard(r.ledgers.Close(ctx, err)); err == nil {
+			err = work.Conclude(ctx, r.failOutsideEngine)
+		}
+	}()
 	if err := r.openDump(ctx, a); err != nil {
 		return err
 	}
@@ -177,13 +183,14 @@ func (r *restoring) restore(ctx context.Context, a *input.Archive) (err error) {
 			return err
 		}
 	}
-	work, err := r.join(ctx, r.addAccount)
+	work, err = r.join(ctx, func(account engine.Account) { r.addAccount(ctx, account) })
 	if err == nil {
 		err = r.restoreGlobals(ctx)
 	}
 	if err != nil {
 		return err
 	}
+	r.beforeDump = *r.report
 	if r.OnProgress != nil {
 		defer r.watch(work, r.dump)()
 	}

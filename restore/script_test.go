@@ -201,7 +201,7 @@ func TestValidateRefusesConflicts(t *testing.T) {
 		"--transaction-size":   {Statements: restore.Statements{SingleTransaction: true, TransactionSize: 1}},
 		"requires option -c":   {Statements: restore.Statements{IfExists: true}},
 		"invalid restrict key": {Statements: restore.Statements{RestrictKey: "a\nb"}},
-		"--jobs":               {Load: restore.Load{Jobs: -2}},
+		"--jobs":               {Load: restore.Load{Jobs: -3}},
 		"is not pre-data":      {Select: restore.Selection{Sections: []archive.Section{archive.SectionNone}}},
 	} {
 		if report, err := restore.Script(t.Context(), io.Discard, o); err == nil || !strings.Contains(report.Fatal, want) {

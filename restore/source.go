@@ -26,8 +26,6 @@ type Source struct {
 	Latest bool
 	// Member names the dump in a zip or a tar. It is needed only if there are several.
 	Member string
-	// Identities are the paths of the files with the keys for input that age has encrypted.
-	Identities []string
 	// Format is detected when zero.
 	Format archive.Format
 	// ArchivesOnly refuses plain SQL as pg_restore does, unless Format asks for it.
@@ -55,7 +53,7 @@ func (s *Source) statedEncoding() (*sqltext.Encoding, error) {
 
 // readers is how many entries are likely to be read at once.
 func (o *Options) readers() int {
-	if o.Load.Jobs == AutoJobs {
+	if o.Load.Jobs < 0 {
 		return runtime.GOMAXPROCS(0)
 	}
 	return max(o.Load.Jobs, 1)
@@ -83,7 +81,7 @@ func (j *job) openInput(ctx context.Context) (*input.Archive, error) {
 		return nil, err
 	}
 	return input.Open(ctx, input.Config{
-		Stated:       plain.Stated{Encoding: encoding, OneDatabase: o.Select.FromDatabase != ""},
+		Stated:       plain.Stated{Encoding: encoding, OneDatabase: o.Select.FromDatabase != "", SearchPath: o.Statements.SearchPath},
 		Path:         j.path,
 		Member:       o.Source.Member,
 		Keys:         j.keys,

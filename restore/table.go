@@ -79,7 +79,7 @@ func (o *Options) table() []row {
 		// These lead to the dump, which a ledger knows by its content.
 		{"--latest", tunes, value(o.Source.Latest)},
 		{"--member", tunes, value(o.Source.Member)},
-		{"--identity", tunes, values(o.Source.Identities)},
+		{"--identity", tunes, values(o.Identities)},
 
 		{"--clean", changesResult | needsHeaders, value(sql.Clean)},
 		{"--if-exists", changesResult | needsHeaders, value(sql.IfExists)},
@@ -92,6 +92,7 @@ func (o *Options) table() []row {
 		{"--enable-row-security", changesResult, value(sql.EnableRowSecurity)},
 		{"--superuser", changesResult, value(sql.Superuser)},
 		{"--role", changesResult, value(sql.Role)},
+		{"--search-path", changesResult, value(sql.SearchPath)},
 		{"--single-transaction", tunes, value(sql.SingleTransaction)},
 		{"--transaction-size", tunes, value(sql.TransactionSize)},
 		{"--restrict-key", tunes, value(sql.RestrictKey)},

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/output/script"
+	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // Validate reports options that are out of range or contradict each other.
@@ -19,7 +20,7 @@ func (o *Options) Validate() error {
 		return errors.New("option --latest requires the name of a folder, or an S3 prefix")
 	case s.TransactionSize < 0:
 		return errors.New("--transaction-size must be positive")
-	case load.Jobs < AutoJobs:
+	case load.Jobs < AutoJobsIfUnused:
 		return errors.New("-j/--jobs must be positive, or auto")
 	case load.Split < NoSplit:
 		return errors.New("--split must be a size, auto or off")
@@ -39,6 +40,9 @@ func (o *Options) Validate() error {
 		return errors.New("option --if-exists requires option -c/--clean")
 	case strings.Trim(s.RestrictKey, script.KeyAlphabet) != "":
 		return errors.New("invalid restrict key: use only ASCII letters and digits")
+	}
+	if _, valid := stmt.ParseSearchPath(s.SearchPath); s.SearchPath != "" && !valid {
+		return fmt.Errorf(`option --search-path cannot read %q; list schemas with commas, and put unusual names in double quotes`, s.SearchPath)
 	}
 	for _, class := range o.FailOn {
 		if !slices.Contains(Classes(), class) {

@@ -78,7 +78,7 @@ func checkSparesInputs(cmd *cmdline.Command, out namedFile) error {
 	for _, name := range cmd.FilterFiles {
 		inputs = append(inputs, namedFile{"--filter", name})
 	}
-	for _, name := range cmd.Options.Source.Identities {
+	for _, name := range cmd.Options.Identities {
 		inputs = append(inputs, namedFile{"--identity", name})
 	}
 	for _, in := range inputs {

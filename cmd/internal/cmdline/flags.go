@@ -19,7 +19,7 @@ type Flag struct {
 	// modes is where it has an effect. pg_restore's own flags are also
 	// accepted wherever pg_restore accepts them.
 	modes Mode
-	set   setter // nil for those that are only valid as the first argument
+	set   setter // nil for --help and --version
 }
 
 // Label is the flag's name in messages, such as "-j/--jobs".
@@ -89,8 +89,8 @@ func generalFlags() []Flag {
 			set: filled(store(func(p *parser) *string { return &p.Report }))},
 		{Name: "generate", Arg: "WHAT", Help: "print the man page (man) or completions (bash, zsh, fish)", Choices: []string{"man", "bash", "zsh", "fish"}, Own: true, modes: Generate,
 			set: setDocument},
-		{Short: "V", Name: "version", Help: "print the version (as the first argument)"},
-		{Short: "?", Name: "help", Help: "print the help text (as the first argument)"},
+		{Short: "V", Name: "version", Help: "print the version"},
+		{Short: "?", Name: "help", Help: "print the help text"},
 	}
 }
 
@@ -166,6 +166,8 @@ func statementFlags() []Flag {
 			set: enable(func(p *parser) *bool { return &p.Options.Statements.EnableRowSecurity })},
 		{Name: "role", Arg: "ROLE", Help: "SET ROLE before restoring",
 			set: filled(store(func(p *parser) *string { return &p.Options.Statements.Role }))},
+		{Name: "search-path", Arg: "LIST", Help: "schemas in which to find what a function names without one", Own: true, modes: Restore | Script | DryRun,
+			set: filled(store(func(p *parser) *string { return &p.Options.Statements.SearchPath }))},
 		{Short: "1", Name: "single-transaction", Help: "restore everything or nothing; implies -e",
 			set: enable(func(p *parser) *bool { return &p.Options.Statements.SingleTransaction })},
 		{Name: "transaction-size", Arg: "N", Help: "commit after every N objects; implies -e",
@@ -178,7 +180,7 @@ func statementFlags() []Flag {
 func loadFlags() []Flag {
 	const loading = Restore | DryRun
 	return []Flag{
-		{Short: "j", Name: "jobs", Arg: "N|auto", Help: "work on N connections at once (default: 1)", Choices: []string{"auto"}, modes: reading, set: setJobs},
+		{Short: "j", Name: "jobs", Arg: "N|auto", Help: "work on N connections at once (default: auto for a new or empty database, or else 1)", Choices: []string{"auto"}, modes: reading, set: setJobs},
 		{Name: "split", Arg: "auto|off|SIZE", Help: "load tables above SIZE over several connections (auto: when some would idle)", Choices: []string{"auto", "off"}, Own: true, modes: loading,
 			set: setSplit},
 		{Short: "e", Name: "exit-on-error", Help: "stop at the first error",
@@ -187,7 +189,7 @@ func loadFlags() []Flag {
 			Choices: []string{"data", "schema", "access", "comment", "all"}, Own: true, modes: loading, set: addClasses},
 		{Name: "no-data-for-failed-tables", Help: "skip the data of tables that could not be created",
 			set: enable(func(p *parser) *bool { return &p.Options.Load.NoDataForFailedTables })},
-		{Name: "analyze", Help: "analyze each loaded table, unless the archive has statistics", Own: true, modes: loading,
+		{Name: "analyze", Help: "gather the statistics that the dump does not bring", Own: true, modes: loading,
 			set: enable(func(p *parser) *bool { return &p.Options.Load.Analyze })},
 		{Name: "resume", Help: "continue from the target's ledger, or keep one even in a database that is in use", Own: true, modes: loading,
 			set: enable(func(p *parser) *bool { return &p.Options.Load.Resume })},
@@ -221,7 +223,7 @@ func readFlags() []Flag {
 		{Name: "member", Arg: "NAME", Help: "the dump to take from a zip or a tar that holds several", Own: true, modes: reading,
 			set: filled(store(func(p *parser) *string { return &p.Options.Source.Member }))},
 		{Name: "identity", Arg: "FILE", Help: "decrypt an age file with the keys in FILE; repeatable", Own: true, modes: reading,
-			set: filled(collect(func(p *parser) *[]string { return &p.Options.Source.Identities }))},
+			set: filled(collect(func(p *parser) *[]string { return &p.Options.Identities }))},
 		{Name: "encoding", Arg: "NAME", Help: "the dump's true encoding, in place of the one that it names", Own: true, modes: reading,
 			set: filled(store(func(p *parser) *string { return &p.Options.Source.Encoding }))},
 		{Name: "io", Arg: "auto|uring|pread", Help: "how to read and write files; also spelled -io (auto: io_uring where allowed)", Choices: backendWords, Own: true, modes: reading,

@@ -24,9 +24,8 @@ type server struct {
 
 // facts is what the loop over databases must know of the server.
 type facts struct {
-	Database      string // the one that the user names
-	BootstrapRole string
-	Conversion    sqltext.Conversion // in that database
+	Database   string             // the one that the user names
+	Conversion sqltext.Conversion // in that database
 }
 
 func (t *server) dialTo(database string) session.Dial {
@@ -52,12 +51,11 @@ func (t *server) facts(ctx context.Context) (facts, error) {
 		return facts{}, err
 	}
 	defer s.Close()
-	const bootstrapOID = "10"
-	answers, err := s.Inspect("SELECT current_database(), pg_get_userbyid(" + bootstrapOID + ")")
+	answers, err := s.Inspect("SELECT current_database()")
 	if err != nil {
 		return facts{}, err
 	}
-	t.known = &facts{Database: answers[0][0][0], BootstrapRole: answers[0][0][1], Conversion: s.Server().Conversion()}
+	t.known = &facts{Database: answers[0][0][0], Conversion: s.Server().Conversion()}
 	return *t.known, nil
 }
 

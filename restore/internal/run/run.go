@@ -21,9 +21,10 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/dump"
 	"github.com/pgrush/pgrush/restore/internal/dump/plainselect"
-	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/run/engine"
 	"github.com/pgrush/pgrush/restore/internal/run/journal"
+	"github.com/pgrush/pgrush/restore/internal/run/lockout"
+	"github.com/pgrush/pgrush/restore/internal/run/roles"
 	"github.com/pgrush/pgrush/restore/internal/server/session"
 	"github.com/pgrush/pgrush/restore/internal/source"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
@@ -58,6 +59,8 @@ type Restore struct {
 	kept        map[string]string // why each database could not be dropped
 	leftTarget  bool              // the script has dropped the user's database
 	move        *move             // that ends the current run
+	roles       *roles.Fitter     // nil until the dump has one
+	held        lockout.Held
 
 	mu          sync.Mutex
 	current     *engine.Engine
@@ -89,6 +92,7 @@ func warnOnce(warn func(message, hint string)) func(message, hint string) {
 
 // Run restores. It returns nil if every entry was tried or its database was reported missing, and the result is durable.
 func (r *Restore) Run(ctx context.Context) error {
+	defer r.warnOfRoles()
 	if err := r.refusePooler(ctx); err != nil {
 		return err
 	}
@@ -149,6 +153,11 @@ func (r *Restore) database(ctx context.Context, c *dump.Database) error {
 
 // run restores a connection's parts in one database. It starts with the one given, if any.
 func (r *Restore) run(ctx context.Context, c *dump.Database, database string, first *dump.Part) error {
+	if c.Whole {
+		if _, err := r.fit(ctx, c, r.cfg.Dump.Selection().Ordered()); err != nil {
+			return err
+		}
+	}
 	e := r.newEngine(ctx, c, database, func(ctx context.Context) (dump.Part, error) {
 		if part := first; part != nil {
 			first = nil
@@ -210,7 +219,7 @@ func (r *Restore) nextPart(ctx context.Context, c *dump.Database, database strin
 		if err != nil {
 			return dump.Part{}, err
 		}
-		items, err := r.withoutBootstrapRole(ctx, part.Items)
+		items, err := r.fit(ctx, c, part.Items)
 		next := dump.Part{Items: items, ExitOnError: r.stopOnError}
 		if err == nil && moves {
 			r.move = &move{next, lobby}
@@ -219,17 +228,6 @@ func (r *Restore) nextPart(ctx context.Context, c *dump.Database, database strin
 		}
 	}
 	return dump.Part{}, io.EOF
-}
-
-// withoutBootstrapRole leaves out pg_dumpall's attempts to drop and create the role that every server starts with.
-func (r *Restore) withoutBootstrapRole(ctx context.Context, items []*selection.Item) ([]*selection.Item, error) {
-	if !slices.ContainsFunc(items, plainselect.CreatesOrDropsRole) {
-		return items, nil
-	}
-	known, err := r.server.facts(ctx)
-	return slices.DeleteFunc(items, func(it *selection.Item) bool {
-		return plainselect.CreatesOrDropsRole(it) && it.Tag == known.BootstrapRole
-	}), err
 }
 
 // databaseRefusal returns the server's word that a database is missing, closed or forbidden, or nil.
@@ -293,6 +291,7 @@ func (r *Restore) removeLedgers(ctx context.Context) error {
 
 // Preview plans each run and changes nothing. Only the user's own database is there to be checked.
 func (r *Restore) Preview(ctx context.Context, checkTarget bool, loads func(engine.Account, []engine.LoadPreview)) error {
+	defer r.warnOfRoles()
 	if checkTarget {
 		if err := r.refusePooler(ctx); err != nil {
 			return err
@@ -318,6 +317,11 @@ func (r *Restore) Preview(ctx context.Context, checkTarget bool, loads func(engi
 			part, err := r.cfg.Dump.NextPart(ctx)
 			if err != nil {
 				return dump.Part{}, err
+			}
+			if checkTarget {
+				if part.Items, err = r.fit(ctx, c, part.Items); err != nil {
+					return dump.Part{}, err
+				}
 			}
 			return dump.Part{Items: part.Items}, r.precheckFor(ctx, c, part, checkTarget)
 		})

@@ -12,6 +12,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/dump"
 	"github.com/pgrush/pgrush/restore/internal/run/engine"
+	"github.com/pgrush/pgrush/restore/internal/run/roles"
 	"github.com/pgrush/pgrush/restore/internal/server/session"
 	"github.com/pgrush/pgrush/restore/internal/source"
 	"github.com/pgrush/pgrush/restore/internal/source/input"
@@ -44,7 +45,13 @@ func (d databases) restore(t *testing.T, script string) (said []string, err erro
 		Engine: engine.Config{Dial: d.dial, Notify: notify, Echo: say, Fail: func(_ *archive.Entry, f diag.Failure) { say(f.Message) }},
 		Done:   func(engine.Account) {},
 	})
-	r.server.known = &facts{Database: "postgres", BootstrapRole: "admin"}
+	r.server.known = &facts{Database: "postgres"}
+	r.roles = inputtest.Must(roles.Read(func(sql string) ([][]string, error) {
+		if strings.Contains(sql, "pg_roles") {
+			return [][]string{{"admin", "t", "t", "t", "t", "t", "t"}}, nil
+		}
+		return [][]string{{"admin", "admin", "admin", "t", "t"}}, nil
+	}))(t)
 	err = r.Run(t.Context())
 	return said, err
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/plain"
 	"github.com/pgrush/pgrush/restore/internal/dump/rewrite"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
-	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
@@ -67,9 +66,8 @@ func (j *judge) see(e *plain.Entry) (*selection.Item, error) {
 	if it.Wanted() && (e.Text.Class == stmt.Stateful || j.stateful == e.Connection) {
 		e.Text.Class, j.stateful = stmt.Stateful, e.Connection
 	}
-	d := e.Connection.Session.Dialect
-	if e.Origin == plain.Drop && e.Subject != kind.Unknown && j.opts.Statements.IfExists && !stmt.Summarize(d, it.Defn, "").IfExists {
-		e.Text.Statements[0].SQL = sqlgen.WithIfExists(d, e.Subject, it.Defn)
+	if e.Origin == plain.Drop {
+		j.tolerateMissing(e, it)
 	}
 	j.selector.Add(it)
 	j.seen = append(j.seen, step{e, it})
@@ -102,6 +100,8 @@ func (j *judge) choose(e *plain.Entry, it *selection.Item) {
 	case e.Origin == plain.Drop && e.Subject == kind.Database && (opts.Narrows || opts.FromDatabase != ""):
 		// Nobody who asks for a part expects to lose the whole.
 		it.Schema = opts.Statements.Create && opts.Statements.Clean
+	case e.Origin == plain.Drop && e.Subject.General() == kind.Function:
+		j.chooseRoutineDrop(e, it)
 	case e.Origin != plain.Unheaded:
 		j.selector.Judge(it)
 	case e.Implied != nil && j.chooseImplied(e, it):
@@ -167,9 +167,9 @@ func (j *judge) check(e *plain.Entry, it *selection.Item) error {
 			"restore into a new database, or dump again with --clean")
 	case e.Origin == plain.Headed && opts.Statements.Create && !j.creates && !j.info().Cluster:
 		return diag.Refusef("the dump does not create its database, so -C (--create) cannot work; create one and name it with -d, or dump again with --create")
-	case e.Text.Class == stmt.Bare && opts.Statements.SingleTransaction:
+	case refusesTransaction(e) && opts.Statements.SingleTransaction:
 		return psql.Refusef(line, "this statement cannot run in a transaction; leave out -1 (--single-transaction), or pick one database with --from-database")
-	case e.Text.Class >= stmt.Bare && opts.Statements.TransactionSize > 0:
+	case (refusesTransaction(e) || e.Text.Class == stmt.Stateful) && opts.Statements.TransactionSize > 0:
 		return psql.Refusef(line, "this statement must run outside pgrush's transactions; leave out --transaction-size")
 	case opts.Load.Resume && j.dropsLedger(e):
 		return psql.Refusef(line, "the script drops database %q, where --resume keeps its ledger; name one with -d that the script leaves alone", opts.LedgerDatabase)
@@ -179,6 +179,13 @@ func (j *judge) check(e *plain.Entry, it *selection.Item) error {
 	}
 	j.pastPreData = j.pastPreData || it.Wanted() && it.FollowsPreData()
 	return nil
+}
+
+// refusesTransaction takes no table for a partitioned one. If one is, the server refuses, and the transaction is rolled back.
+func refusesTransaction(e *plain.Entry) bool {
+	return e.Text.Class == stmt.Bare && slices.ContainsFunc(e.Text.Statements, func(st psql.Statement) bool {
+		return stmt.RefusesTransaction(e.Connection.Session.Dialect, st.SQL, func(string, bool) bool { return false })
+	})
 }
 
 // dropsLedger also knows from the first drop of pg_dumpall --clean that the two databases which every server has will follow.

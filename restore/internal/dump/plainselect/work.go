@@ -38,13 +38,15 @@ type Work struct {
 	source   Source
 	judge    *judge
 	refining refining
+	parting  parting
 
 	heldAhead int64             // the last line whose data LookAhead has held
 	spooling  bool              // the source holds data in a temporary file
 	skipped   bool              // the entries were judged, and their data passed over
 	latest    []*selection.Item // of the part that was handed out last
 	queue     []step
-	ending    error // what follows the queue, once that is known
+	verbatim  []*plain.Entry // among all that were queued
+	ending    error          // what follows the queue, once that is known
 	current   *plain.Connection
 	dialect   atomic.Pointer[sqltext.Dialect]
 
@@ -108,11 +110,6 @@ func (s *Work) survey() {
 	s.onePart = partsWithData+min(len(selection.Streams(part.Items)), 1) <= 1
 }
 
-// CreatesOrDropsRole reports whether an item is pg_dumpall's statement for the role that its tag names.
-func CreatesOrDropsRole(it *selection.Item) bool {
-	return it.Desc == "CREATE ROLE" || it.Desc == "DROP ROLE"
-}
-
 // Skip judges the rest of the entries, and hands none out.
 func (s *Work) Skip(ctx context.Context) error {
 	for s.ending == nil {
@@ -125,11 +122,11 @@ func (s *Work) Skip(ctx context.Context) error {
 	return s.ending
 }
 
-// firstVerbatim returns the line of the first waiting entry that needs its session to itself, or 0.
+// firstVerbatim returns the line of the first entry that needs its session to itself, from the current connection on, or 0.
 func (s *Work) firstVerbatim() int64 {
-	for _, st := range s.queue {
-		if st.item != nil && st.item.Text.Verbatim() {
-			return st.item.Text.Line
+	for ; len(s.verbatim) > 0; s.verbatim = s.verbatim[1:] {
+		if e := s.verbatim[0]; e.Connection.Line >= s.current.Line {
+			return e.Text.Line
 		}
 	}
 	return 0
@@ -178,7 +175,9 @@ func (s *Work) enqueue(steps []step) {
 		case st.item == nil && st.entry.Command.Action == psql.Connect && (opts.FromDatabase != "" || !opts.FollowsScript()):
 			// Only the connections that have wanted entries matter.
 		default:
-			s.queue = append(s.queue, st)
+			if s.queue = append(s.queue, st); st.item != nil && st.item.Text.Verbatim() {
+				s.verbatim = append(s.verbatim, st.entry)
+			}
 		}
 	}
 }
@@ -267,7 +266,7 @@ func (s *Work) NextPart(ctx context.Context) (*dump.Part, error) {
 	part := &dump.Part{}
 	for open := false; !open; {
 		next, ok := s.peek(ctx, 0)
-		if !ok || next.entry.Connection != s.current || !admits(part, next) {
+		if !ok || next.entry.Connection != s.current || !admits(part, next) && !s.spares(part, next) {
 			break
 		}
 		s.queue = s.queue[1:]
@@ -282,6 +281,7 @@ func (s *Work) NextPart(ctx context.Context) (*dump.Part, error) {
 		add(part, next)
 	}
 	s.latest = part.Items
+	s.parting.count(part)
 	switch {
 	case len(part.Items)+len(part.Commands) > 0:
 		return part, nil
@@ -291,11 +291,19 @@ func (s *Work) NextPart(ctx context.Context) (*dump.Part, error) {
 	return nil, io.EOF
 }
 
+// spares is only for a restore. A script is written part by part, each with or without headers.
+func (s *Work) spares(part *dump.Part, next step) bool {
+	return s.judge.opts.Purpose != dump.Scripting && s.parting.spares(part, next)
+}
+
 func admits(p *dump.Part, next step) bool {
 	if len(p.Items) == 0 {
 		return true
 	}
 	e := next.entry
+	if e.Origin == plain.Unheaded && len(p.Items) >= maxUnheadedPart {
+		return false
+	}
 	return next.item != nil && e.Dump == p.Dump && (e.Origin == plain.Headed) == p.Headed && e.Text.Verbatim() == p.Items[0].Text.Verbatim()
 }
 

@@ -130,6 +130,18 @@ func (q *Queue[H]) HasIdleWorker() bool {
 	return q.idle+q.unhired > 0 && q.ready.Len() == 0
 }
 
+// HasReadyWork reports whether the steps that wait only for a worker cost at least so much.
+func (q *Queue[H]) HasReadyWork(cost int64) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, step := range q.ready.steps {
+		if cost -= step.Cost.Load(); cost <= 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // Offer gives work to workers as they fall idle, until Withdraw. An urgent
 // one goes ahead of ready steps.
 func (q *Queue[H]) Offer(help H, urgent bool) {

@@ -26,6 +26,7 @@ type Account struct {
 	Archive  []*selection.Item // unwanted ones too
 	Dialect  sqltext.Dialect
 	Jobs     int
+	Major    int // the server's version, or 0
 	Finished int // entries
 }
 
@@ -33,12 +34,13 @@ type Account struct {
 func (e *Engine) Account() Account {
 	account := Account{
 		Results: e.Results(), Gaps: e.journal.Gaps(e.items, e.cfg.Load.NoDataForFailedTables),
-		Archive: e.cfg.Selection.Items, Dialect: e.cfg.Generator.Dialect(), Jobs: e.Jobs(), Finished: e.Finished(),
+		Archive: e.cfg.Selection.Items, Dialect: e.cfg.Generator.Dialect(), Jobs: e.Jobs(), Finished: e.Finished(), Major: e.major,
 	}
 	account.Findings.Occupied = map[sqltext.Name]bool{}
 	for _, found := range e.everyFinding {
 		account.Findings.Problems = append(account.Findings.Problems, found.Problems...)
 		maps.Copy(account.Findings.Occupied, found.Occupied)
+		account.Findings.Superuser = found.Superuser
 	}
 	return account
 }

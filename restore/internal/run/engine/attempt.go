@@ -10,6 +10,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/run/hook"
 	"github.com/pgrush/pgrush/restore/internal/run/journal"
 	"github.com/pgrush/pgrush/restore/internal/run/progress"
+	"github.com/pgrush/pgrush/restore/internal/run/recovery"
 	"github.com/pgrush/pgrush/restore/internal/run/task"
 	"github.com/pgrush/pgrush/restore/internal/server/ledger"
 	"github.com/pgrush/pgrush/restore/internal/server/session"
@@ -27,6 +28,8 @@ type attempt struct {
 	policy  graph.Policy
 	definer *ddl.Definer
 	hooks   []*hook.File // yet to be reached
+	// unowned is the entry of --create, while its database waits for its owner.
+	unowned *selection.Item
 
 	// The part at hand.
 	number int
@@ -64,14 +67,15 @@ func (a *attempt) connect() error {
 		e.meter.RestartBytes() // finished data was read only to be compared
 	}
 	a.leader = a.newRunner(leader)
-	a.policy = e.settlePolicy(leader)
+	a.policy = e.settlePolicy(leader, recovery.DatabaseItem(e.items) != nil && e.journal.State() != journal.Continued)
 	return nil
 }
 
 // settlePolicy starts again from what the user asked for, whatever connections an earlier attempt was denied.
-func (e *Engine) settlePolicy(leader *session.Session) graph.Policy {
-	jobs := e.fitJobs(leader.Server())
+func (e *Engine) settlePolicy(leader *session.Session, makesDatabase bool) graph.Policy {
+	jobs := e.jobsFor(leader, makesDatabase || e.cfg.NewDatabase)
 	e.jobs.Store(int32(jobs))
+	e.major = leader.Server().Major()
 	if leader.Pooled() {
 		return graph.Policy{Jobs: jobs, Split: -1}
 	}
@@ -81,6 +85,8 @@ func (e *Engine) settlePolicy(leader *session.Session) graph.Policy {
 // warnOfNoSplit says why a split that the user has asked for does not happen.
 func (e *Engine) warnOfNoSplit(leader *session.Session, in graph.Input) {
 	switch {
+	case e.cfg.Load.Split > 0 && in.Policy.Jobs == 1 && (e.picksJobs() || e.cfg.Load.Jobs == 0):
+		e.cfg.Notify.Warn("--split needs more than one job, and this run takes only one unless it is told to", "pass -j")
 	case !in.Policy.NoLedger || e.cfg.Load.Split <= 0 || in.Policy.Jobs == 1 || len(selection.Streams(in.Items)) == 0:
 	case leader.Pooled():
 		e.cfg.Notify.Warn("--split is switched off: through a transaction pooler, one stream could wait for a server process that another holds",
@@ -202,10 +208,15 @@ func (a *attempt) restore() error {
 			}
 			return e.cfg.Archive.FinishProofs(a.ctx)
 		}
+		if a.namesRoleInProperties(rest[end]) {
+			if err := a.reach(ledger.HookBefore); err != nil {
+				return err
+			}
+		}
 		if err := a.restoreItems(rest[:end]); err != nil {
 			return err
 		}
-		if err := a.enterDatabase(rest[end]); err != nil {
+		if err := a.enterDatabase(a.withoutOwner(rest[end])); err != nil {
 			return err
 		}
 		rest = rest[end+1:]

@@ -112,6 +112,9 @@ func (a *attempt) checkEntered(it *selection.Item) error {
 	if created, _ := e.journal.Lookup(graph.Define, it); it.Kind != kind.Database || !created.Undefined {
 		return nil
 	}
+	if e.picksJobs() {
+		a.policy.Jobs = e.settlePolicy(leader, false).Jobs
+	}
 	return preflight.CheckEntered(leader, e.preflightInput(leader.Server(), a.items), e.findings)
 }
 

@@ -14,7 +14,6 @@ package engine
 import (
 	"context"
 	"fmt"
-	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -23,7 +22,6 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
-	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
 	"github.com/pgrush/pgrush/restore/internal/preflight"
 	"github.com/pgrush/pgrush/restore/internal/run/hook"
@@ -110,6 +108,7 @@ type Engine struct {
 	// everyFinding holds those of all parts, for the account.
 	everyFinding []*preflight.Findings
 	shuffle      uint64 // see WithShuffle
+	major        int    // of the server
 	// jobs is the connections that the latest attempt could use.
 	jobs atomic.Int32
 }
@@ -179,28 +178,6 @@ func (e *Engine) Snapshot() progress.Snapshot { return e.meter.Snapshot(time.Now
 func (e *Engine) Results() journal.Results { return e.journal.Results(e.drops(), e.items) }
 
 func (e *Engine) drops() []*selection.Item { return graph.Drops(e.cfg.Selection, e.cfg.Generator) }
-
-const (
-	maxJobs = 1024
-	// maxAutoJobs is where one server's WAL usually stops keeping up.
-	maxAutoJobs = 16
-)
-
-// fitJobs settles -j for a server, which is nil if there is none to ask. A remote
-// one does not tell its cores, but whoever tuned it set max_worker_processes by them.
-func (e *Engine) fitJobs(server *catalog.Server) int {
-	if e.cfg.Load.Jobs >= 0 || e.cfg.statements().SingleTransaction {
-		return min(max(e.cfg.Load.Jobs, 1), maxJobs)
-	}
-	jobs := runtime.NumCPU()
-	if server != nil {
-		if !e.cfg.ServerIsLocal() {
-			jobs = server.Number("max_worker_processes")
-		}
-		jobs = min(jobs, server.Number("max_connections")/2)
-	}
-	return min(max(jobs, 1), maxAutoJobs)
-}
 
 // retryDelays bounds the attempts that finish nothing. Together they outlast an ordinary crash recovery.
 var retryDelays = []time.Duration{0, 250 * time.Millisecond, time.Second, 2 * time.Second, 4 * time.Second, 8 * time.Second, 15 * time.Second}

@@ -58,6 +58,9 @@ func (a *attempt) reach(point ledger.Kind) error {
 			return err
 		}
 		a.hooks = a.hooks[1:]
+		if err := a.setDatabaseOwner(); err != nil {
+			return err
+		}
 	}
 	return nil
 }

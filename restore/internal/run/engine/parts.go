@@ -61,6 +61,7 @@ func (a *attempt) restoreParts(ctx context.Context) error {
 		}
 		a.number, a.items = number, part.Items
 		e.journal.SetExitOnError(e.exitsOnError() || part.ExitOnError)
+		a.fitJobsToPart(part)
 		for _, phase := range a.phases() {
 			if err := phase(); err != nil {
 				return err

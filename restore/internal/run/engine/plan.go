@@ -160,7 +160,7 @@ func (e *Engine) inspectTarget(ctx context.Context) (graph.Input, error) {
 	if err := e.refusePooler(leader); err != nil {
 		return graph.Input{}, err
 	}
-	in := e.graphInput(e.fit(leader.Server(), e.items), e.settlePolicy(leader), leader.Server())
+	in := e.graphInput(e.fit(leader.Server(), e.items), e.settlePolicy(leader, recovery.DatabaseItem(e.items) != nil), leader.Server())
 	in.Catalog, in.Policy.NoLedger = catalog.New(), !recorded
 	e.warnOfNoSplit(leader, in)
 	findings, err := preflight.Check(leader, e.forLoadChecks(ctx, leader, e.preflightInput(leader.Server(), in.Items), e.cfg.Hooks))

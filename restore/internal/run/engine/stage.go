@@ -155,8 +155,11 @@ func (st *stage) hire() {
 		st.queue.StopHiring()
 		e.jobs.Add(-1)
 	}
-	if firstDenial {
-		e.cfg.Notify.Warn(fmt.Sprintf("could not open another connection: %v", err), "going on with fewer jobs")
+	switch message := fmt.Sprintf("could not open another connection: %v", err); {
+	case firstDenial && e.picksJobs():
+		e.cfg.Notify.Info(message)
+	case firstDenial:
+		e.cfg.Notify.Warn(message, "going on with fewer jobs")
 	}
 }
 

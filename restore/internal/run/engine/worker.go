@@ -77,6 +77,7 @@ func (w *worker) runLease(first *graph.Step) error {
 		return nil
 	}
 	defer meter.Finish(large.Step)
+	large.OneProcess = w.stage.keepsCoresBusy(large.Step)
 	return w.watched(large, func() error { return w.runner.RunAlone(large) })
 }
 

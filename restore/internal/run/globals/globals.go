@@ -15,6 +15,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/diag"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
+	"github.com/pgrush/pgrush/restore/internal/run/roles"
 	"github.com/pgrush/pgrush/restore/internal/server/session"
 	"github.com/pgrush/pgrush/restore/internal/server/wire"
 	"github.com/pgrush/pgrush/restore/internal/source"
@@ -65,12 +66,13 @@ type restoring struct {
 	session  *session.Session
 	existing map[object]bool
 	kept     []string
+	roles    *roles.Fitter
 }
 
 // Restore runs a dump that has passed Check.
 func Restore(ctx context.Context, d source.Dump, cfg Config) error {
 	r := &restoring{Config: cfg, dump: d}
-	defer r.warnOfKept()
+	defer r.warn()
 	for {
 		database, err := d.NextDatabase(ctx)
 		if errors.Is(err, io.EOF) {
@@ -99,6 +101,18 @@ func (r *restoring) connection(ctx context.Context, gen *sqlgen.Generator) (err 
 		for _, row := range rows {
 			r.existing[object{row[0], row[1]}] = true
 		}
+		inUTF8 := func(sql string) ([][]string, error) {
+			rows, err := r.session.Query(sql)
+			for _, row := range rows {
+				for i := range row {
+					row[i] = gen.Encoding().ToUTF8(row[i])
+				}
+			}
+			return rows, err
+		}
+		if r.roles, err = roles.Read(inUTF8); err != nil {
+			return err
+		}
 	}
 	for {
 		part, err := r.dump.NextPart(ctx)
@@ -117,6 +131,9 @@ func (r *restoring) connection(ctx context.Context, gen *sqlgen.Generator) (err 
 
 func (r *restoring) run(it *selection.Item) error {
 	s := r.session
+	if !r.roles.Fit(s.Generator().Dialect(), it) {
+		return nil
+	}
 	statements, err := s.Generator().Create(&s.State, it)
 	if err != nil {
 		return err
@@ -147,7 +164,10 @@ func (r *restoring) leavesAlone(it *selection.Item) bool {
 	return true
 }
 
-func (r *restoring) warnOfKept() {
+func (r *restoring) warn() {
+	if r.roles != nil {
+		r.roles.Warn(r.Notify)
+	}
 	const shown = 10
 	names := r.kept
 	if len(names) > shown {

@@ -127,6 +127,9 @@ func (r *Resuming) open(ctx context.Context, database string, prepare func(leade
 	}
 	err = r.lock(ctx, leader)
 	if err == nil {
+		err = r.takeOverLedger(leader)
+	}
+	if err == nil {
 		err = prepare(leader)
 	}
 	if err != nil {
@@ -275,7 +278,23 @@ func (r *Resuming) EnterDatabase(ctx context.Context, name string) (*session.Ses
 	if !r.cfg.Journal.State().HasLedger() {
 		return r.open(ctx, name, r.startLedger)
 	}
-	return joined(r.openLeader(ctx, name))
+	leader, err := r.openLeader(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.takeOverLedger(leader); err != nil {
+		leader.Close()
+		return nil, err
+	}
+	return joined(leader, nil)
+}
+
+// takeOverLedger leaves alone one that a run with another --role has made, and that will be refused.
+func (r *Resuming) takeOverLedger(leader *session.Session) error {
+	if r.cfg.Generator.Options().Role != "" {
+		return nil
+	}
+	return ledger.HandOver(leader)
 }
 
 func (r *Resuming) Rejoin(ctx context.Context) (*session.Session, error) { return r.Join(ctx) }

@@ -191,6 +191,9 @@ func (r *Runner) Execute(t *Task, st Statement) (Verdict, error) {
 	// A statement whose failure ends the run needs a savepoint only for a second try.
 	fatal := r.InOuter() || st.Request.Params != nil
 	guarded := s.InTransaction() && (!fatal || s.SavepointRoom() > 0)
+	if t.OneProcess && st.Kind == sqlgen.Definition && s.InTransaction() && !r.InOuter() {
+		s.SendWithNext(s.WithoutParallelWorkers(""))
+	}
 	request := st.Request
 	for tries := 0; ; tries++ {
 		verdict, err := r.executeOnce(t, st, request, guarded)

@@ -53,6 +53,9 @@ type Task struct {
 	// branches. Such a task never joins a batch.
 	Run func() error
 
+	// OneProcess says that the server has no core to spare for parallel workers.
+	OneProcess bool
+
 	// shortcut, if set, is offered each definition before the server is.
 	shortcut func(sql string) (done bool, err error)
 
