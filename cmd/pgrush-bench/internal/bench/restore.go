@@ -29,7 +29,7 @@ func restoreCase(name, label string, job restoreJob, run func(context.Context, *
 type restoreJob struct {
 	archive   workload.Archive
 	profile   profile
-	jobs      int
+	jobs      int // 0 leaves it to the program
 	flags     []string
 	piped     bool // the archive arrives on standard input
 	terminal  bool // the program's output goes to a pseudo-terminal
@@ -61,7 +61,10 @@ func (s *Session) timeRestore(ctx context.Context, srv *server, p program, job r
 	if err := bringIntoCache(path); err != nil {
 		return sample{}, err
 	}
-	cmd := srv.Command(p.path, append([]string{"--dbname=" + targetDatabase, "--jobs=" + strconv.Itoa(job.jobs)}, job.flags...)...)
+	cmd := srv.Command(p.path, append([]string{"--dbname=" + targetDatabase}, job.flags...)...)
+	if job.jobs > 0 {
+		cmd.Args = append(cmd.Args, "--jobs="+strconv.Itoa(job.jobs))
+	}
 	if srv.proxy != nil {
 		cmd.Args = append(cmd.Args, "--port="+strconv.Itoa(srv.proxy.Port()))
 	}
