@@ -74,6 +74,10 @@ func (c *console) conclude(r result) {
 	if c.showsProgress && len(r.report.Entries) > 0 {
 		width, _ := terminalSize()
 		_ = writeString(c.display, summary.Restore(r.report, width-1))
+	} else if restoring {
+		for _, cure := range summary.Cures(r.report) {
+			c.EscapedHint(cure)
+		}
 	}
 	c.sayWhatIsLeft(r.report)
 	c.Hint(adviceAfter(c.cmd, r))

@@ -92,6 +92,10 @@ func perform(ctx context.Context, cmd *cmdline.Command, con *console, out io.Wri
 	opts.Source.ArchivesOnly = programName() == "pg_restore"
 	// They also expect a failed restore to leave nothing of ours in the way of the next.
 	opts.Load.NoLedger = programName() == "pg_restore"
+	// And they may count on its one connection.
+	if opts.Load.Jobs == 0 && programName() != "pg_restore" && cmd.Mode&(cmdline.Restore|cmdline.DryRun) != 0 {
+		opts.Load.Jobs = restore.AutoJobsIfUnused
+	}
 	if opts.Source.Path == "" {
 		if isTerminal(os.Stdin) {
 			return nil, errors.New("no archive was named, and standard input is a terminal; name one after the options, or pipe it in")

@@ -38,8 +38,8 @@ func (p *parser) finish(flags []Flag, operands []string) error {
 	o.Select.NoSchema = p.has("no-schema") || p.has("data-only") || p.has("statistics-only")
 	o.Select.NoStatistics = p.has("no-statistics") || p.has("data-only") || p.has("schema-only")
 	o.Load.ExitOnError = o.Load.ExitOnError || o.Statements.SingleTransaction || o.Statements.TransactionSize > 0
-	if o.Load.Split > 0 && !p.parallel() && (p.has("jobs") || !p.makesCluster()) {
-		p.Warnings = append(p.Warnings, "--split needs more than one job; no table will be split without -j")
+	if o.Load.Split > 0 && p.has("jobs") && !p.parallel() {
+		p.Warnings = append(p.Warnings, "--split needs more than one job, so no table will be split")
 	}
 	return nil
 }

@@ -78,16 +78,6 @@ type parser struct {
 // Parse reads the arguments after the program's name. It reads --filter files
 // at once, as pg_restore does, and stdin for --filter=-.
 func Parse(args []string, stdin io.Reader) (*Command, error) {
-	if len(args) > 0 {
-		// Anywhere else these are errors, so a restore never exits 0 undone.
-		switch args[0] {
-		case "--help", "-?":
-			return &Command{Mode: Help, Output: "-"}, nil
-		case "--version", "-V":
-			return &Command{Mode: Version, Output: "-"}, nil
-		}
-	}
-
 	p := &parser{flags: pflag.NewFlagSet("pgrush", pflag.ContinueOnError), stdin: stdin}
 	p.flags.SetOutput(io.Discard)
 	var flags []Flag
@@ -100,6 +90,9 @@ func Parse(args []string, stdin io.Reader) (*Command, error) {
 
 	// The first mistake is reported, whether it is a bad value or bad syntax.
 	options, operands, syntaxErr := spellOut(flags, args)
+	if asked, ok := errors.AsType[question](syntaxErr); ok {
+		return &Command{Mode: Mode(asked), Output: "-"}, nil
+	}
 	if err := p.flags.Parse(options); err != nil {
 		var invalid *pflag.InvalidValueError
 		if errors.As(err, &invalid) {

@@ -117,7 +117,15 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestSplitWithOneJobWarns(t *testing.T) {
-	if got, err := parseLine("-d x --split=1g"); err != nil || len(got.Warnings) != 1 {
+	if got, err := parseLine("-d x -j1 --split=1g"); err != nil || len(got.Warnings) != 1 {
 		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestHelpAndVersionMayStandAnywhere(t *testing.T) {
+	for line, want := range map[string]Mode{"-d x --help": Help, "a.dump -j0 -?": Help, "-l --version": Version, "-l -t --help": List, "-l -- --help": List} {
+		if got, err := parseLine(line); err != nil || got.Mode != want {
+			t.Errorf("%s: got %+v, %v", line, got, err)
+		}
 	}
 }

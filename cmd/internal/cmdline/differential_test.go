@@ -102,7 +102,7 @@ func TestShortOptionsMatchPgRestore(t *testing.T) {
 	}
 	for letter := '!'; letter <= '~'; letter++ {
 		arg := "-" + string(letter)
-		if arg == "-D" { // pgrush's own
+		if arg == "-D" || arg == "-?" || arg == "-V" { // pgrush's own, or taken in any place
 			continue
 		}
 		if want, _ := theirs("-l", arg); ourVerdict("-l", arg) != want {
@@ -124,7 +124,7 @@ func TestConflictsMatchPgRestore(t *testing.T) {
 		lines = append(lines, append([]string{"-l"}, options[i:len(options)-1]...), options[1:i+1])
 	}
 	for _, line := range []string{
-		"", "a b", "-l a -- -b", "-l --help", "-l --version", "-l --nonsense=1", "-l ---", "-l --clean=", "-lvZ",
+		"", "a b", "-l a -- -b", "-l --nonsense=1", "-l ---", "-l --clean=", "-lvZ",
 		"-l -j0", "-l -j-1", "-l -jx", "-l -j2x", "-l -j+2", "-l --jobs=", "-l -j2147483647", "-l -j2147483648", "-l -j0x10",
 		"-l -j0 -Z", "-l -Z -j0", "-l --transaction-size=0", "-l --transaction-size=auto", "-l --section=Data",
 		"-l -Fx", "-l -Fcu", "-l -FCUSTOM", "-l -Fx -Fc", "-l --format=", "-l --restrict-key=", "-l --restrict-key=é",

@@ -16,6 +16,10 @@ func spellOut(flags []Flag, args []string) (options, operands []string, err erro
 		switch {
 		case arg == "--":
 			return s.options, append(operands, s.rest...), nil
+		case arg == "--help" || arg == "-?":
+			err = question(Help)
+		case arg == "--version" || arg == "-V":
+			err = question(Version)
 		case arg == "-io" || strings.HasPrefix(arg, "-io="):
 			err = s.long(arg[1:])
 		case strings.HasPrefix(arg, "--"):
@@ -28,6 +32,11 @@ func spellOut(flags []Flag, args []string) (options, operands []string, err erro
 	}
 	return s.options, operands, err
 }
+
+// question ends the scan with the mode that answers it.
+type question Mode
+
+func (question) Error() string { return "nothing else is done" }
 
 type scanner struct {
 	flags   []Flag

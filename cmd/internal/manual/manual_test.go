@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -61,6 +62,18 @@ func TestHelpFitsATerminal(t *testing.T) {
 	for line := range strings.Lines(Help()) {
 		if len(line) > 80 {
 			t.Errorf("too long: %s", line)
+		}
+	}
+}
+
+func TestHelpLeadsWithTheCommonJobsAndHasEachOptionOnce(t *testing.T) {
+	lead, _, _ := strings.Cut(Help(), "\npgrush takes")
+	if lines := strings.Count(lead, "\n"); lines > 45 || !strings.Contains(lead, commonJobs[0].command) || !strings.Contains(lead, "--no-owner") {
+		t.Errorf("the help starts with these %d lines:\n%s", lines, lead)
+	}
+	for _, f := range cmdline.Flags() {
+		if listed := regexp.MustCompile(`(?m)^[+ ] {1,5}`+regexp.QuoteMeta(synopsis(f))+`(  |$)`).FindAllString(Help(), -1); len(listed) != 1 {
+			t.Errorf("%s is listed %d times", f.Label(), len(listed))
 		}
 	}
 }

@@ -74,6 +74,13 @@ func (p *Printer) Hint(hint string) {
 	p.write(p.hint(hint))
 }
 
+// EscapedHint is Hint for a line that has been masked and escaped already.
+func (p *Printer) EscapedHint(line string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.write(p.prefix("hint:", "1;36") + line + "\n")
+}
+
 // write ignores errors: a restore must go on when nobody reads its messages any more.
 func (p *Printer) write(s string) { _, _ = io.WriteString(p.To, s) }
 

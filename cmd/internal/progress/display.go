@@ -25,7 +25,8 @@ const (
 //
 // Between frames the cursor rests at the frame's top left corner. Terminals
 // keep it on that character when a resize rewraps the lines, so erasing from
-// the cursor down always removes the whole frame and nothing else.
+// the cursor down removes the whole frame and nothing else. Only near the
+// screen's top may tmux push rewrapped lines into its history, out of reach.
 type Display struct {
 	To io.Writer
 	// Size gives the terminal's columns and rows, or zeros while it must not

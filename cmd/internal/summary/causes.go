@@ -111,3 +111,8 @@ func (g *group) String() string {
 	}
 	return s
 }
+
+// Cures is what a run says of its errors where it shows no summary: a line for each cause that has a cure.
+func Cures(r *restore.Report) []string {
+	return causes(r.Errors, func(f restore.Failure) bool { return f.Cure != "" })
+}
