@@ -76,7 +76,7 @@ func (r *Reader) startVerbatim(text *psql.Text, first *psql.Element, sql string)
 		if !entry.drops && r.overwrites(e) {
 			return false
 		}
-		if e.Is("INSERT") || e.Is("UPDATE") || e.Is("SET") || e.Is("RESET") {
+		if e.Is("INSERT") || e.Is("UPDATE") || r.isIdleSetting(e) {
 			return true
 		}
 		sql := e.String()
@@ -93,6 +93,15 @@ func (r *Reader) startVerbatim(text *psql.Text, first *psql.Element, sql string)
 		}
 		return true
 	})
+}
+
+// isIdleSetting reports whether a statement changes a parameter that no check goes by.
+func (r *Reader) isIdleSetting(e *psql.Element) bool {
+	if !e.Is("SET") && !e.Is("RESET") {
+		return false
+	}
+	name := stmt.ParameterOf(r.session.dialect, e.String())
+	return !slices.Contains([]string{"", stmt.SearchPath, stmt.Role, stmt.SessionUser}, name)
 }
 
 // noteLoads keeps the start of each kind of INSERT in an entry's data, as that passes a test.
