@@ -16,14 +16,17 @@ import (
 
 func TestABackupInsideOtherFiles(t *testing.T) {
 	t.Parallel()
+	for _, program := range []string{"age", "zip"} {
+		if _, err := exec.LookPath(program); err != nil && os.Getenv("CI") == "" {
+			t.Skip(err)
+		}
+	}
 	s := newScene(t, "CREATE TABLE t AS SELECT generate_series(1, 1000) n", "-Fp", "--clean", "--if-exists")
 	dir := t.TempDir()
 	pack := exec.Command("bash", "-ec", `mkdir db; cp "$0" dump.sql; gzip <dump.sql >db/database.sql.gz; echo 'SELECT 1/0;' | gzip >db/ci_database.sql.gz; echo {} >manifest.json
-		age-keygen -o key; zip -q odoo.zip manifest.json dump.sql; age -e -i key odoo.zip >odoo.zip.age; tar -cf gitlab.tar db; tar -czf - db manifest.json | age -ae -i key >all.tgz.age`, s.archive)
+		age-keygen -o key; zip -q odoo.zip manifest.json dump.sql; age -e -i key odoo.zip >odoo.zip.age; tar -cf gitlab.tar db; tar -czf - db manifest.json | age -a -e -i key >all.tgz.age`, s.archive)
 	pack.Dir = dir
-	if out, err := pack.CombinedOutput(); err != nil && os.Getenv("CI") == "" {
-		t.Skipf("age and zip are needed: %s", out)
-	} else if err != nil {
+	if out, err := pack.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	web := httptest.NewServer(http.FileServer(http.Dir(dir)))
