@@ -40,7 +40,11 @@ func (s *site) flushThrough(queue *uring.Queue, name string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(queue.Sync(file), file.Close())
+	done := make(chan error, 1)
+	if err = queue.Submit(&uring.Request{Action: uring.Sync, File: file, Done: func(_ int, err error) { done <- err }}); err == nil {
+		err = <-done
+	}
+	return errors.Join(err, file.Close())
 }
 
 func (s *site) flush(names ...string) error {
