@@ -59,13 +59,13 @@ func (e *Engine) jobsFor(leader *session.Session, isNew bool) int {
 	if !e.picksJobs() || jobs == 1 {
 		return jobs
 	}
-	if preflight.HoldsTimescale(e.items) { // its makers advise against parallel restores
+	if leader.Pooled() || preflight.HoldsTimescale(e.items) { // TimescaleDB's makers advise against parallel restores
 		return 1
 	}
 	// A connection that is lost shows at the next query.
 	answers := catalog.NewProber(leader, leader.Server(), leader.InTransaction()).Ask(inUseSQL, freeSQL)
 	inUse := !isNew && (len(answers[0].Rows) > 0 || answers[0].Err != nil)
-	if inUse || leader.Pooled() || len(answers[1].Rows) == 0 {
+	if inUse || len(answers[1].Rows) == 0 {
 		return 1
 	}
 	free, _ := strconv.Atoi(answers[1].Rows[0][0])
