@@ -169,11 +169,7 @@ func (r *restoring) warn() {
 		r.roles.Warn(r.Notify)
 	}
 	const shown = 10
-	names := r.kept
-	if len(names) > shown {
-		names = append(names[:shown:shown], fmt.Sprintf("%d more", len(names)-shown))
-	}
-	if len(names) > 0 {
-		r.Notify.Warn("--globals leaves what exists already as it is, passwords included: "+strings.Join(names, ", "), "to change those too, restore the file by itself")
+	if len(r.kept) > 0 {
+		r.Notify.Warn("--globals leaves what exists already as it is, passwords included: "+diag.List(r.kept, shown), "to change those too, restore the file by itself")
 	}
 }

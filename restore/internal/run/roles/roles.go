@@ -199,8 +199,5 @@ func list(all []string) string {
 		seen[s] = true
 		return repeated
 	})
-	if len(all) > shown {
-		all = append(all[:shown], fmt.Sprintf("%d more", len(all)-shown))
-	}
-	return strings.Join(all, ", ")
+	return diag.List(all, shown)
 }
