@@ -11,6 +11,8 @@ import (
 // cutError reports data that ends too soon.
 type cutError string
 
+const errNoMarker = cutError("the COPY data ends without its end marker, so rows are missing")
+
 func (e cutError) Error() string      { return string(e) }
 func (cutError) Is(target error) bool { return target == diag.ErrDamaged }
 func (cutError) Unwrap() error        { return io.ErrUnexpectedEOF }
@@ -48,7 +50,7 @@ func (e *Ending) checkCopy() error {
 	text := bytes.TrimRight(tail, "\r\n")
 	before, found := bytes.CutSuffix(text, []byte(endMarker))
 	if !found || len(text) == len(tail) || len(before) > 0 && before[len(before)-1] != '\n' {
-		return cutError("the COPY data ends without its end marker, so rows are missing")
+		return errNoMarker
 	}
 	return nil
 }

@@ -90,7 +90,7 @@ func (f *Fields) Next(fields [][]byte) (ok bool) {
 var escapes = [256]byte{'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t', 'v': '\v', '\\': '\\'}
 
 func (f *Fields) unescape(field []byte) (value []byte, ok bool) {
-	if string(field) == `\N` {
+	if string(field) == Null {
 		return nil, true
 	}
 	out := f.unescaped
