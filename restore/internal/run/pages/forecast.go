@@ -104,19 +104,13 @@ func (f *Forecast) underlying(c stmt.TableColumn) stmt.TableColumn {
 	return c
 }
 
-// catalogNames holds the types that pg_dump spells otherwise than pg_type, by their first words.
-var catalogNames = map[string]string{
-	"boolean": "bool", "smallint": "int2", "integer": "int4", "int": "int4", "bigint": "int8", "real": "float4", "double": "float8", "character": "varchar",
-}
-
-// builtinOf returns a name of pg_type's that is as good as the column's own, or "".
+// builtinOf returns the name that pg_type has for a column's type, or "" if that is not enough to tell its encoder.
 func (f *Forecast) builtinOf(c stmt.TableColumn) string {
-	words := f.dialect.Scan(c.Type)
-	name := cmp.Or(catalogNames[c.TypeName.Name], c.TypeName.Name)
-	if words.Advance(); c.TypeName.Schema != "" || name == "time" && words.Seek("with") || name == "interval" && !words.Done() && !words.At("[") {
+	t := stmt.ParseDataType(f.dialect, c.Type)
+	if t.Name.Schema != "" || t.Name.Name == "interval" && t.Modifiers != "" {
 		return ""
 	}
-	return name
+	return t.Name.Name
 }
 
 func (f *Forecast) hasEncoder(c stmt.TableColumn) bool {

@@ -9,7 +9,7 @@
 //
 //   - any statement: summary, alter, names
 //   - how it may be run: class, transactions, settings
-//   - definitions: tables, indexes (and constraints), definitions, needs
+//   - definitions: tables, types, constraints, indexes, definitions, needs
 //   - removals and changes: drops
 //   - roles and grants: roles
 //   - databases and tablespaces: cluster
