@@ -45,7 +45,7 @@ linters:
           files: ["**/restore/internal/dump/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*diag, *sql, &dump github.com/pgrush/pgrush/restore/internal/dump]
+          allow: [*diag, *sql, *page, &dump github.com/pgrush/pgrush/restore/internal/dump]
         source:
           files: ["**/restore/internal/source/**", "!$test"]
           list-mode: lax

@@ -30,6 +30,9 @@ func (r *restoring) adviseNext(err error) string {
 		return "The latest dump may still be being written. To continue a restore of an earlier one, name that, and leave out --latest."
 	}
 	if r.ledgers.Left() && !r.target.Fresh() {
+		if r.hasRandomKey {
+			return "The target is partly restored, and cannot be continued, because the masks had a random key; --mask-key keeps one. To start over, " + ledger.StartOver + "."
+		}
 		return adviseResuming(report.Status, err)
 	}
 	return advice.Next(r.given(), advice.Ending{

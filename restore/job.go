@@ -23,6 +23,8 @@ type job struct {
 	path   string
 	latest *input.Latest
 	keys   *wrapper.Keys
+	// hasRandomKey says that no later run can mask as this one does.
+	hasRandomKey bool
 }
 
 func newJob(o Options, purpose dump.Purpose) *job {
@@ -49,6 +51,7 @@ func (j *job) withInput(ctx context.Context, work func(*input.Archive) error, fi
 	if err := j.Validate(); err != nil {
 		return err
 	}
+	j.drawMaskKey()
 	if j.keys, err = wrapper.ReadKeys(j.Identities); err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ type Options struct {
 	Source     Source
 	Select     Selection
 	Rename     Rename
+	Mask       Masking
 	Statements Statements
 	Target     Target
 	DataDir    DataDir

@@ -82,7 +82,7 @@ func (o *Options) rewriting() *rewrite.Options {
 	}
 	patterns, _ := s.patterns() // Validate has read them
 	return &rewrite.Options{
-		Roles: o.Rename.Roles, Exclude: patterns, WithDependents: s.WithDependents, IntoSchema: o.Rename.IntoSchema, NoteLeftOut: note,
+		Roles: o.Rename.Roles, Exclude: patterns, WithDependents: s.WithDependents, IntoSchema: o.Rename.IntoSchema, Masks: o.Mask.set(), NoteLeftOut: note,
 		Rows: selection.RowFilter{Where: o.Load.Where, OnlyMissing: o.Load.Where != "" || o.Load.OnConflictDoNothing},
 	}
 }

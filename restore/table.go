@@ -74,6 +74,8 @@ func (o *Options) table() []row {
 		{"--map-role", changesResult | rewrites, pairs(o.Rename.Roles)},
 		{"--where", changesResult | rewrites, value(load.Where)},
 		{"--on-conflict-do-nothing", changesResult | rewrites, value(load.OnConflictDoNothing)},
+		{"--mask", changesResult | needsHeaders | rewrites, values(o.Mask.spelled())},
+		{"--mask-key", changesResult, value(o.Mask.keyDigest())},
 		{"--encoding", changesResult, value(o.Source.encodingName())},
 
 		// These lead to the dump, which a ledger knows by its content.

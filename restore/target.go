@@ -42,7 +42,7 @@ func (r *restoring) newTarget(dryRun bool) target.Target {
 // finishTarget follows the restore and its error.
 func (r *restoring) finishTarget(ctx context.Context, err error) error {
 	result, err := r.target.Finish(ctx, target.Outcome{
-		Err: err, Selected: r.report.Selected, Tried: len(r.report.Entries), Failed: r.report.hasErrorIn(r.FailOn), LeftLedger: r.ledgers.Left(),
+		Err: err, Selected: r.report.Selected, Tried: len(r.report.Entries), Failed: r.report.hasErrorIn(r.FailOn), LeftLedger: r.ledgers.Left() && !r.hasRandomKey,
 	})
 	r.report.Previous, r.report.DataDir = result.Previous, (*ReadyDataDir)(result.Directory)
 	return err

@@ -1,6 +1,7 @@
 package restore
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -54,7 +55,7 @@ func (o *Options) Validate() error {
 			return fmt.Errorf("section %d is not pre-data, data or post-data", uint8(section))
 		}
 	}
-	if err := o.validateRewriting(); err != nil {
+	if err := cmp.Or(o.validateRewriting(), o.validateMasking()); err != nil {
 		return err
 	}
 	return o.Source.IO.Validate()

@@ -75,8 +75,8 @@ func checkSparesInputs(cmd *cmdline.Command, out namedFile) error {
 	hooks := cmd.Options.Hooks
 	inputs := []namedFile{{"-L", cmd.Options.Select.UseList}, {"--sql-before", hooks.Before}, {"--sql-before-data", hooks.BeforeData}, {"--sql-after", hooks.After}}
 	inputs = append(inputs, namedFile{"--globals", cmd.Options.Globals}, namedFile{"--check", cmd.Checks.Queries})
-	for _, name := range cmd.FilterFiles {
-		inputs = append(inputs, namedFile{"--filter", name})
+	for _, file := range cmd.ReadFiles {
+		inputs = append(inputs, namedFile{file.Option, file.Name})
 	}
 	for _, name := range cmd.Options.Identities {
 		inputs = append(inputs, namedFile{"--identity", name})

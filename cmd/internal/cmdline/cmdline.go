@@ -52,11 +52,14 @@ type Command struct {
 	NeverPrompt bool   // -w
 	Output      string // -f; "-", the default, is standard output
 	Report      string
-	FilterFiles []string // already read into Options
+	ReadFiles   []NamedFile // those whose content is in Options
 	Progress    Switch
 	Document    string // what Generate prints
 	Warnings    []string
 }
+
+// NamedFile is a file and the option that names it.
+type NamedFile struct{ Option, Name string }
 
 // syntaxError is a mistake that --help would clear up.
 type syntaxError struct{ error }

@@ -42,6 +42,7 @@ func Groups() []Group {
 		{"General", generalFlags()},
 		{"Choosing what to restore", selectionFlags()},
 		{"Restoring a part, or under other names", partialFlags()},
+		{"Masking", maskFlags()},
 		{"Shaping the SQL", statementFlags()},
 		{"Loading", loadFlags()},
 		{"Starting without a server", clusterFlags()},

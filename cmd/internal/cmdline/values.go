@@ -3,6 +3,7 @@ package cmdline
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"math"
 	"os"
@@ -193,19 +194,24 @@ func addSection(p *parser, f Flag, value string) error {
 	return nil
 }
 
-func addFilter(p *parser, _ Flag, name string) error {
+func addFilter(p *parser, f Flag, name string) error {
 	if name == "-" {
 		return p.Options.Select.AddFilter(name, p.stdin)
 	}
+	return p.readFile(f, "filter", name, func(file io.Reader) error { return p.Options.Select.AddFilter(name, file) })
+}
+
+// readFile lends the file that a flag names. role is what messages call it.
+func (p *parser) readFile(f Flag, role, name string, read func(io.Reader) error) error {
 	file, err := os.Open(name)
 	if err != nil {
 		var pathErr *fs.PathError
 		if errors.As(err, &pathErr) {
 			err = pathErr.Err
 		}
-		return fmt.Errorf(`could not open filter file "%s": %w`, name, err)
+		return fmt.Errorf(`could not open %s file "%s": %w`, role, name, err)
 	}
 	defer func() { _ = file.Close() }()
-	p.FilterFiles = append(p.FilterFiles, name)
-	return p.Options.Select.AddFilter(name, file)
+	p.ReadFiles = append(p.ReadFiles, NamedFile{"--" + f.Name, name})
+	return read(file)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/pgrush/pgrush/restore/internal/diag"
+	"github.com/pgrush/pgrush/restore/internal/dump/mask"
 	"github.com/pgrush/pgrush/restore/internal/dump/rewrite"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/option"
@@ -63,4 +64,12 @@ type Options struct {
 // FollowsScript reports whether a script's own databases are created and connected to.
 func (o *Options) FollowsScript() bool {
 	return o.Statements.Create || o.FromDatabase == "" && (!o.Narrows || o.Purpose.IsHarmless())
+}
+
+// Masks returns nil if there are none.
+func (o *Options) Masks() *mask.Set {
+	if o.Rewrite == nil {
+		return nil
+	}
+	return o.Rewrite.Masks
 }

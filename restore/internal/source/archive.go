@@ -71,7 +71,7 @@ func openArchive(ctx context.Context, a *input.Archive, opts dump.Options) (_ Du
 
 func refuseScriptOptions(a *input.Archive, opts *dump.Options) error {
 	// An archive drops nothing without --clean. A compressed pipe may be checked all the same, and so may the free space.
-	hasPrecheck := opts.Statements.Clean || !a.Rereadable() && a.ChecksLate() || opts.NewCluster || a.StoredSize() >= LargeDump
+	hasPrecheck := opts.Statements.Clean || !a.Rereadable() && a.ChecksLate() || opts.NewCluster || opts.Masks() != nil || a.StoredSize() >= LargeDump
 	switch {
 	case opts.Purpose == dump.Restoring && opts.Load.NoPrecheck && !hasPrecheck:
 		return diag.Refusef("option --no-precheck requires option -c/--clean, unless the input is plain SQL")

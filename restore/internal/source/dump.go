@@ -9,6 +9,8 @@ import (
 	"errors"
 	"io"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/dump"
 	"github.com/pgrush/pgrush/restore/internal/dump/plainselect"
@@ -90,10 +92,15 @@ func (a About) Noun() string {
 // Open applies the options to an input, which stays the caller's to close.
 // A listing is worth writing even if a name matched nothing, so that Dump may come with an error.
 func Open(ctx context.Context, a *input.Archive, opts dump.Options) (Dump, error) {
+	open := openArchive
 	if a.Format == archive.Plain {
-		return openScript(ctx, a, opts)
+		open = openScript
 	}
-	return openArchive(ctx, a, opts)
+	d, err := open(ctx, a, opts)
+	if err == nil && opts.Masks() != nil {
+		err = checkMasks(ctx, d, &opts)
+	}
+	return d, err
 }
 
 // EachPart hands out the rest of a dump.
@@ -112,4 +119,28 @@ func EachPart(ctx context.Context, d Dump, use func(*dump.Part) error) error {
 			return err
 		}
 	}
+}
+
+// EachStream has the data of some items read in the order in which it is stored, several at once where the input allows. It stops at the first error.
+func EachStream(ctx context.Context, a *input.Archive, items []*selection.Item, jobs int, read func(context.Context, *selection.Item) error) error {
+	entries, byID := a.InStoredOrder(selection.Streams(items)), selection.Of(items)
+	if len(entries) == 0 {
+		return nil
+	}
+	if err := a.Expect(ctx, entries); err != nil {
+		return err
+	}
+	readers, ctx := errgroup.WithContext(ctx)
+	if readers.SetLimit(jobs); a.Sequential() {
+		readers.SetLimit(1)
+	}
+	for _, e := range entries {
+		readers.Go(func() error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return read(ctx, byID.ByID(e.DumpID))
+		})
+	}
+	return readers.Wait()
 }

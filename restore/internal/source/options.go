@@ -47,6 +47,7 @@ func newRefiner(ctx context.Context, opts *dump.Options) *rewrite.Refiner {
 	r.OnlyReads = opts.Ask == nil && !r.Scripts
 	if ask := opts.Ask; ask != nil {
 		r.AskTarget = func(database string) (rewrite.Target, error) { return readTables(ctx, ask, database) }
+		r.Ask = func(database, sql string) ([][]string, error) { return ask(ctx, database, sql) }
 	}
 	return r
 }

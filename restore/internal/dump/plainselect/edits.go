@@ -5,6 +5,7 @@ import (
 
 	"github.com/pgrush/pgrush/restore/internal/dump"
 	"github.com/pgrush/pgrush/restore/internal/dump/plain"
+	"github.com/pgrush/pgrush/restore/internal/dump/rewrite"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/dump/subset"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"
@@ -15,7 +16,7 @@ import (
 // An option that leaves something out holds for an edited script too. SQL without a header is judged
 // as if it had one, where it is as pg_dump writes it. Any other is refused if it may break the promise.
 
-// promises returns the check of what the options leave out, but for exclusions, which belong to a database.
+// promises returns the check of what the options leave out, but for exclusions and masks, which belong to a database.
 func (o *Options) promises() *subset.Promises {
 	return &subset.Promises{Select: o.Select, NoOwner: o.Statements.NoOwner, Where: o.Refiner != nil && o.Refiner.Rows.Where != ""}
 }
@@ -64,7 +65,7 @@ func followStandIn(it *selection.Item, purpose dump.Purpose) error {
 		return nil
 	}
 	followImplied(it)
-	it.Conditional, it.CreatesSchema = refined.Conditional, refined.CreatesSchema
+	it.Conditional, it.CreatesSchema, it.Mask = refined.Conditional, refined.CreatesSchema, refined.Mask
 	if it.Defn != refined.Defn || it.CopyStmt != refined.CopyStmt { // an entry with data may be shared with its reader
 		it.Defn, it.CopyStmt = refined.Defn, refined.CopyStmt
 	}
@@ -103,8 +104,8 @@ type run struct {
 	promises *subset.Promises
 }
 
-// check takes steps that are decided. The exclusion is that of their database, if there is one.
-func (x *edits) check(opts *Options, steps []step, exclusion *subset.Exclusion) error {
+// check takes steps that are decided, and their database if package rewrite has seen them.
+func (x *edits) check(opts *Options, steps []step, db *rewrite.Database) error {
 	if opts.Purpose.IsHarmless() {
 		return nil
 	}
@@ -115,7 +116,9 @@ func (x *edits) check(opts *Options, steps []step, exclusion *subset.Exclusion) 
 		if st.item == nil || !st.item.Wanted() {
 			continue
 		}
-		x.promises.Dialect, x.promises.Exclusion = x.connection.Session.Dialect, exclusion
+		if x.promises.Dialect = x.connection.Session.Dialect; db != nil {
+			db.AddPromises(x.promises)
+		}
 		if !x.promises.Any() {
 			return nil
 		}

@@ -100,7 +100,7 @@ func (r *refining) flush() ([]step, error) {
 	if opts.Refiner.AddsToTarget() && !opts.Statements.Clean {
 		leaveOutDrops(steps)
 	}
-	if err := r.edits.check(opts, steps, r.database.Exclusion()); err != nil {
+	if err := r.edits.check(opts, steps, r.database); err != nil {
 		return nil, err
 	}
 	if r.whole {

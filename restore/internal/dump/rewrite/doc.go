@@ -1,9 +1,9 @@
 // Package rewrite applies pgrush's own options to the entries that pg_restore's have selected.
 //
-//	selection ─▶ roles (--map-role) ─▶ package subset (--exclude-table, --with-dependents) ─▶ schema (--into-schema)
+//	selection ─▶ roles (--map-role) ─▶ package subset (--exclude-table, --with-dependents) ─▶ package mask ─▶ schema (--into-schema)
 //
 // Only the entries change, so a listing, a script, a dry run and a resumed run all follow from
-// the result. The one question for the target is who is whose child, where a dump lacks the schema.
+// the result. The target is asked only what a dump without the schema does not say.
 //
 // The same text may be a role in one place and a column, a string or a part of a
 // function's body in another. So nothing is replaced by its spelling. Each

@@ -30,7 +30,7 @@ type kinship struct {
 
 // FollowsFamilies reports whether an option stands for the children of a table too.
 func (o *Options) FollowsFamilies() bool {
-	return o.excludesTables() || o.PicksDependents() || o.picksChildren()
+	return o.hidesValues() || o.PicksDependents() || o.picksChildren()
 }
 
 // picksChildren reports whether -t alone has to bring a table's children, for the sake of their rows.

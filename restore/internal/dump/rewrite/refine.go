@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/diag"
+	"github.com/pgrush/pgrush/restore/internal/dump/mask"
 	"github.com/pgrush/pgrush/restore/internal/dump/objects"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/dump/sqlgen"
@@ -24,11 +25,15 @@ type Options struct {
 	WithDependents bool
 	IntoSchema     string
 	Rows           selection.RowFilter
+	// Masks is nil without any.
+	Masks *mask.Set
 	// NoteLeftOut asks for a warning about what -t leaves out.
 	NoteLeftOut bool
 
 	// AskTarget, if set, describes the tables of a database. The one that the user names has no name here.
 	AskTarget func(database string) (Target, error)
+	// Ask is set with it, and runs any query there.
+	Ask func(database, sql string) ([][]string, error)
 	// OnlyReads says that nothing will be restored or scripted, and Scripts that the result is a script.
 	OnlyReads, Scripts bool
 
@@ -46,14 +51,17 @@ func (o *Options) Excludes() bool { return len(o.patterns()) > 0 }
 
 func (o *Options) excludesTables() bool { return len(o.Exclude.Tables)+len(o.Exclude.Data) > 0 }
 
+// hidesValues reports whether some tables' values must not reach the target, not even in statistics.
+func (o *Options) hidesValues() bool { return o.excludesTables() || o.Masks != nil }
+
 // narrowsStatistics reports whether those that quote rows which -t or -n pass over are left out.
 // pg_restore keeps them, and so does pgrush while it is given none of its own options.
 func (o *Options) narrowsStatistics() bool {
-	return len(o.Select.Tables)+len(o.Select.Schemas) > 0 && (o.Excludes() || o.PicksDependents() || o.AddsToTarget() || len(o.Roles) > 0)
+	return len(o.Select.Tables)+len(o.Select.Schemas) > 0 && (o.Excludes() || o.PicksDependents() || o.AddsToTarget() || len(o.Roles) > 0 || o.Masks != nil)
 }
 
 func (o *Options) prunesStatistics() bool {
-	return o.excludesTables() || len(o.Select.ExcludeSchemas) > 0 || o.narrowsStatistics()
+	return o.hidesValues() || len(o.Select.ExcludeSchemas) > 0 || o.narrowsStatistics()
 }
 
 func (o *Options) patterns() []*subset.Pattern {
@@ -75,6 +83,7 @@ type Database struct {
 	exclusion  *subset.Exclusion
 	children   *subset.Children
 	statistics *subset.Statistics
+	masks      *mask.Database // nil without any
 	kinship    kinship
 	named      func(sqltext.Name) bool // by -t, -n and -N
 	picked     objects.Set             // nil unless an option picks children
@@ -89,8 +98,9 @@ func (r *Refiner) Database(name string, gen *sqlgen.Generator) (*Database, error
 	db := &Database{name: name, opts: &r.Options, gen: gen, ix: objects.NewIndex(gen.Dialect()), rows: r.Rows}
 	db.exclusion = subset.NewExclusion(db.ix, r.Exclude)
 	db.named = subset.NamedBy(r.Select, true)
-	db.statistics = subset.NewStatistics(db.ix, db.losesRows, db.isUnselected, r.excludesTables() || r.narrowsStatistics())
+	db.statistics = subset.NewStatistics(db.ix, db.hidesValuesOf, db.isUnselected, r.hidesValues() || r.narrowsStatistics())
 	db.children = subset.NewChildren(db.ix, db.request())
+	db.startMasks()
 	var err error
 	if db.roles, err = NewRoles(gen.Dialect(), r.Roles); err != nil {
 		return nil, err
@@ -105,12 +115,14 @@ func (r *Refiner) Database(name string, gen *sqlgen.Generator) (*Database, error
 	return db, nil
 }
 
-// Exclusion returns what the patterns have left out so far, or nil if there are none.
-func (db *Database) Exclusion() *subset.Exclusion {
-	if !db.opts.Excludes() {
-		return nil
+// AddPromises tells the check of a script's own SQL what is excluded or masked.
+func (db *Database) AddPromises(p *subset.Promises) {
+	if db.opts.Excludes() {
+		p.Exclusion = db.exclusion
 	}
-	return db.exclusion
+	if db.masks != nil {
+		p.IsMasked = db.masks.Reaches
+	}
 }
 
 func (db *Database) request() subset.Request {
@@ -178,7 +190,7 @@ func (db *Database) refineTogether(batch []*objects.Object) (err error) {
 	if picked != nil {
 		db.picked = picked.Tables
 	}
-	if err := cmp.Or(db.exclude(batch), db.checkHypertables(batch)); err != nil || picked == nil {
+	if err := cmp.Or(db.exclude(batch), db.checkHypertables(batch), db.mask(batch)); err != nil || picked == nil {
 		return err
 	}
 	db.spareSequences(picked.Own)
@@ -235,6 +247,11 @@ func (db *Database) warnOf(entries []*objects.Object, what string) {
 
 // Finish follows the last entry. It warns of names that were of no use; under StrictNames a pattern is an error.
 func (r *Refiner) Finish() error {
+	if r.Masks != nil {
+		if err := r.Masks.CheckMatched(); err != nil {
+			return err
+		}
+	}
 	for _, db := range r.databases {
 		if err := db.checkStrangers(); err != nil {
 			return err

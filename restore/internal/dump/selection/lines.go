@@ -12,7 +12,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// Users write two kinds of file to select entries: an edited listing (-L) and a filter (--filter).
+// Users write three kinds of file about entries: an edited listing (-L), a filter (--filter) and masks (--mask-file).
 
 // maxLineBytes is far above any real line, and stops a wrong file early.
 const maxLineBytes = 1 << 20
@@ -52,7 +52,7 @@ func decoded(in *bufio.Reader, head []byte) io.Reader {
 	if len(head) < 2 {
 		return in
 	}
-	// Both files start with an ASCII character, so UTF-16 shows even without a mark.
+	// All such files start with an ASCII character, so UTF-16 shows even without a mark.
 	var order unicode.Endianness
 	switch {
 	case head[0] == 0xff && head[1] == 0xfe, head[0] != 0 && head[1] == 0:
@@ -97,4 +97,18 @@ func (l *lines) next() (string, bool) {
 		return "", false
 	}
 	return line, true
+}
+
+// ReadLines passes on the lines of a user's file that are neither blank nor comments, without the space around them.
+func ReadLines(r io.Reader, use func(line string) error) error {
+	text := newLines(r)
+	for line, ok := text.next(); ok; line, ok = text.next() {
+		if line = strings.Trim(line, space); line == "" || line[0] == '#' {
+			continue
+		}
+		if err := use(line); err != nil {
+			return fmt.Errorf("line %d: %w", text.number, err)
+		}
+	}
+	return text.err
 }

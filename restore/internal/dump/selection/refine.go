@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/pgrush/pgrush/restore/archive"
+	"github.com/pgrush/pgrush/restore/internal/sql/copytext"
 	"github.com/pgrush/pgrush/restore/internal/sql/psql"
 )
 
@@ -19,6 +20,21 @@ type RowFilter struct {
 	OnlyMissing bool
 	// Moved says that the data is INSERT statements that name another schema than the entry does.
 	Moved bool
+}
+
+// RowMask replaces values in an entry's COPY text.
+type RowMask interface {
+	Apply(copytext.Source) copytext.Source
+	// Check reads all rows, and fails where Apply would.
+	Check(copytext.Source) error
+}
+
+// Masked returns an item's data as it may be sent.
+func (it *Item) Masked(data copytext.Source) copytext.Source {
+	if it.Mask == nil {
+		return data
+	}
+	return it.Mask.Apply(data)
 }
 
 // Admitter selects entries that no option names, as far as the other options allow.

@@ -66,6 +66,8 @@ type Item struct {
 	// CreatesSchema says that its SQL first creates its schema, if the target lacks that.
 	CreatesSchema bool
 	Rows          RowFilter
+	// Mask is set if some values must not leave as they are. Whoever sends rows reads them through Masked.
+	Mask RowMask
 	// Text is set for an entry of plain SQL, and Database once the script has connected to one of its own.
 	Text     *psql.Text
 	Database string

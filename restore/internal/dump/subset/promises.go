@@ -24,6 +24,8 @@ type Promises struct {
 	Where bool
 	// Exclusion is nil without one.
 	Exclusion *Exclusion
+	// IsMasked tells the words that may name a masked table. It is nil without masks.
+	IsMasked func(word string) bool
 
 	bodies map[string][]string
 	views  objects.Set
@@ -34,12 +36,17 @@ type Promises struct {
 type reach struct {
 	// broken is a promise that it breaks in any case, and emptied one that it breaks if it adds rows.
 	broken, emptied string
-	addsRows        bool
-	dynamic         bool
+	// masked is a masked table that it names.
+	masked string
+
+	addsRows, changesRows, dynamic bool
 }
 
 func (r reach) with(other reach) reach {
-	return reach{cmp.Or(r.broken, other.broken), cmp.Or(r.emptied, other.emptied), r.addsRows || other.addsRows, r.dynamic || other.dynamic}
+	return reach{
+		cmp.Or(r.broken, other.broken), cmp.Or(r.emptied, other.emptied), cmp.Or(r.masked, other.masked),
+		r.addsRows || other.addsRows, r.changesRows || other.changesRows, r.dynamic || other.dynamic,
+	}
 }
 
 // class is a sort of statement that an option leaves out. One of its phrases shows it.
@@ -87,6 +94,8 @@ func (p *Promises) spareTables() string {
 		return "-N (--exclude-schema)"
 	case p.Where:
 		return "--where"
+	case p.IsMasked != nil:
+		return "the masks"
 	}
 	return ""
 }
@@ -157,6 +166,8 @@ func (p *Promises) judge(line int64, r reach) error {
 	case cause != "":
 	case r.addsRows && r.emptied != "":
 		cause = r.emptied
+	case (r.addsRows || r.changesRows) && r.masked != "":
+		cause = "may put unmasked values into " + r.masked
 	case r.addsRows && p.Where:
 		cause = "may add rows that --where cannot pick from"
 	case r.dynamic && p.spareTables() != "":
@@ -179,6 +190,7 @@ func (p *Promises) classOf(words []string) string {
 func (p *Promises) reachOf(sql string, runsCode bool) reach {
 	words := slices.Collect(stmt.Words(p.Dialect, sql))
 	r := reach{broken: p.classOf(words), addsRows: hasPhrase(words, rowPhrases), dynamic: runsCode && buildsStatements(words)}
+	r.changesRows = hasPhrase(words, [][]string{{"update", anyWords, "set"}})
 	namesExtension := p.Exclusion != nil && slices.Contains(words, "extension")
 	for _, word := range words {
 		r = r.with(p.reachOfWord(word, runsCode))
@@ -202,6 +214,9 @@ func buildsStatements(words []string) bool {
 func (p *Promises) reachOfWord(word string, runsCode bool) (r reach) {
 	if slices.Contains(p.Select.ExcludeSchemas, word) {
 		r.broken = "may reach into the excluded schema " + p.quote(word)
+	}
+	if p.IsMasked != nil && p.IsMasked(word) {
+		r.masked = p.quote(word)
 	}
 	if p.Exclusion != nil {
 		for _, name := range p.Exclusion.byBareName[word] {

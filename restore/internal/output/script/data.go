@@ -51,7 +51,7 @@ func (w *writer) copyData(ctx context.Context, it *selection.Item) error {
 	if err != nil {
 		return err
 	}
-	var rows copytext.Source = data
+	rows := it.Masked(data)
 	if it.Rows.Moved {
 		rows = rewrite.MoveInserts(w.gen.Dialect(), data, it.Namespace.String)
 	}

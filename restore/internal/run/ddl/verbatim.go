@@ -92,7 +92,7 @@ func (s *sender) entry(ctx context.Context) error {
 	}
 	defer func() { _ = data.Close() }() // whatever matters was reported by reading
 	if it.Text.Data.Kind == psql.CopyRows {
-		err = s.copyRows(it.CopyStmt, it.Text.Line, data)
+		err = s.copyRows(it.CopyStmt, it.Text.Line, it.Masked(data))
 	} else {
 		err = s.script(psql.NewReader(data.Next, it.Text.Data.Dialect, it.Text.Data.Line))
 	}

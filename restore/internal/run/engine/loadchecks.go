@@ -48,7 +48,7 @@ func (e *Engine) rowTrial(ctx context.Context, s *session.Session) preflight.Row
 			it = byID.ByID(dumpID)
 			standIn, err := prepare(it)
 			if err == nil {
-				failure, err = trial.Try(it, data, standIn)
+				failure, err = trial.Try(it, it.Masked(data), standIn)
 			}
 			if failure != nil {
 				return errTrialFailed

@@ -17,6 +17,6 @@ func (l *Loader) openSifted(ctx context.Context, t *task.Task) (opened, error) {
 	}
 	return opened{stream: func() error {
 		l.ResetBuffer()
-		return (&sieve.Load{Runner: l.runner, Task: t, Dialect: l.cfg.Generator.Dialect(), Data: data, Buffer: l.space(l.cfg.PieceBytes)}).Run()
+		return (&sieve.Load{Runner: l.runner, Task: t, Dialect: l.cfg.Generator.Dialect(), Data: t.Step.Item.Masked(data), Buffer: l.space(l.cfg.PieceBytes)}).Run()
 	}}, nil
 }

@@ -20,7 +20,7 @@ func (l *Loader) openCopy(ctx context.Context, t *task.Task) (opened, error) {
 	if err != nil {
 		return opened{}, err
 	}
-	cutter := copytext.NewCutter(data)
+	cutter := copytext.NewCutter(t.Step.Item.Masked(data))
 	first, err := cutter.Fill(l.space(l.cfg.PieceBytes))
 	if err != nil {
 		return opened{}, err
