@@ -14,7 +14,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/page/btree"
 	"github.com/pgrush/pgrush/restore/internal/plan/catalog"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
-	"github.com/pgrush/pgrush/restore/internal/run/pages/extsort"
+	"github.com/pgrush/pgrush/restore/internal/run/extsort"
 	"github.com/pgrush/pgrush/restore/internal/run/pages/relfile"
 	"github.com/pgrush/pgrush/restore/internal/server/session"
 	"github.com/pgrush/pgrush/restore/internal/sql/stmt"

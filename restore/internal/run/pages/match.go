@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/pgrush/pgrush/restore/internal/page/btree"
-	"github.com/pgrush/pgrush/restore/internal/run/pages/extsort"
+	"github.com/pgrush/pgrush/restore/internal/run/extsort"
 )
 
 const errUnmatched = doubt("a row has no match")

@@ -29,7 +29,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/page"
 	"github.com/pgrush/pgrush/restore/internal/plan/graph"
-	"github.com/pgrush/pgrush/restore/internal/run/pages/extsort"
+	"github.com/pgrush/pgrush/restore/internal/run/extsort"
 	"github.com/pgrush/pgrush/restore/internal/run/pages/relfile"
 	"github.com/pgrush/pgrush/restore/internal/server/session"
 	"github.com/pgrush/pgrush/restore/internal/sql/kind"

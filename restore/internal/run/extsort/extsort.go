@@ -12,7 +12,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"os"
+	"slices"
 	"unsafe"
 )
 
@@ -37,18 +37,26 @@ func sizeOf(record []byte) int {
 type Sorter struct {
 	memory      []byte
 	used, count int
-	newFile     func() (*os.File, error)
+	newFile     func() (File, error)
 
-	file *os.File
-	ends []int64 // of the sorted runs in the file
+	file   File
+	size   int64
+	sorted []*io.SectionReader // the runs in the file, in the order of their records' arrival
 
 	places []place // that Next has yet to return
 	runs   runs
 }
 
-// New takes memory that is aligned to 8 bytes, and a way to make a file that has no name.
-func New(memory []byte, newFile func() (*os.File, error)) *Sorter {
-	return &Sorter{memory: memory[:len(memory)&^7], newFile: newFile}
+// File is where records are spilled. Close removes it.
+type File interface {
+	io.ReaderAt
+	io.WriterAt
+	io.Closer
+}
+
+// New takes memory that is aligned to 8 bytes.
+func New[F File](memory []byte, newFile func() (F, error)) *Sorter {
+	return &Sorter{memory: memory[:len(memory)&^7], newFile: func() (File, error) { return newFile() }}
 }
 
 const placeBytes = int(unsafe.Sizeof(place{}))
@@ -85,21 +93,33 @@ func (s *Sorter) sortMemory() []place {
 
 const fileBuffer = 256 << 10
 
-func (s *Sorter) spill() (err error) {
+func (s *Sorter) spill() error {
 	if s.file == nil {
-		if s.file, err = s.newFile(); err != nil {
+		file, err := s.newFile()
+		if err != nil {
 			return err
 		}
-		s.ends = []int64{0}
+		s.file = file
 	}
-	out := bufio.NewWriterSize(s.file, fileBuffer)
-	for s.places = s.sortMemory(); len(s.places) > 0; {
-		record := s.nextInMemory()
-		_, _ = out.Write(record[:sizeOf(record)]) // Flush reports it
+	s.places, s.used, s.count = s.sortMemory(), 0, 0
+	return s.writeRun()
+}
+
+// writeRun appends to the file what Next returns.
+func (s *Sorter) writeRun() error {
+	start := s.size
+	out := bufio.NewWriterSize(io.NewOffsetWriter(s.file, start), fileBuffer)
+	for {
+		record, err := s.nextRecord()
+		if errors.Is(err, io.EOF) {
+			s.sorted = append(s.sorted, io.NewSectionReader(s.file, start, s.size-start))
+			return out.Flush()
+		} else if err != nil {
+			return err
+		}
+		_, _ = out.Write(record) // Flush reports it
+		s.size += int64(len(record))
 	}
-	s.ends = append(s.ends, s.ends[len(s.ends)-1]+int64(s.used))
-	s.used, s.count = 0, 0
-	return out.Flush()
 }
 
 // Sort follows the last Add.
@@ -111,10 +131,27 @@ func (s *Sorter) Sort() error {
 	if err := s.spill(); err != nil {
 		return err
 	}
-	count := len(s.ends) - 1
-	share := min(len(s.memory)/count, fileBuffer)
-	for i := range count {
-		r := &run{number: i, file: io.NewSectionReader(s.file, s.ends[i], s.ends[i+1]-s.ends[i]), buffer: s.memory[i*share:][:share]}
+	// While there are more runs than the memory has buffers for, neighbours are merged.
+	for most := max(len(s.memory)/MinMemory, 2); len(s.sorted) > most; {
+		short := s.sorted
+		s.sorted = nil
+		for neighbours := range slices.Chunk(short, most) {
+			if err := s.merge(neighbours); err != nil {
+				return err
+			}
+			if err := s.writeRun(); err != nil {
+				return err
+			}
+		}
+	}
+	return s.merge(s.sorted)
+}
+
+// merge has Next return the records of some runs.
+func (s *Sorter) merge(sorted []*io.SectionReader) error {
+	share := min(len(s.memory)/len(sorted), fileBuffer)
+	for i, section := range sorted {
+		r := &run{number: i, file: section, buffer: s.memory[i*share:][:share]}
 		if share < MinMemory {
 			r.buffer = make([]byte, MinMemory)
 		}
@@ -130,20 +167,24 @@ func (s *Sorter) Sort() error {
 
 // Next lends the next record until the next call. After the last it returns io.EOF.
 func (s *Sorter) Next() (key, rest []byte, err error) {
-	if len(s.places) > 0 {
-		key, rest = split(s.nextInMemory())
-		return key, rest, nil
+	record, err := s.nextRecord()
+	if err != nil {
+		return nil, nil, err
 	}
-	return s.runs.next()
+	key, rest = split(record)
+	return key, rest, nil
 }
 
-func (s *Sorter) nextInMemory() []byte {
+func (s *Sorter) nextRecord() ([]byte, error) {
+	if len(s.places) == 0 {
+		return s.runs.next()
+	}
 	if len(s.places)%fetchedAtOnce == 0 {
 		fetch(s.memory, s.places)
 	}
 	record := s.memory[s.places[0].offset:]
 	s.places = s.places[1:]
-	return record
+	return record[:sizeOf(record)], nil
 }
 
 // Close removes the file.
@@ -158,7 +199,7 @@ type run struct {
 	number         int
 	file           io.Reader
 	buffer, unread []byte
-	key, rest      []byte
+	record, key    []byte
 }
 
 func (r *run) advance() (more bool, err error) {
@@ -172,8 +213,8 @@ func (r *run) advance() (more bool, err error) {
 			return false, nil
 		}
 	}
-	r.key, r.rest = split(r.unread)
-	r.unread = r.unread[sizeOf(r.unread):]
+	r.key, _ = split(r.unread)
+	r.record, r.unread = r.unread[:sizeOf(r.unread)], r.unread[sizeOf(r.unread):]
 	return true, nil
 }
 
@@ -194,10 +235,10 @@ func (h *runs) Less(i, j int) bool {
 	return order < 0 || order == 0 && h.all[i].number < h.all[j].number
 }
 
-func (h *runs) next() (key, rest []byte, err error) {
+func (h *runs) next() (record []byte, err error) {
 	if h.lent {
 		if more, err := h.all[0].advance(); err != nil {
-			return nil, nil, err
+			return nil, err
 		} else if more {
 			heap.Fix(h, 0)
 		} else {
@@ -205,7 +246,7 @@ func (h *runs) next() (key, rest []byte, err error) {
 		}
 	}
 	if h.lent = len(h.all) > 0; !h.lent {
-		return nil, nil, io.EOF
+		return nil, io.EOF
 	}
-	return h.all[0].key, h.all[0].rest, nil
+	return h.all[0].record, nil
 }
