@@ -44,6 +44,8 @@ func (r *Report) finish(ctx context.Context, start time.Time, err error) {
 		r.Status, r.Fatal = StatusFailed, err.Error()
 	case len(r.Errors) > 0 || r.hasFailedCheck():
 		r.Status = StatusErrors
+	case r.hasDifference():
+		r.Status = StatusDifferent
 	default:
 		r.Status = StatusOK
 	}

@@ -2,7 +2,8 @@
 //
 // [Run] restores into a database or a new [DataDir], and [Drill] proves that it could.
 // [Script] and [List] write what pg_restore -f and -l would, [Verify] checks an archive
-// without a server, and [DryRun] says what Run would do. All take the same [Options]. The package never prints:
+// without a server, [DryRun] says what Run would do, and [Compare] what differs between a dump and a database.
+// All take the same [Options]. The package never prints:
 // messages arrive as events, and the account of a run is its [Report].
 //
 // Restoring an archive runs SQL that the archive's author chose.

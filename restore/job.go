@@ -83,7 +83,7 @@ func (j *job) read(ctx context.Context, work func(*input.Archive) error) error {
 func (j *job) dumpOptions() dump.Options {
 	opts := dump.Options{
 		Purpose: j.purpose, Select: j.selectOptions(), ListPath: j.Select.UseList, FromDatabase: j.Select.FromDatabase,
-		Rewrite: j.rewriting(), Statements: j.Statements, Load: j.Load,
+		Rewrite: j.rewriting(j.purpose), Statements: j.Statements, Load: j.Load,
 		Narrows: j.has(narrows), NeedsHeaders: j.has(needsHeaders), HookBeforeData: j.Hooks.BeforeData != "", Notify: j.sink(),
 	}
 	if bound := j.givenWith(oneDatabase); len(bound) > 0 {

@@ -9,6 +9,7 @@ type Status string
 // The ways a run can end.
 const (
 	StatusOK          Status = "ok"          // everything asked for was done
+	StatusDifferent   Status = "different"   // all was compared, and something differs
 	StatusErrors      Status = "errors"      // every entry was tried, and some failed
 	StatusFailed      Status = "failed"      // an error ended the run early
 	StatusInterrupted Status = "interrupted" // the context was cancelled
@@ -31,6 +32,8 @@ type Report struct {
 	// DataDir is set once Options.DataDir is ready, and Drill by the function of that name.
 	DataDir *ReadyDataDir `json:"data_directory,omitempty"`
 	Drill   *DrillReport  `json:"drill,omitempty"`
+	// Comparison is set once Compare has come to its end.
+	Comparison *Comparison `json:"comparison,omitempty"`
 	// EarlierRows counts the rows of the runs that this one resumed. Rows leaves them out.
 	EarlierRows int64       `json:"earlier_rows,omitempty"`
 	SkippedRows SkippedRows `json:"skipped_rows,omitzero"`

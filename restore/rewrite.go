@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/pgrush/pgrush/restore/internal/diag"
+	"github.com/pgrush/pgrush/restore/internal/dump"
 	"github.com/pgrush/pgrush/restore/internal/dump/rewrite"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/dump/subset"
@@ -74,10 +75,10 @@ func (o *Options) refuseRowFilter() error {
 }
 
 // rewriting returns nil if no option changes the entries.
-func (o *Options) rewriting() *rewrite.Options {
+func (o *Options) rewriting(purpose dump.Purpose) *rewrite.Options {
 	s := &o.Select
 	note := s.WarnOfDependents && len(s.Tables) > 0 && !s.WithDependents && o.Rename.IntoSchema == ""
-	if !o.has(rewrites) && !note {
+	if !o.has(rewrites) && !note && (purpose != dump.Comparing || len(s.Tables) == 0) {
 		return nil
 	}
 	patterns, _ := s.patterns() // Validate has read them

@@ -80,8 +80,12 @@ func (j *job) openInput(ctx context.Context) (*input.Archive, error) {
 	if err != nil {
 		return nil, err
 	}
+	stated := plain.Stated{Encoding: encoding, OneDatabase: o.Select.FromDatabase != "", SearchPath: o.Statements.SearchPath}
+	if purpose == dump.Comparing {
+		stated.Schema = "public" // no server will look the names up
+	}
 	return input.Open(ctx, input.Config{
-		Stated:       plain.Stated{Encoding: encoding, OneDatabase: o.Select.FromDatabase != "", SearchPath: o.Statements.SearchPath},
+		Stated:       stated,
 		Path:         j.path,
 		Member:       o.Source.Member,
 		Keys:         j.keys,
@@ -93,7 +97,7 @@ func (j *job) openInput(ctx context.Context) (*input.Archive, error) {
 		Jobs:         o.readers(),
 		DecodeBound:  purpose == dump.Scripting,
 		TOCOnly:      purpose == dump.Listing || o.Select.NoData,
-		OnePass:      purpose != dump.Restoring && o.Select.UseList == "",
+		OnePass:      purpose != dump.Restoring && purpose != dump.Comparing && o.Select.UseList == "",
 		Checksum:     j.report != nil && j.report.Drill != nil,
 		Info:         o.info,
 		Warn:         func(message string) { o.warn(message, "") },

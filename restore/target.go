@@ -24,13 +24,17 @@ type Target struct {
 	AskPassword bool
 }
 
+func (o *Options) newServer() *target.Server {
+	t := &o.Target
+	return target.NewServer(connect.Settings{Database: t.Database, Host: t.Host, Port: t.Port, User: t.User, Password: t.Password, AskPassword: t.AskPassword}, o.sink())
+}
+
 // newTarget picks the kind of target that the options ask for.
 func (r *restoring) newTarget(dryRun bool) target.Target {
 	if r.makesCluster() {
 		return r.newDataDir(dryRun)
 	}
-	t := &r.Target
-	server := target.NewServer(connect.Settings{Database: t.Database, Host: t.Host, Port: t.Port, User: t.User, Password: t.Password, AskPassword: t.AskPassword}, r.sink())
+	server := r.newServer()
 	if !r.Load.Swap {
 		return server
 	}

@@ -120,6 +120,8 @@ func perform(ctx context.Context, cmd *cmdline.Command, con *console, out io.Wri
 			return report, err
 		}
 		return report, writeString(out, summary.Verification(report))
+	case cmdline.Compare:
+		return compare(ctx, cmd, opts, out)
 	case cmdline.DryRun:
 		plan, err := restore.DryRun(ctx, opts, cmd.Connect)
 		if err != nil {

@@ -18,6 +18,7 @@ import (
 // creates it, so an existing file survives if the archive does not open.
 type output struct {
 	name, role string
+	isPrivate  bool // only its owner may read it
 	file       *os.File
 	writer     io.WriteCloser // the file, or an escaper in front of a terminal
 	err        error
@@ -32,9 +33,7 @@ func (o *output) open() error {
 	file := os.Stdout
 	if o.name != "-" {
 		var err error
-		// If a named pipe were open for reading too, writes would block and not fail once its reader has gone.
-		file, err = os.OpenFile(o.name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
-		if err != nil {
+		if file, err = o.create(); err != nil {
 			return o.fail("open", err)
 		}
 	}
@@ -43,6 +42,21 @@ func (o *output) open() error {
 		o.writer = &text.Writer{To: file}
 	}
 	return nil
+}
+
+func (o *output) create() (*os.File, error) {
+	permissions := fs.FileMode(0o666)
+	if o.isPrivate {
+		permissions = 0o600
+		// Others may have an earlier file open, so new permissions would not keep them out.
+		if info := statOf(o.name); info != nil && info.Mode().IsRegular() {
+			if err := os.Remove(finalPath(o.name)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	// If a named pipe were open for reading too, writes would block and not fail once its reader has gone.
+	return os.OpenFile(o.name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, permissions)
 }
 
 func (o *output) Write(p []byte) (int, error) {

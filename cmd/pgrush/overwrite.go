@@ -20,12 +20,15 @@ type namedFile struct{ option, name string }
 // prepareFiles refuses outputs that would destroy an input, each other, or anything but a
 // report. It creates the report's file, if there is one, so that a bad name shows before the work.
 func prepareFiles(cmd *cmdline.Command) (report *output, err error) {
-	outputs := []namedFile{{"-f", cmd.Output}, {"--report", cmd.Report}, {"--validate-later", cmd.Options.Load.ValidateLater}}
+	outputs := []namedFile{{"-f", cmd.Output}, {"--report", cmd.Report}, {"--validate-later", cmd.Options.Load.ValidateLater}, {"--differences", cmd.Differences}}
 	outputs = slices.DeleteFunc(outputs, func(out namedFile) bool { return out.name == "" })
 	for _, out := range outputs {
 		if err := checkSparesInputs(cmd, out); err != nil {
 			return nil, err
 		}
+	}
+	if holdsData(cmd.Differences) && !startsAs(cmd.Differences, isDifferences) {
+		return nil, fmt.Errorf(`"%s" holds other data, and only a file of differences is replaced; name another with --differences`, cmd.Differences)
 	}
 	if cmd.Report == "" {
 		return nil, nil
@@ -43,6 +46,8 @@ func checkReportFile(cmd *cmdline.Command) error {
 	switch later := cmd.Options.Load.ValidateLater; {
 	case later != "" && sameFile(cmd.Report, later):
 		return fmt.Errorf(`--report and --validate-later each need a file of their own, and both name "%s"`, cmd.Report)
+	case cmd.Differences != "" && sameFile(cmd.Report, cmd.Differences):
+		return fmt.Errorf(`--report and --differences each need a file of their own, and both name "%s"`, cmd.Report)
 	case cmd.Output != "-" && sameFile(cmd.Report, cmd.Output):
 		return fmt.Errorf(`the report needs a file of its own, and "%s" is also named by -f`, cmd.Report)
 	case holdsData(cmd.Report) && !startsAs(cmd.Report, isReport):
@@ -184,10 +189,12 @@ func startsAs(name string, is func(io.Reader) bool) bool {
 	return is(io.LimitReader(file, 512))
 }
 
-func isArchive(start io.Reader) bool {
-	const magic = "PGDMP"
-	head, _ := io.ReadAll(io.LimitReader(start, int64(len(magic))))
-	return string(head) == magic
+func isArchive(start io.Reader) bool     { return hasPrefix(start, "PGDMP") }
+func isDifferences(start io.Reader) bool { return hasPrefix(start, `{"schema":`) }
+
+func hasPrefix(start io.Reader, prefix string) bool {
+	head, _ := io.ReadAll(io.LimitReader(start, int64(len(prefix))))
+	return string(head) == prefix
 }
 
 // isReport looks at the first three keys, so that a report which was cut short counts too.

@@ -48,7 +48,7 @@ func (p *parser) finish(flags []Flag, operands []string) error {
 var ownModes = []struct {
 	mode Mode
 	flag string
-}{{Generate, "generate"}, {Calibrate, "calibrate"}, {Verify, "verify"}, {DryRun, "dry-run"}}
+}{{Generate, "generate"}, {Calibrate, "calibrate"}, {Verify, "verify"}, {Compare, "compare"}, {DryRun, "dry-run"}}
 
 func (p *parser) chooseMode() error {
 	for _, own := range ownModes {
@@ -121,6 +121,12 @@ func (p *parser) checkConflicts(flags []Flag) error {
 		if p.has(name) && !p.Drill {
 			return fmt.Errorf("option %s requires option --drill", label(name))
 		}
+	}
+	if p.Mode == Compare && !p.Connect {
+		return errors.New("option --compare requires option -d/--dbname")
+	}
+	if p.has("differences") && p.Mode != Compare {
+		return errors.New("option --differences requires option --compare")
 	}
 	if p.has("if-exists") && !p.has("clean") {
 		return errors.New("option --if-exists requires option -c/--clean")
@@ -203,6 +209,9 @@ func (p *parser) checkFiles(operands []string) error {
 	}
 	if p.Options.Load.ValidateLater == "-" {
 		return errors.New("option --validate-later needs the name of a file, which it writes more than once")
+	}
+	if p.Differences == "-" {
+		return errors.New("option --differences needs the name of a file, which only its owner may read")
 	}
 	if p.Report == "-" && p.Output == "-" && p.Mode&(List|Script) != 0 {
 		return errors.New("--report=- needs standard output to itself; name a file with --report or -f")

@@ -21,6 +21,7 @@ const (
 	Script
 	List
 	Verify
+	Compare
 	DryRun
 	Calibrate
 	Help
@@ -52,6 +53,7 @@ type Command struct {
 	NeverPrompt bool   // -w
 	Output      string // -f; "-", the default, is standard output
 	Report      string
+	Differences string
 	ReadFiles   []NamedFile // those whose content is in Options
 	Progress    Switch
 	Document    string // what Generate prints

@@ -62,7 +62,7 @@ func Flags() []Flag {
 }
 
 // reading is the modes that open an archive and select from it.
-const reading = Restore | Script | List | Verify | DryRun
+const reading = Restore | Script | List | Verify | Compare | DryRun
 
 // The order of these words is that of the constants they stand for.
 var (
@@ -72,12 +72,15 @@ var (
 
 func generalFlags() []Flag {
 	return []Flag{
-		{Short: "d", Name: "dbname", Arg: "NAME", Help: "restore into this database: a name, a URI or a keyword string",
+		{Short: "d", Name: "dbname", Arg: "NAME", Help: "restore into this database: a name, a URI or a keyword string", modes: Compare,
 			set: store(func(p *parser) *string { return &p.Options.Target.Database })},
 		{Short: "f", Name: "file", Arg: "FILE", Help: "write a script, or the listing, to FILE (- for standard output)",
 			set: filled(store(func(p *parser) *string { return &p.Output }))},
 		{Short: "l", Name: "list", Help: "list the archive's entries", set: present},
 		{Name: "verify", Help: "check the archive's data and count its rows, without a server", Own: true, modes: Verify, set: present},
+		{Name: "compare", Help: "find what differs between the archive and the database of -d, and change nothing", Own: true, modes: Compare, set: present},
+		{Name: "differences", Arg: "FILE", Help: "with --compare, write the rows that differ to FILE, as JSON lines", Own: true, modes: Compare,
+			set: once(func(p *parser) *string { return &p.Differences })},
 		{Name: "dry-run", Help: "show the plan and change nothing; with -d, check the target too", Own: true, modes: DryRun, set: present},
 		{Name: "calibrate", Help: "measure the archive's disk and suggest reading options", Own: true, modes: Calibrate, set: present},
 		{Short: "F", Name: "format", Arg: "c|d|t|p", Help: "the archive's format (default: detect it)", Choices: []string{"custom", "directory", "tar", "plain"}, modes: reading,
@@ -86,7 +89,7 @@ func generalFlags() []Flag {
 			set: enable(func(p *parser) *bool { return &p.Options.Statements.Verbose })},
 		{Name: "progress", Arg: "auto|on|off", Help: "show a restore's progress and summary (auto: on a terminal)", Choices: switchWords, Own: true, modes: Restore,
 			set: choose(func(p *parser, i int) { p.Progress = Switch(i) })},
-		{Name: "report", Arg: "FILE", Help: "write a JSON account of the run to FILE (- for standard output)", Own: true, modes: Restore | Script | List | Verify,
+		{Name: "report", Arg: "FILE", Help: "write a JSON account of the run to FILE (- for standard output)", Own: true, modes: Restore | Script | List | Verify | Compare,
 			set: filled(store(func(p *parser) *string { return &p.Report }))},
 		{Name: "generate", Arg: "WHAT", Help: "print the man page (man) or completions (bash, zsh, fish)", Choices: []string{"man", "bash", "zsh", "fish"}, Own: true, modes: Generate,
 			set: setDocument},
@@ -165,7 +168,7 @@ func statementFlags() []Flag {
 			set: store(func(p *parser) *string { return &p.Options.Statements.Superuser })},
 		{Name: "enable-row-security", Help: "keep row security on while loading",
 			set: enable(func(p *parser) *bool { return &p.Options.Statements.EnableRowSecurity })},
-		{Name: "role", Arg: "ROLE", Help: "SET ROLE before restoring",
+		{Name: "role", Arg: "ROLE", Help: "SET ROLE before restoring", modes: Compare,
 			set: filled(store(func(p *parser) *string { return &p.Options.Statements.Role }))},
 		{Name: "search-path", Arg: "LIST", Help: "schemas in which to find what a function names without one", Own: true, modes: Restore | Script | DryRun,
 			set: filled(store(func(p *parser) *string { return &p.Options.Statements.SearchPath }))},
@@ -244,7 +247,7 @@ func readFlags() []Flag {
 }
 
 func connectionFlags() []Flag {
-	return []Flag{
+	flags := []Flag{
 		{Short: "h", Name: "host", Arg: "HOST", Help: "the server's host or socket directory",
 			set: store(func(p *parser) *string { return &p.Options.Target.Host })},
 		{Short: "p", Name: "port", Arg: "PORT", Help: "the server's port",
@@ -255,4 +258,8 @@ func connectionFlags() []Flag {
 		{Short: "W", Name: "password", Help: "ask for a password before connecting", set: setPrompt},
 		{Short: "R", Name: "no-reconnect", Help: "has no effect, as in pg_restore", set: present},
 	}
+	for i := range flags {
+		flags[i].modes = Compare
+	}
+	return flags
 }

@@ -8,7 +8,7 @@ import (
 
 func partialFlags() []Flag {
 	const (
-		naming = reading &^ Verify
+		naming = reading &^ Verify &^ Compare
 		// A script is refused by package restore, which says why.
 		loading = Restore | DryRun | Script
 	)
@@ -21,7 +21,7 @@ func partialFlags() []Flag {
 			set: collect(func(p *parser) *[]string { return &p.Options.Select.ExcludeTables })},
 		{Name: "exclude-table-data", Arg: "PATTERN", Help: "create these tables empty; repeatable", Own: true, modes: reading,
 			set: collect(func(p *parser) *[]string { return &p.Options.Select.ExcludeTableData })},
-		{Name: "exclude-extension", Arg: "PATTERN", Help: "skip these extensions; repeatable", Own: true, modes: naming,
+		{Name: "exclude-extension", Arg: "PATTERN", Help: "skip these extensions; repeatable", Own: true, modes: naming | Compare,
 			set: collect(func(p *parser) *[]string { return &p.Options.Select.ExcludeExtensions })},
 		{Name: "where", Arg: "CONDITION", Help: "load only the rows that meet an SQL condition", Own: true, modes: loading,
 			set: once(func(p *parser) *string { return &p.Options.Load.Where })},

@@ -1,4 +1,4 @@
-// Package summary words the outcome of a restore, a verification or a dry run.
+// Package summary words the outcome of a restore, a verification, a comparison or a dry run.
 package summary
 
 import (

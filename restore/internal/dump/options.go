@@ -19,10 +19,11 @@ const (
 	Scripting
 	Verifying
 	Listing
+	Comparing
 )
 
 // IsHarmless reports whether no SQL will ever run because of it.
-func (p Purpose) IsHarmless() bool { return p == Verifying || p == Listing }
+func (p Purpose) IsHarmless() bool { return p != Restoring && p != Scripting }
 
 // Ask runs a query in a database of the target, or in the user's own if the name is empty.
 // The values are in UTF-8, and NULL is "".

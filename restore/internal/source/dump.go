@@ -16,6 +16,7 @@ import (
 	"github.com/pgrush/pgrush/restore/internal/dump/plainselect"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/source/input"
+	"github.com/pgrush/pgrush/restore/internal/sql/copytext"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
@@ -143,4 +144,14 @@ func EachStream(ctx context.Context, a *input.Archive, items []*selection.Item, 
 		})
 	}
 	return readers.Wait()
+}
+
+// WithData lends the data of an item that holds one stream.
+func WithData(ctx context.Context, a *input.Archive, it *selection.Item, read func(copytext.Source) error) error {
+	data, err := a.Open(ctx, it.Entry)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = data.Close() }() // whatever matters was reported by reading
+	return read(data)
 }

@@ -33,11 +33,6 @@ func checkMasks(ctx context.Context, d Dump, opts *dump.Options) error {
 func checkMaskedRows(ctx context.Context, a *input.Archive, items []*selection.Item) error {
 	masked := slices.DeleteFunc(slices.Clone(items), func(it *selection.Item) bool { return it.Mask == nil })
 	return EachStream(ctx, a, masked, runtime.GOMAXPROCS(0), func(ctx context.Context, it *selection.Item) error {
-		data, err := a.Open(ctx, it.Entry)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = data.Close() }() // whatever matters was reported by reading
-		return it.Mask.Check(data)
+		return WithData(ctx, a, it, it.Mask.Check)
 	})
 }

@@ -44,7 +44,8 @@ func newRefiner(ctx context.Context, opts *dump.Options) *rewrite.Refiner {
 	}
 	r := &rewrite.Refiner{Options: *opts.Rewrite}
 	r.Select, r.Warn, r.Scripts = opts.Select, opts.Notify.Warn, opts.Purpose == dump.Scripting
-	r.OnlyReads = opts.Ask == nil && !r.Scripts
+	r.Compares = opts.Purpose == dump.Comparing
+	r.OnlyReads = opts.Ask == nil && !r.Scripts || r.Compares
 	if ask := opts.Ask; ask != nil {
 		r.AskTarget = func(database string) (rewrite.Target, error) { return readTables(ctx, ask, database) }
 		r.Ask = func(database, sql string) ([][]string, error) { return ask(ctx, database, sql) }

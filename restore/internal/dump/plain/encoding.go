@@ -12,6 +12,8 @@ type Stated struct {
 	Encoding *sqltext.Encoding
 	// SearchPath is added to each that the script sets.
 	SearchPath string
+	// Schema is taken for that of a name without one, until the script sets a path.
+	Schema string
 	// OneDatabase says that only one of the script's databases is wanted, so the others may have any encoding.
 	OneDatabase bool
 }

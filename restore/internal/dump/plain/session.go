@@ -13,9 +13,10 @@ type session struct {
 	connection *Connection
 	settings   *psql.Settings
 	dialect    sqltext.Dialect
-	begun      bool // it has had an entry
-	hadDump    bool // and one whole dump
-	stateful   bool // and SQL that may have left state behind
+	schema     string // see Stated
+	begun      bool   // it has had an entry
+	hadDump    bool   // and one whole dump
+	stateful   bool   // and SQL that may have left state behind
 	// unused names the settings since its latest statement, apart from pg_dump's own.
 	unused []string
 }
@@ -23,7 +24,7 @@ type session struct {
 // connect starts a new session.
 func (r *Reader) connect(c *Connection) {
 	c.Session.Dialect = psql.DefaultDialect()
-	r.session = session{connection: c, settings: &psql.Settings{}, dialect: psql.DefaultDialect()}
+	r.session = session{connection: c, settings: &psql.Settings{}, dialect: psql.DefaultDialect(), schema: r.stated.Schema}
 	if r.stated.Encoding != nil {
 		r.set(&psql.Setting{Setting: stmt.Setting{Name: stmt.ClientEncoding}, Line: c.Line})
 	}
@@ -132,7 +133,9 @@ func (s *session) usualDialect() bool {
 
 func (s *session) context() context {
 	in := context{dialect: s.dialect}
-	if path := s.settings.Find(stmt.SearchPath); path != nil {
+	if path := s.settings.Find(stmt.SearchPath); path == nil {
+		in.schema = s.schema
+	} else {
 		single := len(path.Values) == 1 || len(path.Values) > 1 && path.Values[1] == "pg_catalog"
 		if single && path.Values[0] != "$user" {
 			in.schema = path.Values[0]

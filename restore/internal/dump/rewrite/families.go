@@ -35,7 +35,7 @@ func (o *Options) FollowsFamilies() bool {
 
 // picksChildren reports whether -t alone has to bring a table's children, for the sake of their rows.
 func (o *Options) picksChildren() bool {
-	return len(o.Select.Tables) > 0 && o.Rows != selection.RowFilter{} && !o.PicksDependents()
+	return len(o.Select.Tables) > 0 && (o.Rows != selection.RowFilter{} || o.Compares) && !o.PicksDependents()
 }
 
 // learnFamilies asks the target about the tables that the dump does not create.

@@ -36,6 +36,8 @@ type Options struct {
 	Ask func(database, sql string) ([][]string, error)
 	// OnlyReads says that nothing will be restored or scripted, and Scripts that the result is a script.
 	OnlyReads, Scripts bool
+	// Compares says that -t brings the children of a table, and nothing that they need.
+	Compares bool
 
 	Warn func(message, hint string)
 }
@@ -126,7 +128,7 @@ func (db *Database) AddPromises(p *subset.Promises) {
 }
 
 func (db *Database) request() subset.Request {
-	return subset.Request{Select: db.opts.Select, Generator: db.gen, Excluded: db.exclusion.Tables, Copy: db.opts.IntoSchema != ""}
+	return subset.Request{Select: db.opts.Select, Generator: db.gen, Excluded: db.exclusion.Tables, Copy: db.opts.IntoSchema != "", WithoutNeeds: db.opts.Compares}
 }
 
 func (db *Database) losesRows(name sqltext.Name) bool {

@@ -47,7 +47,7 @@ func (c *Children) Pick(batch []*objects.Object) (*Picked, error) {
 			created = append(created, o)
 		}
 	}
-	if len(created) > 0 {
+	if len(created) > 0 && !p.WithoutNeeds {
 		p.addNeeds(created)
 	}
 	picked := p.picked

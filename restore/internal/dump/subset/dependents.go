@@ -21,6 +21,8 @@ type Request struct {
 	Excluded  objects.Set
 	// Copy says that the tables will be moved to another schema, where nothing may tie them to the originals.
 	Copy bool
+	// WithoutNeeds says that no table will be created, so Children need nothing.
+	WithoutNeeds bool
 }
 
 // Picked is the result of WithDependents.

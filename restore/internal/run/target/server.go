@@ -73,13 +73,18 @@ func (s *Server) showNotice(n *pgconn.Notice) {
 	s.notify.Info((*d).ToUTF8(text))
 }
 
-// Ask uses a connection of its own.
-func (s *Server) Ask(ctx context.Context, database, sql string) (rows [][]string, err error) {
+// Connect returns a connection without any of a restore's settings.
+func (s *Server) Connect(ctx context.Context, database string) (*pgconn.PgConn, error) {
 	dialer, err := s.dialer()
 	if err != nil {
 		return nil, err
 	}
-	conn, err := dialer.Dial(ctx, database)
+	return dialer.Dial(ctx, database)
+}
+
+// Ask uses a connection of its own.
+func (s *Server) Ask(ctx context.Context, database, sql string) (rows [][]string, err error) {
+	conn, err := s.Connect(ctx, database)
 	if err != nil {
 		return nil, err
 	}

@@ -3,8 +3,12 @@ package connect
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
+	"slices"
 	"strings"
+
+	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
 
 // Errors in this file do not quote their input: a stray space or a missing
@@ -32,6 +36,27 @@ func parseDatabase(s string) (params, error) {
 	default:
 		return params{"dbname": s}, nil
 	}
+}
+
+// WithoutPasswords returns a value for -d that leads to the same database, and may be shown.
+func WithoutPasswords(database string) string {
+	p, err := parseDatabase(database)
+	count := len(p)
+	maps.DeleteFunc(p, func(keyword, _ string) bool {
+		return strings.Contains(keyword, "password") || strings.HasSuffix(keyword, "_secret") || strings.HasPrefix(keyword, "scram_")
+	})
+	if err == nil && len(p) == count {
+		return database
+	}
+	var settings []string
+	for _, keyword := range slices.Sorted(maps.Keys(p)) {
+		value := p[keyword]
+		if value == "" || strings.ContainsAny(value, whitespace+`'\`) {
+			value = sqltext.ConnectionValue(value)
+		}
+		settings = append(settings, keyword+"="+value)
+	}
+	return strings.Join(settings, " ")
 }
 
 // isOtherURIWithPassword spots a URI with a wrong scheme or stray quotes. Taken
