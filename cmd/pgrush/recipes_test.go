@@ -109,7 +109,6 @@ func TestRecipeRefreshesStagingUnderAClient(t *testing.T) {
 		const heading = "A staging refresh"
 		k := newKitchen(t, format)
 		k.env = []string{"PGUSER=" + k.stager}
-		restoretest.Require(t, os.WriteFile(filepath.Join(k.directory, "mask.sql"), []byte(k.find(heading, "(?s)```sql\n(.*?)```")[0][1]), 0o600))
 		k.sql(k.target, "ALTER ROLE "+k.stager+" CREATEDB; ALTER DATABASE "+k.target+" OWNER TO "+k.stager+
 			"; SET ROLE "+k.stager+"; CREATE TABLE users AS SELECT 'old@example.invalid' AS email")
 		for _, old := range []string{"1", "10"} {

@@ -17,7 +17,8 @@ const (
 		"ARCHIVE is a custom, directory or tar archive, or plain SQL, as a path or an http, https or s3 URL; without it, standard input is read. " +
 		"It may be compressed, encrypted, or inside a zip or a tar."
 	sizes      = "A SIZE is a number with an optional unit, such as 512KiB, 4MB or 1g. Every unit is a power of 1024."
-	exitStatus = "The exit status is 0 when everything asked for was done, but for errors that --fail-on lets pass, and 1 otherwise."
+	exitStatus = "The exit status is 0 when everything asked for was done, but for errors that --fail-on lets pass, and 1 otherwise. " +
+		"Under --compare it is 0 only if nothing differs."
 )
 
 type example struct{ purpose, command string }
@@ -45,7 +46,8 @@ var examples = append(slices.Clone(commonJobs), []example{
 	{"Prove that last night's dump restores", "pgrush --drill --latest --max-age=26h --report=audit.json /srv/backups"},
 	{"Check an archive without a server", "pgrush --verify backup.dump"},
 	{"Print one table as SQL", "pgrush -n public -t orders -f - backup.dump"},
-	{"Replace a database that is in use with a masked copy", "pgrush --swap --sql-after=mask.sql -d staging backup.dump"},
+	{"Replace a database that is in use with a masked copy", "pgrush --swap --mask=users.email=email -d staging backup.dump"},
+	{"Find what differs between a database and its dump", "pgrush --compare --differences=rows.jsonl -d mydb backup.dump"},
 	{"Tune the reads", "pgrush -io=uring --window=4MiB -j4 -d mydb backup.dump"},
 }...)
 

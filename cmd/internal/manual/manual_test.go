@@ -48,6 +48,7 @@ func TestFormatsPageListsEveryReportField(t *testing.T) {
 	for _, part := range []reflect.Type{
 		reflect.TypeFor[restore.Report](), reflect.TypeFor[restore.IOReport](),
 		reflect.TypeFor[restore.EntryReport](), reflect.TypeFor[restore.Failure](),
+		reflect.TypeFor[restore.Comparison](), reflect.TypeFor[restore.TableComparison](), reflect.TypeFor[restore.ObjectDifference](),
 	} {
 		for _, field := range reflect.VisibleFields(part) {
 			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
