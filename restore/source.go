@@ -80,7 +80,7 @@ func (j *job) openInput(ctx context.Context) (*input.Archive, error) {
 	if err != nil {
 		return nil, err
 	}
-	stated := plain.Stated{Encoding: encoding, OneDatabase: o.Select.FromDatabase != "", SearchPath: o.Statements.SearchPath}
+	stated := plain.Stated{Encoding: encoding, OneDatabase: o.Select.FromDatabase != "", SearchPath: o.Statements.SearchPath, HasMasks: len(o.Mask.Rules) > 0}
 	if purpose == dump.Comparing {
 		stated.Schema = "public" // no server will look the names up
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -63,16 +64,17 @@ func TestMasksThatDoNotFitChangeNothing(t *testing.T) {
 		for rules, cause := range map[string]string{
 			"people.mail=null": "matches no column", "other.people.email=null": "matches no column", "People.email=null": "matches no column",
 			"people.id=null": "it is NOT NULL", "people.ticket=null": "it is NOT NULL", "people.born=hash": "its type is date",
-			"people.phone=email": "an address takes 18", "people.land=value:abc": "use a shorter text", "people.initial=null": "it is generated",
+			"people.phone=email": "an address takes 16", "people.land=value:abc": "use a shorter text", "people.initial=null": "it is generated",
 			"people.born=value:never": "invalid input syntax", "people.pay=value:1000": "overflow", "people.feels=value:mad": "type public.mood",
 			"people.phone=null people.phone=hash": "another mask", "areas.zip=hash": "is partitioned by it",
 			"people.email=email": "not masked alike", "mails.email=hash": "not masked alike", "people.email=email mails.email=hash": "not masked alike",
-			"people.email=scramble": "the rule must be", "email=null": "write a mask as",
+			"people.email=value:x mails.email=null": "only once",
+			"people.email=scramble":                 "the rule must be", "email=null": "write a mask as",
 		} {
 			s.stdin = nil
 			s.restore(masks(strings.Fields(rules)...)...).exits(1).says(cause)
 			// Plain SQL shows these only with the rows, or after them.
-			if s.stdin = dump; cause != "not masked alike" && cause != "is partitioned by it" {
+			if s.stdin = dump; !slices.Contains([]string{"not masked alike", "is partitioned by it", "only once"}, cause) {
 				s.restore(masks(strings.Fields(rules)...)...).exits(1).says(cause)
 			}
 		}
@@ -103,6 +105,8 @@ func TestRowsThatCannotBeMaskedChangeNothing(t *testing.T) {
 		{end, "DO $$BEGIN EXECUTE 'SELECT'; END$$;\n" + end, "builds statements"},
 		{columns, columns + " (FORMAT csv)", "has options"},
 		{columns, "COPY public.calls FROM stdin", "no list of columns"},
+		{columns, strings.Replace(columns, "phone", "mobile", 1), "does not list it"},
+		{"\\.\n\n\n--\n-- Data for Name: mails;", "\n\n--\n-- Data for Name: mails;", "lack their last line"},
 		{"555-400\treal400@example.org\t", "555-400 real400@example.org\t", "row 400 of table"},
 	} {
 		edited := strings.Replace(string(dump), edit[0], edit[1], 1)
@@ -132,6 +136,8 @@ func TestMasksOfADumpWithoutSchemaGoByTheTarget(t *testing.T) {
 		s.restore("-a", "--mask=calls.ticket=null").exits(1).says("it is NOT NULL")
 		s.dump(format, "-a")
 		s.restore("--mask=people.ticket=null").exits(1).says("it is NOT NULL")
+		s.restore("--mask=people.email=email").exits(1).says("the target's foreign key", "not masked alike")
+		s.restore("--mask=areas.zip=value:1").exits(1).says("is partitioned by it")
 		out, err := exec.Command("pgrush", "--mask=calls.phone=hash", "-f-", s.archive).CombinedOutput()
 		if err == nil || bytes.Contains(out, []byte("555-")) {
 			t.Errorf("a script got rows of unknown type: %v", err)
@@ -142,6 +148,28 @@ func TestMasksOfADumpWithoutSchemaGoByTheTarget(t *testing.T) {
 		s.restore("--mask=calls.phone=hash", "--mask=persons.phone=hash").exits(1).says("matches no column")
 		s.wantRows("SELECT count(*) FROM calls", "0")
 		s.restore(masks("calls.phone=hash", "people.phone=hash", "areas.street=value:x", "people.feels=value:glad")...).exits(0)
-		s.wantRows("SELECT count(*), min(feels::text), (SELECT street FROM north) FROM people p JOIN calls c ON c.phone = p.phone::text WHERE c.phone !~ '-'", "500|glad|x")
+		s.wantRows("SELECT count(*), min(feels::text), (SELECT street FROM north) FROM people p JOIN calls c ON c.phone = p.phone::text WHERE c.phone !~ '^555-'", "500|glad|x")
+	})
+}
+
+func TestMasksRefuseRelativesThatTheyCannotPlace(t *testing.T) {
+	inBothFormats(t, func(t *testing.T, format string) {
+		s := newScene(t, `CREATE TABLE users (email text PRIMARY KEY); CREATE TABLE admins (level int) INHERITS (users); CREATE TABLE orders (email text REFERENCES users);
+			CREATE TABLE top (id int, note text) PARTITION BY LIST (id); CREATE TABLE middle PARTITION OF top DEFAULT PARTITION BY HASH (note);
+			CREATE TABLE bottom PARTITION OF middle FOR VALUES WITH (MODULUS 1, REMAINDER 0); CREATE SCHEMA other; CREATE TABLE other.top (note int);
+			INSERT INTO users VALUES ('real'); INSERT INTO admins VALUES ('real'); INSERT INTO orders VALUES ('real'), ('real'); INSERT INTO top VALUES (1, 'real'); ANALYZE`)
+		script := func(dumpFlags string, options ...string) ending {
+			s.dump(append(strings.Fields(dumpFlags), format)...)
+			out, err := exec.Command("pgrush", append(options, "-f-", s.archive)...).CombinedOutput()
+			t.Logf("%s", out)
+			return ending{t: t, status: map[bool]int{true: 1}[err != nil], output: string(out)}.omits("real")
+		}
+		script("-a", "--mask=users.email=hash", "-t", "admins").exits(1).says("which type it has")
+		script("-t public.top -t bottom", "--mask=top.note=hash").exits(1).says(`"public.bottom" is a child`)
+		script("--load-via-partition-root -t *.top -t middle -t bottom", "--mask=top.note=hash", "-N", "other").exits(0)
+		script("--load-via-partition-root -t public.top -t middle -t bottom", "--mask=top.id=value:2").exits(1).says("is partitioned by it")
+		if strings.HasPrefix(s.sql("postgres", "SHOW server_version"), "18") {
+			script("--statistics -t users -t orders", "--mask=users.email=hash", "--no-data").exits(1).says("not masked alike")
+		}
 	})
 }

@@ -18,8 +18,8 @@ type column struct {
 	// typeSQL names the type as the dump or the target does.
 	typeSQL              string
 	notNull, isGenerated bool
-	// inTarget says that the target has the type.
-	inTarget bool
+	// inTarget says that the target has described it. Only then is isPartitionKey set.
+	inTarget, isPartitionKey bool
 }
 
 var (
@@ -53,7 +53,7 @@ func (db *Database) columnsFor(o *objects.Object, m Mask) (columns []column, err
 	if err := db.askTarget(); err != nil {
 		return nil, err
 	}
-	if c, has := db.target.columns[targetColumn{db.toUTF8(table.Schema), db.toUTF8(table.Name), m.column}]; has {
+	if c, has := db.target.columns[db.targetColumnOf(table, m.column)]; has {
 		columns = append(columns, c)
 	}
 	return columns, nil

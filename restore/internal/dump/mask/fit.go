@@ -10,9 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/pgrush/pgrush/restore/internal/diag"
-	"github.com/pgrush/pgrush/restore/internal/dump/objects"
 	"github.com/pgrush/pgrush/restore/internal/page/value"
-	"github.com/pgrush/pgrush/restore/internal/sql/kind"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
@@ -41,7 +39,8 @@ func (db *Database) checkFit(table sqltext.Name, c column, m Mask) error {
 	}
 	switch err := db.target.read(m.rule.text, c); {
 	case errors.Is(err, errNoServer):
-		return db.misfit(table, m, "pgrush cannot tell that this is a value of type "+c.typeSQL, "write one as pg_dump does, or use null")
+		return db.misfit(table, m, "only a running server with type "+c.typeSQL+" could tell whether it takes that text",
+			"use null, or for a common type write the value as pg_dump does")
 	case err != nil:
 		return db.misfit(table, m, err.Error(), "write a value of type "+c.typeSQL)
 	}
@@ -61,7 +60,10 @@ func (db *Database) isUsualValue(table sqltext.Name, c column, text string) bool
 	} else if name.Schema == "" {
 		stored, _ = value.Builtin(name.Name, modifierOf(c.dataType), value.Server{UTF8: true})
 	}
-	if stored.NewEncoder == nil {
+	switch {
+	case text == "" && !c.dataType.IsArray && slices.Contains([]string{"bytea", "tsvector", "xml", "hstore"}, name.Name):
+		return true
+	case stored.NewEncoder == nil:
 		return c.dataType.IsArray && text == "{}"
 	}
 	if c.dataType.IsArray {
@@ -85,60 +87,4 @@ func modifierOf(t stmt.DataType) int {
 		return length + value.LongHeader
 	}
 	return length
-}
-
-// checkPartitionKey refuses to change a value that has decided where its row goes.
-func (db *Database) checkPartitionKey(o *objects.Object, m Mask) error {
-	spelled, _ := db.ix.Dialect.Encoding.FromUTF8(m.column)
-	seen := objects.Set{}
-	for parent, held := db.ix.PartitionOf(o.Other); held && !seen[parent]; parent, held = db.ix.PartitionOf(parent) {
-		seen[parent] = true
-		if creator := db.ix.Creator(objects.Relation(parent)); creator != nil &&
-			stmt.ReadsColumn(db.ix.Dialect, stmt.PartitionKey(db.ix.Dialect, creator.Item.Defn), map[string]bool{spelled: true}) {
-			return db.misfit(o.ID.Name, m, "table "+db.ix.Quote(parent)+" is partitioned by it", "dump again with --load-via-partition-root")
-		}
-	}
-	return nil
-}
-
-// checkForeignKey refuses masks that would leave the real values at one end of a key, or break it.
-func (db *Database) checkForeignKey(o *objects.Object) error {
-	if o.Item.Kind != kind.FKConstraint || o.Rider {
-		return nil
-	}
-	own, referenced := stmt.ForeignKeyColumns(db.ix.Dialect, o.Item.Defn)
-	for i := range min(len(own), len(referenced)) {
-		from, to := db.toUTF8(own[i]), db.toUTF8(referenced[i])
-		if !db.set.columns[from] && !db.set.columns[to] {
-			continue
-		}
-		loaded := slices.DeleteFunc(db.ix.Leaves(o.Table), func(leaf sqltext.Name) bool { _, planned := db.planned[leaf]; return !planned })
-		theirs := db.rulesOf(db.ix.Leaves(o.Other), to)
-		for ours := range db.rulesOf(loaded, from) {
-			for theirs := range theirs {
-				isMasked := theirs != rule{}
-				leaks, breaks := isMasked && ours == rule{}, ours != theirs && ours.action != toNull && (isMasked || ours.isKeyed())
-				if leaks || breaks && o.Item.Wanted() {
-					return diag.Refusef("%s gives column %q the values of column %q of %s, and the two are not masked alike; give both the same rule",
-						db.ix.Describe(o), from, to, db.ix.Quote(o.Other))
-				}
-			}
-		}
-	}
-	return nil
-}
-
-// rulesOf returns those that a column has in any of some tables.
-func (db *Database) rulesOf(tables []sqltext.Name, column string) map[rule]bool {
-	rules := map[rule]bool{}
-	for _, table := range tables {
-		var own rule
-		for _, m := range db.masksOf(table) {
-			if m.column == column {
-				own = m.rule
-			}
-		}
-		rules[own] = true
-	}
-	return rules
 }

@@ -115,6 +115,21 @@ func (w *titleWatch) feed(piece []byte) int {
 	return w.open
 }
 
+// headerWatch looks for the header of other data among a table's rows, which shows that their end marker is lost.
+type headerWatch struct{ tail []byte }
+
+// feed takes the next piece, and reports whether it completes one.
+func (w *headerWatch) feed(piece []byte) bool {
+	const header = "-- Data for Name: "
+	seam := append(w.tail, piece[:min(len(piece), len(header))]...)
+	found := bytes.Contains(seam, []byte("\n"+header)) || bytes.Contains(piece, []byte("\n"+header))
+	if len(piece) > len(header) {
+		seam = piece
+	}
+	w.tail = append(w.tail[:0], seam[max(len(seam)-len(header), 0):]...)
+	return found
+}
+
 // checkEnd fails if the script must not end where it does.
 func (r *Reader) checkEnd() error {
 	s := &r.signs

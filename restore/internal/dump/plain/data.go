@@ -26,6 +26,7 @@ type dataRun struct {
 	buffer    []byte
 	long      []byte      // what is left of a statement that is lent in pieces
 	titles    *titleWatch // set if any line would pass for one of its rows
+	headers   headerWatch
 }
 
 // startsHeadedData begins an entry's data, if a statement is what the header promises.
@@ -250,6 +251,9 @@ func (r *Reader) readRows() []byte {
 	run.entry.End, run.line = r.script.Position()
 	if run.titles != nil && run.titles.feed(piece) > 0 && errors.Is(err, io.EOF) {
 		err = psql.Cut(run.entry.Text.Line, "inside the data of the COPY that starts here, which runs into another dump")
+	}
+	if r.stated.HasMasks && run.headers.feed(piece) {
+		piece, err = nil, psql.Refusef(run.entry.Text.Line, `the rows of this COPY lack their last line of \., so those of the next table would go unmasked; put it back`)
 	}
 	switch {
 	case err == nil:

@@ -14,6 +14,8 @@ type Stated struct {
 	SearchPath string
 	// Schema is taken for that of a name without one, until the script sets a path.
 	Schema string
+	// HasMasks says that no table's rows may pass for another's.
+	HasMasks bool
 	// OneDatabase says that only one of the script's databases is wanted, so the others may have any encoding.
 	OneDatabase bool
 }

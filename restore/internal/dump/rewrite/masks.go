@@ -15,6 +15,7 @@ func (db *Database) startMasks() {
 	}
 	// A database that the run creates has none of the tables that the target has now.
 	cfg := mask.Config{FillsExisting: opts.IntoSchema == "" && !opts.Select.Create && db.name == ""}
+	cfg.HasTable = func(table sqltext.Name) bool { return db.kinship.inTarget[table] }
 	if opts.Ask != nil {
 		cfg.Ask = func(sql string) ([][]string, error) { return opts.Ask(db.name, sql) }
 	}

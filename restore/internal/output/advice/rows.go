@@ -27,6 +27,8 @@ func duplicateRows(r *Run, f *failure) (string, []cure) {
 	table := stmt.ParseShape(r.in.Dialect, f.item.Defn, f.item.Namespace.String).Table
 	cause := "the table holds rows with duplicate keys"
 	switch {
+	case r.in.Given["--mask"]:
+		cause += ", perhaps because of a mask"
 	case r.holdsOnlyTheDump(table):
 		cause = "the dump itself holds rows with duplicate keys"
 	case r.in.Findings.Occupied[table]:
@@ -58,7 +60,9 @@ func orphanRows(r *Run, f *failure) (string, []cure) {
 		return "the rows of " + r.relation(shape.Other) + ", which foreign keys refer to, were not restored", nil
 	}
 	cause := "the table holds rows that break a foreign key"
-	if r.holdsOnlyTheDump(shape.Table) && r.holdsOnlyTheDump(shape.Other) && !r.in.Given["--where"] {
+	if r.in.Given["--mask"] {
+		cause += ", perhaps because of a mask"
+	} else if r.holdsOnlyTheDump(shape.Table) && r.holdsOnlyTheDump(shape.Other) && !r.in.Given["--where"] {
 		cause = "the dump itself holds rows that break a foreign key"
 	}
 	own, referenced := stmt.ForeignKeyColumns(r.in.Dialect, f.item.Defn)

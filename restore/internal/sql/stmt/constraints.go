@@ -96,11 +96,11 @@ func keyNames(d sqltext.Dialect, group string) (names []string) {
 	return names
 }
 
-// PartitionKey returns the parenthesis by which a CREATE TABLE is partitioned, or "".
-func PartitionKey(d sqltext.Dialect, sql string) string {
+// PartitionKey returns the strategy, such as "hash", and the parenthesis by which a CREATE TABLE is partitioned.
+func PartitionKey(d sqltext.Dialect, sql string) (strategy, key string) {
 	s := d.Scan(sql)
 	s.Seek("PARTITION", "BY")
-	s.Advance()
-	key, _ := s.Group()
-	return key
+	strategy, _ = s.Identifier()
+	key, _ = s.Group()
+	return strategy, key
 }
