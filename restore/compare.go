@@ -47,7 +47,7 @@ func Compare(ctx context.Context, o Options, c CompareOptions) (*Report, error) 
 		return err
 	}
 	return j.report, j.withInput(ctx, func(a *input.Archive) error {
-		opts := j.dumpOptions()
+		opts, isPiped := j.dumpOptions(), j.path == "" || !a.Rereadable()
 		// A script's own database need not be the one that it is compared with.
 		opts.Ask = func(ctx context.Context, _, sql string) ([][]string, error) { return server.Ask(ctx, "", sql) }
 		d, err := source.Open(ctx, a, opts)
@@ -60,7 +60,8 @@ func Compare(ctx context.Context, o Options, c CompareOptions) (*Report, error) 
 			Connect: func(ctx context.Context) (*pgconn.PgConn, error) { return server.Connect(ctx, "") },
 		})
 		if err == nil {
-			j.reportComparison(result, a)
+			j.reportComparison(result)
+			j.reportWayBack(result, a, isPiped)
 		}
 		return d.Finish(err)
 	}, reach)

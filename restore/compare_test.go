@@ -119,7 +119,7 @@ func TestCompareReportsAnAccident(t *testing.T) {
 			"no rows":      {restore.Selection{Tables: []string{"orders", "visits"}, NoData: true}, orders[1:]},
 			"exclusions": {
 				restore.Selection{ExcludeTables: []string{"users", "other.*"}, ExcludeTableData: []string{"early", "orders"}},
-				[]string{"later not-compared", orders[1], orders[3], orders[4], rest[1], rest[2], rest[3]},
+				[]string{"later not-compared", orders[1], orders[2], orders[3], orders[4], rest[1], rest[2], rest[3]},
 			},
 		} {
 			t.Run(name, func(t *testing.T) {
@@ -143,9 +143,9 @@ func TestCompareNeverCallsAnUnreadTableEqual(t *testing.T) {
 		CREATE ROLE `+role+`; GRANT SELECT ON open, policed, split TO `+role)
 	o := against(db, db.dump(t))
 	o.Statements.Role = role
-	wantFound(t, o, "closed not-compared", "policed not-compared", "sequence counter not-compared")
+	wantFound(t, o, "closed not-compared", "policed not-compared", "sequence counter not-compared", "pg_largeobject not-compared")
 	report, err := restore.Compare(t.Context(), o, restore.CompareOptions{})
-	if err != nil || report.Status != restore.StatusErrors || report.Comparison.Result != "incomplete" || !strings.Contains(strings.Join(report.Comparison.Ignored, ","), "contents of large objects") {
+	if err != nil || report.Status != restore.StatusErrors || report.Comparison.Result != "incomplete" {
 		t.Errorf("%v, %s, %+v", err, report.Status, report.Comparison)
 	}
 }

@@ -27,6 +27,8 @@ type Comparison struct {
 	Ignored []string `json:"ignored"`
 	// Commands are those that put the missing rows and tables back, for a shell. They hold no password.
 	Commands []string `json:"commands,omitempty"`
+	// Cautions says, in words, what else those would do, and why a table has none.
+	Cautions []string `json:"cautions,omitempty"`
 }
 
 // TableComparison is the outcome for the rows of one table.
@@ -62,7 +64,7 @@ type ObjectDifference struct {
 const incomplete = "incomplete"
 
 // reportComparison makes a Failure too of all that was not compared.
-func (j *job) reportComparison(result *compare.Result, a *input.Archive) {
+func (j *job) reportComparison(result *compare.Result) {
 	report := j.report
 	c := &Comparison{Result: string(compare.Equal), Tables: []TableComparison{}, Objects: []ObjectDifference{}, Ignored: result.Ignored}
 	judge := func(verdict compare.Verdict, entry EntryRef, reason string) {
@@ -89,20 +91,35 @@ func (j *job) reportComparison(result *compare.Result, a *input.Archive) {
 	if c.Result == string(compare.Equal) && len(report.Errors) > 0 {
 		c.Result = incomplete
 	}
-	// No option selects from a script without pg_dump's comments.
-	if a.Script() == nil || a.Script().Info().Dumped {
-		for _, tables := range result.RowsBack {
-			c.Commands = append(c.Commands, j.commandFor(result, tables, "-a", "--on-conflict-do-nothing"))
-		}
-		for _, tables := range result.TablesBack {
-			c.Commands = append(c.Commands, j.commandFor(result, tables, "--with-dependents"))
-		}
-	}
 	report.Comparison, report.Jobs = c, result.Jobs
 }
 
+// pipedDump stands in a command for input that has no name to be opened by again.
+const pipedDump = "DUMP"
+
+// reportWayBack follows reportComparison.
+func (j *job) reportWayBack(result *compare.Result, a *input.Archive, isPiped bool) {
+	c, path := j.report.Comparison, publicName(j.path)
+	c.Cautions = result.Cautions
+	switch {
+	case len(result.RowsBack)+len(result.TablesBack) == 0:
+		return
+	case a.Script() != nil && !a.Script().Info().Dumped:
+		c.Cautions = []string{"No option selects from a script without pg_dump's comments. Restore it into another database, and take what is missing from there."}
+		return
+	case isPiped:
+		path, c.Cautions = pipedDump, append(c.Cautions, pipedDump+" stands for the dump. Name its file, or pipe it in again.")
+	}
+	for _, tables := range result.RowsBack {
+		c.Commands = append(c.Commands, j.commandFor(result, path, tables, "-a", "--on-conflict-do-nothing"))
+	}
+	for _, tables := range result.TablesBack {
+		c.Commands = append(c.Commands, j.commandFor(result, path, tables, "--with-dependents"))
+	}
+}
+
 // commandFor returns the command that restores some tables from this dump into this database.
-func (j *job) commandFor(result *compare.Result, tables []sqltext.Name, options ...string) string {
+func (j *job) commandFor(result *compare.Result, path string, tables []sqltext.Name, options ...string) string {
 	words, given := append([]string{"pgrush"}, options...), map[[2]string]bool{}
 	add := func(flag, value string) {
 		if value != "" && !given[[2]string{flag, value}] {
@@ -124,13 +141,10 @@ func (j *job) commandFor(result *compare.Result, tables []sqltext.Name, options 
 	add("-p", j.Target.Port)
 	add("-U", j.Target.User)
 	words = append(words, "-d", connect.WithoutPasswords(j.Target.Database))
-	if strings.HasPrefix(j.path, "-") {
+	if strings.HasPrefix(path, "-") {
 		words = append(words, "--")
 	}
-	if j.path != "" {
-		words = append(words, publicName(j.path))
-	}
-	return shellquote.Join(words...)
+	return shellquote.Join(append(words, path)...)
 }
 
 func (r *Report) hasDifference() bool {

@@ -68,5 +68,10 @@ func TestCompareKeepsPasswordsAndOtherFiles(t *testing.T) {
 	} {
 		s.run([]string{"--compare", option}).exits(1).says(refusal)
 	}
+	messages := s.file("")
+	_ = s.server.Command("/bin/sh", "-c", `pgrush --compare --differences=/dev/stderr -d "$0" "$1" 2>>"$2"`, s.source, s.archive, messages).Run()
+	if said, err := os.ReadFile(messages); !strings.Contains(string(said), "also gets the messages") {
+		t.Errorf("%v: %s", err, said)
+	}
 	s.run([]string{"--differences=" + s.file("")}).exits(1).says("requires option --compare")
 }

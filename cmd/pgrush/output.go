@@ -45,18 +45,19 @@ func (o *output) open() error {
 }
 
 func (o *output) create() (*os.File, error) {
-	permissions := fs.FileMode(0o666)
+	name, permissions := o.name, fs.FileMode(0o666)
 	if o.isPrivate {
 		permissions = 0o600
 		// Others may have an earlier file open, so new permissions would not keep them out.
 		if info := statOf(o.name); info != nil && info.Mode().IsRegular() {
-			if err := os.Remove(finalPath(o.name)); err != nil {
+			name = finalPath(name)
+			if err := os.Remove(name); err != nil {
 				return nil, err
 			}
 		}
 	}
 	// If a named pipe were open for reading too, writes would block and not fail once its reader has gone.
-	return os.OpenFile(o.name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, permissions)
+	return os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, permissions)
 }
 
 func (o *output) Write(p []byte) (int, error) {

@@ -27,6 +27,9 @@ func prepareFiles(cmd *cmdline.Command) (report *output, err error) {
 			return nil, err
 		}
 	}
+	if rows := statOf(cmd.Differences); isStoredIn(rows, statOfOpen(os.Stdout)) || isStoredIn(rows, statOfOpen(os.Stderr)) {
+		return nil, fmt.Errorf(`"%s" also gets the messages; name a file of its own with --differences`, cmd.Differences)
+	}
 	if holdsData(cmd.Differences) && !startsAs(cmd.Differences, isDifferences) {
 		return nil, fmt.Errorf(`"%s" holds other data, and only a file of differences is replaced; name another with --differences`, cmd.Differences)
 	}

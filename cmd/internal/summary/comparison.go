@@ -41,11 +41,14 @@ func Comparison(r *restore.Report, width int) string {
 	}
 	writeSection(&b, "Definitions and sequences that differ:", others, width)
 	writeSection(&b, "NOT COMPARED:", gaps, width)
-	if len(c.Commands) > 0 {
+	if len(c.Commands)+len(c.Cautions) > 0 {
 		b.WriteString("To put back what is missing:\n")
 	}
 	for _, command := range c.Commands {
 		b.WriteString("  " + text.Escape(command) + "\n")
+	}
+	for _, caution := range c.Cautions {
+		wrap(&b, "  ", "    ", width, text.Escape(caution))
 	}
 	verdict := map[string]string{"equal": "No difference found.", "different": "The database differs from the dump.", "incomplete": "The comparison is incomplete."}[c.Result]
 	wrap(&b, "", "", width, fmt.Sprintf("%s The rows of %s of %s are equal; %s were read from the dump in %s.",

@@ -36,7 +36,7 @@ type Options struct {
 	Ask func(database, sql string) ([][]string, error)
 	// OnlyReads says that nothing will be restored or scripted, and Scripts that the result is a script.
 	OnlyReads, Scripts bool
-	// Compares says that -t brings the children of a table, and nothing that they need.
+	// Compares says that -t brings the children of a table, and nothing that they need, and that an exclusion takes nothing else with it.
 	Compares bool
 
 	Warn func(message, hint string)
@@ -99,6 +99,7 @@ type Database struct {
 func (r *Refiner) Database(name string, gen *sqlgen.Generator) (*Database, error) {
 	db := &Database{name: name, opts: &r.Options, gen: gen, ix: objects.NewIndex(gen.Dialect()), rows: r.Rows}
 	db.exclusion = subset.NewExclusion(db.ix, r.Exclude)
+	db.exclusion.SparesOthers = r.Compares
 	db.named = subset.NamedBy(r.Select, true)
 	db.statistics = subset.NewStatistics(db.ix, db.hidesValuesOf, db.isUnselected, r.hidesValues() || r.narrowsStatistics())
 	db.children = subset.NewChildren(db.ix, db.request())

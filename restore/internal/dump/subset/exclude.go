@@ -18,6 +18,9 @@ type Exclusion struct {
 	ix       *objects.Index
 	patterns Patterns
 
+	// SparesOthers keeps the views and foreign keys that refer to what is left out, since nothing will be restored.
+	SparesOthers bool
+
 	// Tables holds the relations that are left out.
 	Tables objects.Set
 	// emptied holds those whose data is.
@@ -76,7 +79,7 @@ func (x *Exclusion) Apply(batch []*objects.Object) (lost []*objects.Object) {
 			x.gone[o] = true
 		case o.Item.Kind == kind.Extension:
 			x.gone[o] = x.matches(x.patterns.Extensions, o.ID.Name)
-		case o.Item.Kind == kind.FKConstraint && x.dangles(o):
+		case o.Item.Kind == kind.FKConstraint && !x.SparesOthers && x.dangles(o):
 			x.gone[o] = true
 			lost = append(lost, o)
 		}
@@ -145,7 +148,7 @@ func (x *Exclusion) tolerant(sql string) string { return tolerantDrop(x.ix.Diale
 
 // loseViews adds the views that read an excluded relation to the excluded ones.
 func (x *Exclusion) loseViews(batch []*objects.Object) (lost []*objects.Object) {
-	for found := len(x.Tables) > 0; found; {
+	for found := len(x.Tables) > 0 && !x.SparesOthers; found; {
 		found = false
 		for _, o := range batch {
 			isView := o.Item.Kind == kind.View || o.Item.Kind == kind.MaterializedView || o.Item.Kind == kind.Rule && o.Rider

@@ -89,6 +89,9 @@ func Run(ctx context.Context, cfg Config) (*Result, error) {
 	if c.readOutline(items, dialect); len(items) > 0 {
 		c.result.Database = dialect.Encoding.ToUTF8(items[0].Database)
 	}
+	if o := c.outline; o.hasStrayParts && len(o.tables) == 0 {
+		return nil, diag.Refusef("the dump has only what follows the data, such as indexes; compare one that has the tables too, with --section=post-data")
+	}
 	c.compareTables()
 	c.noteUnmatched(known.Selection.Unmatched)
 	for _, step := range []func(context.Context) error{c.compareSequences, c.addLargeObjects, c.compareRows} {

@@ -43,7 +43,8 @@ func (c *comparison) addLargeObjects(ctx context.Context) error {
 	err := c.snapshot.Conns[0].TryObjects(ctx)
 	refusal, unreadable := errors.AsType[*snapshot.Refusal](err)
 	if unreadable {
-		u.columns, c.result.Ignored = u.columns[:1], append(c.result.Ignored, "the contents of large objects ("+c.toUTF8(refusal.Message)+")")
+		u.columns = u.columns[:1]
+		u.unread = "their contents: " + c.toUTF8(refusal.Message)
 	} else if err != nil {
 		return err
 	}

@@ -22,6 +22,8 @@ type outline struct {
 	// ownSQL holds the entries whose data is statements that pg_dump did not write.
 	ownSQL             []*selection.Item
 	hasSchema, hasData bool
+	// hasStrayParts says that it has indexes or constraints of tables that it neither creates nor fills.
+	hasStrayParts bool
 }
 
 // table is one that the dump creates, fills, or fills a partition of.
@@ -32,6 +34,9 @@ type table struct {
 	// isWanted says that the options select its definition.
 	isWanted                 bool
 	isPartitioned, isForeign bool
+	// isPartition and parents are what its definition says, also of tables that the dump lacks.
+	isPartition bool
+	parents     []sqltext.Name
 	// isRouted says that rows are loaded through it.
 	isRouted bool
 
@@ -110,11 +115,22 @@ func (o *outliner) readTable(object *objects.Object, it *selection.Item) {
 		if object.Other != name && object.Other != (sqltext.Name{}) {
 			o.table(o.spellName(object.Other)).isRouted = true
 		}
-	case (k == kind.Table || k == kind.ForeignTable) && !object.Rider:
+	case k != kind.Table && k != kind.ForeignTable, object.Drop, object.Item.Amends:
+	case o.ix.Creator(objects.ID{Kind: kind.Rule, Name: name, Member: "_RETURN"}) != nil: // that is how pg_dump 9 writes some views
+	case object.Rider:
+		t := o.table(o.spellName(sqltext.Name{Schema: object.Item.Namespace.String, Name: object.Item.Tag}))
+		if it.Wanted() {
+			o.reportRelation("table", t.name, NotCompared, "its definition does not start with CREATE, as under pg_dump --binary-upgrade")
+		}
+	default:
 		t := o.table(o.spellName(name))
 		t.isDefined, t.byHand, t.isWanted, t.isForeign, t.isPartitioned = true, it.Implied != nil, it.Wanted(), k == kind.ForeignTable, o.ix.IsPartitioned(name)
 		o.hasSchema, o.selected[name] = true, o.selected[name] || it.Wanted()
 		t.columns = o.columnsOf(name, objects.Set{})
+		_, t.isPartition = o.ix.PartitionOf(name)
+		for _, parent := range o.ix.Parents(name) {
+			t.parents = append(t.parents, o.spellName(parent))
+		}
 	}
 }
 
@@ -200,7 +216,9 @@ func (o *outliner) readPart(object *objects.Object) {
 			value, _ := stmt.ParseSetval(d, it.Defn)
 			o.sequences = append(o.sequences, &sequence{o.spellName(object.ID.Name), value})
 		}
-	case t == nil || o.attached[object.ID.Name] || o.attached[sqltext.Name{Schema: holder.Schema, Name: object.ID.Member}]:
+	case t == nil:
+		o.hasStrayParts = o.hasStrayParts || holder != (sqltext.Name{}) && !o.ix.Defines(holder)
+	case o.attached[object.ID.Name] || o.attached[sqltext.Name{Schema: holder.Schema, Name: object.ID.Member}]:
 	case it.Kind == kind.Index && !object.Rider:
 		t.indexes[o.spell(object.ID.Name.Name)] = wanted
 	default:

@@ -106,7 +106,7 @@ func (r *rereader) reread(ctx context.Context, place int) error {
 	if r.converts(from) {
 		isForeign := func(text []byte) bool { return !value.IsASCII(text) }
 		err := r.replace(place, isForeign, func(texts [][]byte) ([][]byte, error) {
-			converted, err := r.snapshot.Conns[0].Convert(ctx, texts, from)
+			converted, err := r.snapshot.Convert(ctx, texts, from)
 			for i := range converted {
 				if converted[i] == nil {
 					converted[i] = []byte(unconvertible + from.ToUTF8(string(texts[i])))

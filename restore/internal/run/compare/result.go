@@ -36,6 +36,8 @@ type Result struct {
 	// RowsBack holds the tables to which a restore can add the missing rows, and TablesBack those that it can create.
 	// The schemas and the names of a group select no other table.
 	RowsBack, TablesBack [][]sqltext.Name
+	// Cautions says what else such a restore would do, and why a table is in no group.
+	Cautions []string
 }
 
 // Rows is the outcome for one table.
@@ -61,7 +63,7 @@ type Object struct {
 }
 
 var alwaysIgnored = []string{
-	"views and materialized views", "functions", "types", "triggers", "defaults", "generated columns' values", "owners", "privileges", "policies", "comments",
+	"views", "materialized views and their indexes", "functions", "types", "domains and their constraints", "triggers", "defaults", "generated columns' values", "owners", "privileges", "policies", "comments",
 	"what an index or a constraint of the same name does",
 }
 
@@ -88,7 +90,6 @@ func compareNames(a, b sqltext.Name) int {
 func (c *comparison) finish() *Result {
 	r := &c.result
 	r.Jobs, r.Ignored = len(c.snapshot.Conns), slices.Concat(alwaysIgnored, r.Ignored)
-	var refillable, creatable []sqltext.Name
 	for _, u := range c.units {
 		rows := c.outcomeOf(u)
 		switch {
@@ -97,16 +98,8 @@ func (c *comparison) finish() *Result {
 		case rows.Verdict != Equal || rows.InDump > 0:
 			r.LargeObjects = &rows
 		}
-		if rows.Missing > 0 && u.takesRowsBack {
-			refillable = append(refillable, u.name)
-		}
 	}
-	for _, t := range c.outline.tables {
-		if t.isMissing && t.isDefined {
-			creatable = append(creatable, t.name)
-		}
-	}
-	r.RowsBack, r.TablesBack = c.selectable(refillable), c.selectable(creatable)
+	c.planWayBack()
 	slices.SortFunc(r.Tables, func(a, b Rows) int { return compareNames(a.Name, b.Name) })
 	slices.SortFunc(r.Objects, func(a, b Object) int {
 		return cmp.Or(compareNames(a.Table, b.Table), strings.Compare(a.Type, b.Type), strings.Compare(a.Name, b.Name), strings.Compare(a.Detail, b.Detail))
@@ -125,23 +118,8 @@ func (c *comparison) outcomeOf(u *unit) Rows {
 	rows.InDump, rows.InDatabase, rows.Missing, rows.Added, rows.Changed = u.dump.rows, u.live.rows, u.found[Missing], u.found[Added], u.found[Changed]
 	if rows.Verdict, rows.Detail = Equal, strings.Join(u.examples, ", "); len(u.found) > 0 {
 		rows.Verdict = Different
+	} else if u.unread != "" {
+		rows.Verdict, rows.Detail = NotCompared, u.unread
 	}
 	return rows
-}
-
-// selectable keeps tables in one group, so that one restore can order them by their foreign keys, unless -n and -t would then select others too.
-func (c *comparison) selectable(tables []sqltext.Name) (groups [][]sqltext.Name) {
-	slices.SortFunc(tables, compareNames)
-	all, schemas, names := map[sqltext.Name]bool{}, map[string]bool{}, map[string]bool{}
-	for _, table := range tables {
-		all[table], schemas[table.Schema], names[table.Name] = true, true, true
-	}
-	selectsOthers := slices.ContainsFunc(c.outline.tables, func(t *table) bool { return schemas[t.name.Schema] && names[t.name.Name] && !all[t.name] })
-	for i, table := range tables {
-		if i == 0 || selectsOthers && table.Schema != tables[i-1].Schema {
-			groups = append(groups, nil)
-		}
-		groups[len(groups)-1] = append(groups[len(groups)-1], c.nameInUTF8(table))
-	}
-	return groups
 }

@@ -1,14 +1,12 @@
 package compare
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/pgrush/pgrush/restore/archive"
 	"github.com/pgrush/pgrush/restore/internal/dump/selection"
 	"github.com/pgrush/pgrush/restore/internal/server/snapshot"
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
-	"github.com/pgrush/pgrush/restore/internal/sql/stmt"
 )
 
 // compareTables reports what one side lacks, and makes the units.
@@ -24,6 +22,7 @@ func (c *comparison) compareTables() {
 		live := c.liveTable(t.name)
 		if live != nil {
 			c.compareParts(t, live)
+			c.compareParents(t, live)
 		}
 		if !visited[t] {
 			for _, done := range c.compareTable(t, live) {
@@ -31,6 +30,8 @@ func (c *comparison) compareTables() {
 			}
 		} else if live != nil && !c.pooled[live] && c.isSelected(t) {
 			c.reportRelation("table", t.name, Added, "in the dump it is a partition")
+		} else if live != nil && live.IsPartition() && t.partitionOf != nil {
+			c.comparePartitionColumns(t, live)
 		}
 	}
 	c.findAddedTables()
@@ -99,81 +100,13 @@ func (c *comparison) findAddedTables() {
 		case live.Kind == snapshot.Sequence, live.OfExtension, c.outline.byName[name] != nil, c.pooled[live], !c.isNamed(name):
 		case live.IsPartition() && c.isNamed(live.Parents[0].Name): // its parent is reported
 		case !c.wantsSection(archive.PreData) && !c.wantsSection(archive.Data):
-		case live.Kind == snapshot.Foreign && !c.outline.hasSchema:
+		case !c.outline.hasSchema && !storesRows(live): // a dump of rows alone has no word of it
 		default:
 			c.reportRelation("table", name, Added, "")
 		}
 	}
 }
 
-func (c *comparison) compareColumns(t *table, live *snapshot.Relation) {
-	report := func(what, column string, verdict Verdict, detail string) {
-		c.report(Object{Type: what, Table: t.name, Name: column, Verdict: verdict, Detail: detail})
-	}
-	columns, isWhole := c.dumpedColumns(t)
-	for _, column := range columns {
-		switch own := live.Column(column.Name); {
-		case own == nil:
-			report("column", column.Name, Missing, "")
-		case !t.isWanted:
-		case column.Type != "" && !c.isSameType(column.Type, own.Type):
-			report("column", column.Name, Changed, "its type is "+column.Type+" in the dump, and "+own.Type+" in the database")
-		case t.notNull[column.Name] && !own.NotNull:
-			report("constraint", column.Name, Missing, "NOT NULL")
-		}
-	}
-	for _, own := range live.Columns {
-		_, mayBeNotNull := t.notNull[own.Name]
-		switch inDump := slices.ContainsFunc(columns, func(column stmt.TableColumn) bool { return column.Name == own.Name }); {
-		case !inDump && isWhole && (t.columns != nil || !own.IsGenerated):
-			report("column", own.Name, Added, "")
-		case inDump && own.NotNull && !mayBeNotNull && t.isWanted && t.columns != nil && !t.byHand && !slices.Contains(live.PrimaryKey, own.Name):
-			report("constraint", own.Name, Added, "NOT NULL")
-		}
-	}
-}
-
-// dumpedColumns returns those of a table's definition, or else those that its rows are loaded into.
-func (c *comparison) dumpedColumns(t *table) (columns []stmt.TableColumn, isWhole bool) {
-	if t.columns != nil {
-		return t.columns, true
-	}
-	for _, member := range t.family() {
-		if len(member.data) > 0 && (member == t || t.isPartitioned) {
-			statement, _ := stmt.ParseCopy(c.outline.dialect, member.data[0].CopyStmt, "")
-			for _, name := range statement.Columns {
-				columns = append(columns, stmt.TableColumn{Name: c.spell(name)})
-			}
-			break
-		}
-	}
-	return columns, len(columns) > 0
-}
-
-// isSameType allows for an old dump, which leaves out a type's schema.
-func (c *comparison) isSameType(dumped, live string) bool {
-	d := sqltext.Dialect{Encoding: c.snapshot.Encoding}
-	a, b := stmt.ParseDataType(d, dumped), stmt.ParseDataType(d, live)
-	a.Name.Schema = cmp.Or(a.Name.Schema, b.Name.Schema)
-	return a == b
-}
-
-// compareParts compares indexes and constraints by their names.
-func (c *comparison) compareParts(t *table, live *snapshot.Relation) {
-	knowsAll := t.isWanted && !t.byHand && c.wantsSection(archive.PostData)
-	compare := func(what string, dumped, own map[string]bool) {
-		for name, wanted := range dumped {
-			if _, exists := own[name]; wanted && !exists {
-				c.report(Object{Type: what, Table: t.name, Name: name, Verdict: Missing})
-			}
-			c.examined = c.examined || wanted
-		}
-		for name, isDumpable := range own {
-			if _, exists := dumped[name]; knowsAll && isDumpable && !exists {
-				c.report(Object{Type: what, Table: t.name, Name: name, Verdict: Added})
-			}
-		}
-	}
-	compare("index", t.indexes, live.Indexes)
-	compare("constraint", t.constraints, live.Constraints)
+func storesRows(live *snapshot.Relation) bool {
+	return live.Kind != snapshot.Foreign && slices.ContainsFunc(live.Family(), func(r *snapshot.Relation) bool { return r.Kind == snapshot.Table })
 }

@@ -26,7 +26,9 @@ type unit struct {
 	// isUndumped says that the dump is silent on the rows, which only an empty table agrees with.
 	isUndumped     bool
 	isLargeObjects bool
-	takesRowsBack  bool
+	// unread says, in UTF-8, what is left out of the rows. They can then differ, but not be equal.
+	unread  string
+	wayBack wayBack
 	// bytes is a guess at its size.
 	bytes int64
 
@@ -64,6 +66,13 @@ func (u *unit) fail(reason string) {
 	u.failure = cmp.Or(u.failure, reason)
 }
 
+func (u *unit) columnNames() (names []string) {
+	for _, column := range u.columns {
+		names = append(names, column.name)
+	}
+	return names
+}
+
 func (c *comparison) addUnit(u *unit) *unit {
 	u.number, u.found = len(c.units), map[Verdict]int64{}
 	c.units = append(c.units, u)
@@ -91,18 +100,15 @@ func (c *comparison) addRows(t *table, live *snapshot.Relation, members []*table
 		c.addUnit(&unit{name: t.name, isUndumped: true, scan: c.snapshot.TableScan(live, nil, withChildren).FirstRow()})
 		return true
 	}
-	u := c.addUnit(&unit{name: t.name, takesRowsBack: true, encoding: c.dialectOf(data[0]).Encoding})
+	u := c.addUnit(&unit{name: t.name, wayBack: wayBack{live: live}, encoding: c.dialectOf(data[0]).Encoding})
 	if unwanted {
 		u.fail("the options select only some of its rows")
 	}
 	c.layOut(u, t, live, data)
-	names := make([]string, len(u.columns))
-	for i, column := range u.columns {
-		names[i] = column.name
-	}
+	names := u.columnNames()
 	u.scan, u.key = c.snapshot.TableScan(live, names, withChildren), placesOf(t.primaryKey, names)
 	if u.key == nil {
-		u.key = placesOf(live.PrimaryKey, names)
+		u.key = placesOf(live.Key(), names)
 	}
 	for _, member := range live.Family() {
 		if withChildren || member == live {
@@ -151,7 +157,7 @@ func (c *comparison) layOut(u *unit, t *table, live *snapshot.Relation, data []*
 			listed = slices.Insert(listed, 0, "")
 		}
 		u.loads = append(u.loads, load{item: it, fields: len(listed), places: placesOf(shared, listed)})
-		u.takesRowsBack = u.takesRowsBack && len(shared) == len(first) && c.liveTable(c.spellName(statement.Table)) != nil
+		u.wayBack.filled, u.wayBack.lacksColumns = append(u.wayBack.filled, c.spellName(statement.Table)), len(shared) < len(first)
 		stored, _ := c.Dump.Input().Size(it.Entry)
 		u.bytes += stored
 	}

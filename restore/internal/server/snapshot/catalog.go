@@ -25,7 +25,11 @@ type Relation struct {
 	// Indexes and Constraints say of each whether a dump would have it under its own name.
 	Indexes, Constraints map[string]bool
 
+	HasInsertTriggers bool
+
 	oid, condition string
+	// partitionKey holds "" for an expression.
+	partitionKey []string
 }
 
 // The kinds of Relation.
@@ -50,6 +54,30 @@ func (r *Relation) Family() []*Relation {
 		}
 	}
 	return family
+}
+
+// Key returns columns that tell all rows of the table apart, or nil. Where only its
+// partitions have a primary key, that and the columns which choose the partition do so.
+func (r *Relation) Key() []string {
+	if r.PrimaryKey != nil || r.Kind != Partitioned {
+		return r.PrimaryKey
+	}
+	var own, choosing []string
+	for _, member := range r.Family() {
+		if choosing = append(choosing, member.partitionKey...); member.Kind != Table {
+			continue
+		}
+		if member.PrimaryKey == nil || own != nil && !slices.Equal(own, member.PrimaryKey) {
+			return nil
+		}
+		own = member.PrimaryKey
+	}
+	if own == nil || slices.Contains(choosing, "") {
+		return nil
+	}
+	key := slices.Concat(own, choosing)
+	slices.Sort(key)
+	return slices.Compact(key)
 }
 
 // Column returns nil if there is none of that name.
@@ -97,6 +125,10 @@ FROM pg_index JOIN pg_class c ON c.oid = indexrelid LEFT JOIN pg_inherits ON inh
 
 	primaryKeysSQL = `SELECT conrelid, attname FROM pg_constraint, unnest(conkey) WITH ORDINALITY u(number, place), pg_attribute
 WHERE contype = 'p' AND attrelid = conrelid AND attnum = number ORDER BY conrelid, place`
+
+	partitionKeysSQL = `SELECT partrelid, (SELECT attname FROM pg_attribute WHERE attrelid = partrelid AND attnum = number) FROM pg_partitioned_table, unnest(partattrs::int2[]) number`
+
+	insertTriggersSQL = `SELECT tgrelid FROM pg_trigger WHERE NOT tgisinternal AND tgenabled IN ('O', 'A') AND tgtype & 4 <> 0`
 )
 
 // since returns some SQL, or what stands for it on a server before a version.
@@ -134,6 +166,8 @@ func (c *Conn) Catalog(ctx context.Context) (Catalog, error) {
 		indexesSQL: func(r *Relation, row []string) { r.Indexes[row[1]] = row[2] == "t" },
 		fmt.Sprintf(constraintsSQL, c.since(110000, "conparentid = 0", "true")): func(r *Relation, row []string) { r.Constraints[row[1]] = row[2] == "t" },
 		primaryKeysSQL: func(r *Relation, row []string) { r.PrimaryKey = append(r.PrimaryKey, row[1]) },
+		c.since(100000, partitionKeysSQL, "SELECT WHERE false"): func(r *Relation, row []string) { r.partitionKey = append(r.partitionKey, row[1]) },
+		insertTriggersSQL: func(r *Relation, _ []string) { r.HasInsertTriggers = true },
 	} {
 		if rows, err = c.Query(ctx, sql); err != nil {
 			return nil, err

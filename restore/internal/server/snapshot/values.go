@@ -3,9 +3,9 @@ package snapshot
 import (
 	"context"
 	"encoding/hex"
-	"errors"
 	"fmt"
-	"slices"
+
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/pgrush/pgrush/restore/internal/sql/sqltext"
 )
@@ -14,50 +14,50 @@ import (
 // writes it, and nil for one that it cannot read.
 
 // Convert turns values from an encoding into the database's.
-func (c *Conn) Convert(ctx context.Context, values [][]byte, from sqltext.Encoding) ([][]byte, error) {
-	return c.evaluate(ctx, "text", from, values)
+func (s *Snapshot) Convert(ctx context.Context, values [][]byte, from sqltext.Encoding) ([][]byte, error) {
+	return s.evaluate(ctx, values, from, "text")
 }
 
 // ReadAs takes values in the database's encoding, and a type as SQL.
 func (s *Snapshot) ReadAs(ctx context.Context, values [][]byte, typeSQL string) ([][]byte, error) {
-	c := s.Conns[0]
-	// Asking first spares the server's log an error for each value that is not valid.
-	expression := c.since(160000, fmt.Sprintf("CASE WHEN pg_input_is_valid(text, %s) THEN text::%s END", sqltext.ByteLiteral(typeSQL), typeSQL), "text::"+typeSQL)
-	return c.evaluate(ctx, expression, s.Encoding, values)
+	return s.evaluate(ctx, values, s.Encoding, typeSQL)
 }
 
-// maxRefusals bounds the errors that one call leaves in the server's log.
-const maxRefusals = 64
+// readingBlock catches the server's errors, which quote the value and would go to its log. It tries all values at
+// once first, since that is faster. The first cast shows, with no value, whether the role may name the type at all.
+const readingBlock = `DECLARE
+	given text[] := current_setting('pgrush.values'); written text[] := '{}'; answer refcursor := 'pgrush_answer'; digits text;
+BEGIN
+	PERFORM NULL::%[1]s;
+	BEGIN
+		written := ARRAY(SELECT format('%%s', convert_from(decode(one, 'hex'), '%[2]s')::%[1]s) FROM unnest(given) WITH ORDINALITY u(one, place) ORDER BY place);
+	EXCEPTION WHEN OTHERS THEN
+		FOREACH digits IN ARRAY given LOOP
+			BEGIN
+				written := array_append(written, format('%%s', convert_from(decode(digits, 'hex'), '%[2]s')::%[1]s));
+			EXCEPTION WHEN OTHERS THEN
+				written := array_append(written, NULL);
+			END;
+		END LOOP;
+	END;
+	OPEN answer FOR SELECT unnest(written);
+END`
 
-// evaluate finds the values that the server refuses by halving.
-func (c *Conn) evaluate(ctx context.Context, expression string, from sqltext.Encoding, values [][]byte) ([][]byte, error) {
-	sql := fmt.Sprintf(`SELECT %s FROM (SELECT convert_from(decode(digits, 'hex'), '%s') FROM unnest($1::text[]) WITH ORDINALITY u(digits, place) ORDER BY place OFFSET 0) value(text)`,
-		expression, from.Name())
-	var results [][]byte
-	refusals := 0
-	for pending := [][][]byte{values}; len(pending) > 0; {
-		some := pending[0]
-		pending = pending[1:]
-		result := c.pg.ExecParams(ctx, sql, [][]byte{hexArray(some)}, nil, nil, nil).Read()
-		err := c.recover(ctx, result.Err)
-		_, refused := errors.AsType[*Refusal](err)
-		if refused {
-			refusals++
-		}
-		switch {
-		case err == nil:
-			for _, row := range result.Rows {
-				results = append(results, row[0])
-			}
-		case !refused || refusals > maxRefusals:
-			return nil, err
-		case len(some) == 1:
-			results = append(results, nil)
-		default:
-			pending = slices.Insert(pending, 0, some[:len(some)/2], some[len(some)/2:])
-		}
+func (s *Snapshot) evaluate(ctx context.Context, values [][]byte, from sqltext.Encoding, typeSQL string) (written [][]byte, err error) {
+	c, batch := s.Conns[0], &pgconn.Batch{}
+	batch.ExecParams("SELECT set_config('pgrush.values', $1, true) IS NULL", [][]byte{hexArray(values)}, nil, nil, nil)
+	for _, sql := range []string{"DO " + sqltext.ByteLiteral(fmt.Sprintf(readingBlock, typeSQL, from.Name())), "FETCH ALL FROM pgrush_answer", afterEachSQL} {
+		batch.ExecParams(sql, nil, nil, nil, nil)
 	}
-	return results, nil
+	results, err := c.pg.ExecBatch(ctx, batch).ReadAll()
+	if err != nil {
+		return nil, c.recover(ctx, err)
+	}
+	const fetched = 2
+	for _, row := range results[fetched].Rows {
+		written = append(written, row[0])
+	}
+	return written, nil
 }
 
 // hexArray is a parameter, so that no value shows in a statement that the server logs.
