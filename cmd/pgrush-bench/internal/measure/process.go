@@ -38,17 +38,17 @@ func (m Memory) String() string {
 	return text.Bytes(m.Bytes)
 }
 
-// Run executes cmd and measures it from start to exit.
+// Run executes cmd and measures it from start to exit, also if it fails.
 func Run(ctx context.Context, cmd *exec.Cmd) (Usage, error) {
 	shrinkOwnPeak()
 	start := time.Now()
 	var children time.Duration
-	if err := execute(ctx, cmd, func(pid int) { children = childrenAtExit(pid) }); err != nil {
+	err := execute(ctx, cmd, func(pid int) { children = childrenAtExit(pid) })
+	wall, state := time.Since(start), cmd.ProcessState
+	if state == nil {
 		return Usage{}, err
 	}
-	wall := time.Since(start)
-	state := cmd.ProcessState
-	return Usage{Wall: wall, CPU: state.UserTime() + state.SystemTime(), Children: children, Peak: peakOf(state)}, nil
+	return Usage{Wall: wall, CPU: state.UserTime() + state.SystemTime(), Children: children, Peak: peakOf(state)}, err
 }
 
 // Execute runs cmd until it exits or ctx ends. Unless the caller takes the standard
