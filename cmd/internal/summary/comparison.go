@@ -30,9 +30,10 @@ func Comparison(r *restore.Report, width int) string {
 	}
 	equal := 0
 	for _, t := range c.Tables {
-		if t.Result == notCompared {
+		switch t.Result {
+		case notCompared:
 			gaps = append(gaps, text.Escape("table "+t.Schema+"."+t.Name+": "+t.Detail))
-		} else if t.Result == "equal" {
+		case "equal":
 			equal++
 		}
 	}

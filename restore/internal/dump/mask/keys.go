@@ -23,7 +23,7 @@ func (db *Database) checkPartitionKey(o *objects.Object, m Mask) error {
 			strategy, key := stmt.PartitionKey(d, creator.Item.Defn)
 			isKey, isHashed = stmt.ReadsColumn(d, key, map[string]bool{spelled: true}), strategy == "hash"
 		}
-		if isKey && !(isHashed && routed[parent]) {
+		if isKey && (!isHashed || !routed[parent]) {
 			return db.misfit(o.ID.Name, m, "table "+db.ix.Quote(parent)+" is partitioned by it", "only the key of hash partitions can be masked, in a dump made with --load-via-partition-root")
 		}
 	}
