@@ -24,7 +24,7 @@ const (
 	marked    = "sekrit"
 	markedSQL = `CREATE TABLE users (id int PRIMARY KEY, email varchar(40) NOT NULL UNIQUE, name text, phone text, note text, loud text GENERATED ALWAYS AS (upper(name)) STORED);
 	INSERT INTO users SELECT g, 'sekrit' || g || '@example.org', 'sekrit' || g % 5, CASE WHEN g % 2 = 0 THEN E'sekrit\t\\' || g % 7 END, 'kept' || g FROM generate_series(1, 3000) g;
-	CREATE INDEX ON users (lower(name)); CREATE STATISTICS ON name, phone FROM users;
+	CREATE INDEX ON users (lower(name)); CREATE STATISTICS contact ON name, phone FROM users;
 	CREATE TABLE admins (level int) INHERITS (users); INSERT INTO admins (id, email, name) VALUES (0, 'sekrit@example.org', 'sekrit');
 	CREATE TABLE logins (at int, email text REFERENCES users (email)) PARTITION BY RANGE (at);
 	CREATE TABLE early PARTITION OF logins FOR VALUES FROM (0) TO (1000); CREATE TABLE late (email text, at int); ALTER TABLE logins ATTACH PARTITION late DEFAULT;
@@ -153,7 +153,7 @@ func TestMarkedValuesReachNoPageAndNoScript(t *testing.T) {
 			t.Fatalf("%s: the script has real values, or: %v", format, err)
 		}
 		db := newDatabase(t, source.server)
-		db.exec(t, script.String())
+		db.exec(t, strings.Replace(script.String(), "SET transaction_timeout = 0;", "", 1)) // which is new in PostgreSQL 17
 		wantMaskedRows(t, db)
 	}
 }
