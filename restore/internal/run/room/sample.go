@@ -3,7 +3,6 @@ package room
 import (
 	"bytes"
 	"context"
-	"io"
 
 	"github.com/pierrec/lz4/v4"
 
@@ -34,12 +33,18 @@ func sampleOf(ctx context.Context, a *input.Archive, e *archive.Entry, size int6
 		return sample{}
 	}
 	defer func() { _ = data.Close() }()
-	text := make([]byte, sampleBytes)
-	n, err := io.ReadFull(data, text)
-	s := weigh(text[:n])
-	if s.stored = data.Stored(); err != nil {
-		s.stored = size
+	var text []byte
+	var stored int64
+	for len(text) < sampleBytes {
+		piece, err := data.Next()
+		if err != nil {
+			stored = size
+			break
+		}
+		text, stored = append(text, piece...), stored+data.StoredOfLast()
 	}
+	s := weigh(text)
+	s.stored = stored
 	return s
 }
 

@@ -192,7 +192,7 @@ func (d *Data) countStored(stored int64) {
 }
 
 // Next lends the next piece of data until the next call of any method but
-// Stored. It returns io.EOF only if the data was whole.
+// Stored and StoredOfLast. It returns io.EOF only if the data was whole.
 func (d *Data) Next() ([]byte, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -313,6 +313,13 @@ func (d *Data) account(p piece) piece {
 
 // Stored counts the archive bytes consumed so far.
 func (d *Data) Stored() int64 { return d.stored.Load() }
+
+// StoredOfLast counts the archive bytes behind the piece that Next lent last. Unlike Stored, it leaves out what was decoded ahead.
+func (d *Data) StoredOfLast() int64 {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.last.to - d.last.from
+}
 
 // Checksummed reports whether a checksum covers all that was read so far.
 func (d *Data) Checksummed() bool { return !d.unchecked.Load() }
