@@ -147,7 +147,8 @@ func TestMasksOfADumpWithoutSchemaGoByTheTarget(t *testing.T) {
 		restoretest.Require(t, err)
 		s.restore("--mask=calls.phone=hash", "--mask=persons.phone=hash").exits(1).says("matches no column")
 		s.wantRows("SELECT count(*) FROM calls", "0")
-		s.restore(masks("calls.phone=hash", "people.phone=hash", "areas.street=value:x", "people.feels=value:glad")...).exits(0)
+		// Under a random key, a result may start with 555 by chance.
+		s.restore(append(masks("calls.phone=hash", "people.phone=hash", "areas.street=value:x", "people.feels=value:glad"), "--mask-key="+s.file("secret"))...).exits(0)
 		s.wantRows("SELECT count(*), min(feels::text), (SELECT street FROM north) FROM people p JOIN calls c ON c.phone = p.phone::text WHERE c.phone !~ '^555-'", "500|glad|x")
 	})
 }
